@@ -3,11 +3,9 @@ from collections import Counter
 
 from analysis.reports import report
 
-ON_ONE_HOST = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
-
 
 def test_collectives_are_communication_and_the_late_kernel_is_blamed(gpu):
-    timeline = gpu.timeline(gpu.program("allreduce"), "late", ranks=2, env=ON_ONE_HOST)
+    timeline = gpu.timeline(gpu.program("allreduce"), "late", ranks=2)
     assert timeline.run.stdout.split() == ["right", "right"]
     kernels, calls = timeline.kernels.where(label="ncclAllReduce"), timeline.nccl
     assert len(kernels) == 50 and set(kernels["bytes"]) == {4 << 16}

@@ -1,7 +1,4 @@
 """Measuring never changes the program's answer, and never hangs it."""
-import importlib.util
-import sys
-
 import pytest
 
 from support.measured import INSTRUCTIONS, measurements, warnings
@@ -58,8 +55,7 @@ def test_device_memory_given_to_mpi(gpu):
 
 def test_nccl_with_every_kernel_selected(gpu):
     timeline = gpu.timeline(gpu.program("allreduce"), ranks=2,
-                            options="--replay-ranks all -k regex:.",
-                            env={"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"})
+                            options="--replay-ranks all -k regex:.")
     found = measurements(timeline)
     print([(one.rank, one.name, one.passes) for one in found], warnings(timeline))
     assert timeline.run.stdout.split() == ["right", "right"]
@@ -120,47 +116,6 @@ def test_other_launches(gpu, name):
     [measured] = measurements(timeline)
     assert measured.complete and measured.values[INSTRUCTIONS] > 0
     assert launches(timeline) == {"add<1>": ROUNDS}
-
-
-PYTHON = {"cupy": """
-import cupy
-y = cupy.zeros(1 << 22)
-for _ in range(12):
-    cupy.cuda.nvtx.RangePush("step")
-    y += 1
-    cupy.cuda.nvtx.RangePop()
-print(float(y[0]))
-""", "torch": """
-import torch
-y = torch.zeros(1 << 22, device="cuda")
-for _ in range(12):
-    with torch.cuda.nvtx.range("step"):
-        y += 1
-print(float(y[0]))
-"""}
-
-
-def need_module(name):
-    if not importlib.util.find_spec(name):
-        pytest.skip(f"{name} is not installed")
-
-
-@pytest.mark.parametrize("module", PYTHON)
-def test_python(gpu, module):
-    need_module(module)
-    timeline = gpu.timeline(sys.executable, "-c", PYTHON[module], options="--nvtx-include step")
-    [measured] = measurements(timeline)
-    print(module, measured.name[:70], measured.mode, measured.reason)
-    assert timeline.run.stdout == "12.0\n" and measured.complete and "add" in measured.name.lower()
-    assert timeline.kernels.counts()[measured.name] == 12 == len(timeline.ranges.where(name="step"))
-
-
-def test_torch_profiler_runs_without_its_gpu_part(gpu):
-    need_module("torch")
-    script = PYTHON["torch"] + "with torch.profiler.profile():\n    y += 1\nprint(float(y[0]))"
-    timeline = gpu.timeline(sys.executable, "-c", script)
-    assert timeline.run.stdout == "12.0\n13.0\n"
-    assert len(timeline.kernels) == 14 and "MULTIPLE_SUBSCRIBERS" in timeline.run.stderr
 
 
 def test_only_the_captured_kernels_are_kept(gpu):

@@ -16,6 +16,8 @@ MPI_SETTINGS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "UCX_TLS": "self,sm",
     "HYDRA_IFACE": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "NCCL_IB_DISABLE": "1",
     # Outside the rig, Slurm's commands must not go looking for a cluster.
     "SLURM_CONF": "/dev/null",
 }

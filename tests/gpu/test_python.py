@@ -1,0 +1,97 @@
+"""CuPy and PyTorch, which bring a CUDA runtime, a CUPTI and an NCCL of their own."""
+import importlib.util
+import sys
+from collections import Counter
+
+import pytest
+
+from analysis.reports import report
+from support.build import SOURCE
+from support.commands import our_lines, run
+from support.measured import measurements
+
+STEPS = 12
+
+PYTHON = {"cupy": """
+import cupy
+y = cupy.zeros(1 << 22)
+for _ in range(12):
+    cupy.cuda.nvtx.RangePush("step")
+    y += 1
+    cupy.cuda.nvtx.RangePop()
+print(float(y[0]))
+""", "torch": """
+import torch
+y = torch.zeros(1 << 22, device="cuda")
+for _ in range(12):
+    with torch.cuda.nvtx.range("step"):
+        y += 1
+print(float(y[0]))
+"""}
+
+
+def need_module(name):
+    if not importlib.util.find_spec(name):
+        pytest.skip(f"{name} is not installed")
+
+
+@pytest.mark.parametrize("module", PYTHON)
+def test_python(gpu, module):
+    need_module(module)
+    timeline = gpu.timeline(sys.executable, "-c", PYTHON[module], options="--nvtx-include step")
+    [measured] = measurements(timeline)
+    print(module, measured.name[:70], measured.mode, measured.reason)
+    assert timeline.run.stdout == "12.0\n" and measured.complete and "add" in measured.name.lower()
+    assert timeline.kernels.counts()[measured.name] == 12 == len(timeline.ranges.where(name="step"))
+
+
+def test_torch_profiler_runs_without_its_gpu_part(gpu):
+    need_module("torch")
+    script = PYTHON["torch"] + "with torch.profiler.profile():\n    y += 1\nprint(float(y[0]))"
+    timeline = gpu.timeline(sys.executable, "-c", script)
+    assert timeline.run.stdout == "12.0\n13.0\n"
+    assert len(timeline.kernels) == 14 and "MULTIPLE_SUBSCRIBERS" in timeline.run.stderr
+
+
+def kernels_within(timeline, rank, name):
+    """How many kernels each range of that name launched."""
+    kernels, ranges = timeline.kernels.where(rank=rank), timeline.ranges.where(rank=rank, name=name)
+    launches_ns = timeline.cuda["start_ns"][kernels["launch"]]
+    return [int(((start <= launches_ns) & (launches_ns <= end)).sum())
+            for start, end in zip(ranges["start_ns"], ranges.end_ns())]
+
+
+@pytest.mark.parametrize("modules", ["torch, mpi4py.MPI", "mpi4py.MPI, torch"])
+def test_torch_with_mpi4py(gpu, modules):
+    need_module("torch")
+    need_module("mpi4py")
+    script = f"import {modules}" + PYTHON["torch"] + """
+sums = y[:4].cpu().numpy()
+mpi4py.MPI.COMM_WORLD.Allreduce(mpi4py.MPI.IN_PLACE, sums)
+print(sums[0])
+"""
+    timeline = gpu.timeline(sys.executable, "-u", "-c", script, ranks=2)
+    assert (timeline.run.stdout.count("12.0"), timeline.run.stdout.count("24.0")) == (2, 2)
+    assert not timeline.ranks["dropped"].any()
+    for rank in range(2):
+        assert kernels_within(timeline, rank, "step") == [1] * STEPS
+        assert list(timeline.mpi.where(rank=rank, name="MPI_Allreduce")["bytes"]) == [16]
+
+
+def test_torchrun_with_nccl(gpu):
+    need_module("torch")
+    result = run(*gpu.mpi.launcher(1), gpu.build.mpiprof, "-o", "logs", sys.executable, "-m",
+                 "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", 2,
+                 SOURCE / "tests/gpu/train.py", STEPS)
+    assert result.stdout.count("right") == 2 and len(our_lines(result)) == 1
+    timeline = gpu.build.merge("logs")
+    assert list(timeline.ranks["rank"]) == [0, 1] and timeline.ranks["complete"].all()
+    for rank in range(2):
+        assert kernels_within(timeline, rank, "step") == [2] * STEPS
+    calls = timeline.nccl.where(name="ncclAllReduce")
+    assert list(Counter(calls["operation"]).values()) == [2] * (STEPS + 1)
+    first, second = (timeline.kernels.where(rank=rank, label="ncclAllReduce") for rank in range(2))
+    assert (first["start_ns"] < second.end_ns()).all()
+    assert (second["start_ns"] < first.end_ns()).all()
+    figures = report(gpu.build, "logs.h5")["run"]
+    assert (figures["nccl_kernels"], figures["nccl_unmatched"]) == (2 * (STEPS + 1), 0)
