@@ -79,6 +79,24 @@ static size_t read_start(const char *path, char *text, size_t size)
     return (size_t)length;
 }
 
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* Distributions add suffixes, as in mpirun.openmpi and mpiexec.hydra. */
+static bool is_mpi_launcher(const char *program)
+{
+    static const char *const names[] = {"mpirun",  "mpiexec", "orterun", "orted",
+                                        "prterun", "prted",   "prte",    "hydra_pmi_proxy"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcspn(program, ".") == strlen(names[i]) &&
+            strncmp(program, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
 /* Python's command line has the script or the module after its own options. */
 bool worker_is_agent(const struct launch *launch)
 {
@@ -86,13 +104,14 @@ bool worker_is_agent(const struct launch *launch)
                                         "torch.distributed.launch"};
     char words[PATH_MAX];
     size_t length = read_start("/proc/self/cmdline", words, sizeof words), at = strlen(words) + 1;
+    if (is_mpi_launcher(base_name(words)))
+        return true;
     while (at < length && words[at] == '-')
         at += strlen(words + at) + 1;
     if (launch->is_worker || at >= length || !strstr(words, "python"))
         return false;
-    const char *slash = strrchr(words + at, '/');
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strcmp(slash ? slash + 1 : words + at, names[i]) == 0)
+        if (strcmp(base_name(words + at), names[i]) == 0)
             return true;
     return false;
 }

@@ -21,7 +21,7 @@ bool worker_spans_launches(const struct launch *launch);
 /* A text that all workers of the job share. */
 void worker_describe_job(const struct launch *launch, char text[WORKER_TEXT_BYTES]);
 
-/* Whether this process is torchrun itself, which may start CUDA just to count the GPUs. */
+/* Whether this is torchrun or an MPI's launcher, which may start CUDA just to count the GPUs. */
 bool worker_is_agent(const struct launch *launch);
 
 struct log_worker worker_ancestors(void);

@@ -3,6 +3,7 @@
  *
  *   mpi, mpi-threads, barrier, send-device   MPI_Init, at the multiple level; a barrier; a send
  *   cuda[:DEVICE]                            cuInit and a context
+ *   count-gpus                               cuInit alone
  *   launch:SYMBOL:TIMES[:BLOCKS[:US[:STREAM]]]
  *   untimed, reversed                        a launch whose record has such times
  *   graph:SYMBOL, call:NAME, drop:COUNT, occupy:0|1, destroy, steal    see double.h
@@ -151,6 +152,8 @@ static void *play(void *step)
         MPI_Send((void *)256, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
     else if (IS("cuda"))
         start_cuda(next_number(&rest, 0));
+    else if (IS("count-gpus"))
+        expect(cuInit(0) == CUDA_SUCCESS, "CUDA to start");
     else if (IS("launch")) {
         const char *symbol = strsep(&rest, ":");
         launch(symbol, rest, TIMES_GOOD);
