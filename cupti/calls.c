@@ -39,6 +39,7 @@ static const char *const trivial[] = {
     "cuModuleGetLoadingMode",
     "cuStreamIsCapturing",
     "cuStreamGet",
+    NULL,
 };
 
 enum { UNKNOWN = 0, TRIVIAL = -1 };
@@ -49,17 +50,38 @@ const char *calls_raw_name(CUpti_CallbackDomain domain, CUpti_CallbackId id)
     return cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS ? name : NULL;
 }
 
+static bool begins_with(const char *name, const char *beginning)
+{
+    return name && strncmp(name, beginning, strlen(beginning)) == 0;
+}
+
+static bool begins_with_any(const char *name, const char *const *beginnings)
+{
+    while (*beginnings && !begins_with(name, *beginnings))
+        beginnings++;
+    return *beginnings != NULL;
+}
+
 static bool is_trivial(const char *name)
 {
-    for (size_t i = 0; name && i < sizeof trivial / sizeof *trivial; i++)
-        if (strncmp(name, trivial[i], strlen(trivial[i])) == 0)
-            return true;
-    return false;
+    return begins_with_any(name, trivial);
+}
+
+bool calls_is_among(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char *const *beginnings)
+{
+    const char *prefix = domain == CUPTI_CB_DOMAIN_DRIVER_API ? "cu" : "cuda";
+    const char *name = calls_raw_name(domain, id);
+    return begins_with(name, prefix) && begins_with_any(name + strlen(prefix), beginnings);
+}
+
+bool calls_can_mute(void)
+{
+    return cuptiActivityEnableDriverApi && cuptiActivityEnableRuntimeApi;
 }
 
 void calls_mute_trivial(void)
 {
-    if (!cuptiActivityEnableDriverApi || !cuptiActivityEnableRuntimeApi)
+    if (!calls_can_mute())
         return;
     for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
         if (is_trivial(calls_raw_name(CUPTI_CB_DOMAIN_DRIVER_API, id)))

@@ -16,6 +16,13 @@ static inline size_t calls_name_length(const char *raw)
     return strcspn(raw, "_");
 }
 
+/* Whether the call's name, after "cu" or "cuda", has one of these beginnings. NULL ends them. */
+bool calls_is_among(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                    const char *const *beginnings);
+
+/* Whether this CUPTI can leave single calls out of its records. */
+bool calls_can_mute(void);
+
 /* Spares CUPTI the recording of trivial calls. After the API activities have been enabled. */
 void calls_mute_trivial(void);
 

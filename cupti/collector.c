@@ -9,6 +9,7 @@
 #include "cupti/buffers.h"
 #include "cupti/device.h"
 #include "cupti/driver.h"
+#include "cupti/long_polls.h"
 #include "cupti/memory.h"
 #include "cupti/nvml.h"
 #include "cupti/replay/replay.h"
@@ -49,6 +50,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
         memory_on_driver_ready();
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
         memory_on_driver_ready();
+        recorder_saw(SEEN_CUDA); /* not at cuInit, which MPI_Init may call to count the GPUs */
         device_add_context(resource->context);
         sampling_add_context(resource->context);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
@@ -74,7 +76,13 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     (void)unused;
     if (!recorder_is_active())
         return;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
+    bool is_call = domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+    if (is_call && long_polls_watches(domain, id)) {
+        if (!replay_is_at_work())
+            long_polls_on_call(domain, id, data);
+        return;
+    }
+    if (is_call)
         stuck_on_call(domain, id, data);
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API)
         return;
@@ -192,13 +200,13 @@ void collector_start(void *library, int driver_version)
         explain_failure(result);
         return;
     }
-    recorder_saw(SEEN_CUDA);
     device_offer_probe();
     ranges_offer_stream_ids(stream_id_of);
     recorder_condition("cuda_driver", "%d.%d", VERSION_PARTS(driver_version));
     recorder_condition("cupti", "%d.%d", VERSION_PARTS(api_version()));
     memory_start(subscriber);
     stuck_start(subscriber);
+    long_polls_start(subscriber);
     replay_start(subscriber);
     atexit(finish);
     sampling_start();

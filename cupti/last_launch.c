@@ -17,6 +17,9 @@
 enum { RECORD_STEP = 8, PART_BYTES = BUFFER_BYTES / 32 };
 enum { MOST_BLOCK_THREADS = 1024, SMALLEST_PAGE = 4096, LONGEST_SYMBOL = 4 * SMALLEST_PAGE };
 
+/* CUPTI sets this bit in the kind of a record that it has yet to complete. */
+#define INCOMPLETE 0x80000000U
+
 struct launch_seen {
     const char *symbol; /* NULL if there is none */
     uint32_t correlation;
@@ -68,7 +71,7 @@ static bool search_part(const uint8_t *part, struct launch_seen *last)
         uint32_t kind;
         memcpy(&kind, at, sizeof kind);
         is_used |= kind != 0;
-        if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        if ((kind & ~INCOMPLETE) == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
             consider(at, last);
     }
     return is_used;

@@ -31,6 +31,7 @@ static const char *const blocking[] = {
     "DeviceReset",
     "DevicePrimaryCtxReset",
     "CtxDestroy",
+    NULL,
 };
 
 /* One thread's outermost blocking call. The thread fills it in and then sets `since`; the watcher
@@ -142,23 +143,13 @@ static void *watch(void *unused)
     return unused;
 }
 
-static bool is_blocking(const char *name, const char *prefix)
-{
-    if (!name || strncmp(name, prefix, strlen(prefix)) != 0)
-        return false;
-    for (size_t i = 0; i < sizeof blocking / sizeof *blocking; i++)
-        if (strncmp(name + strlen(prefix), blocking[i], strlen(blocking[i])) == 0)
-            return true;
-    return false;
-}
-
 static void watch_calls(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain)
 {
     bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
     for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
-        const char *raw = calls_raw_name(domain, id);
-        if (!is_blocking(raw, is_driver ? "cu" : "cuda"))
+        if (!calls_is_among(domain, id, blocking))
             continue;
+        const char *raw = calls_raw_name(domain, id);
         watched[is_driver][id] = strndup(raw, calls_name_length(raw));
         cuptiEnableCallback(1, subscriber, domain, id);
     }

@@ -119,7 +119,7 @@ static bool is_failed_poll(const CUpti_ActivityAPI *call)
 }
 
 /* CUPTI makes no record of the driver call by which the runtime does what it was asked. */
-static bool log_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain)
+bool translate_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain)
 {
     int64_t name = calls_string(domain, call->cbid);
     bool timed = translate_is_timed(call->start, call->end);
@@ -201,9 +201,9 @@ bool translate_record(const CUpti_Activity *record)
     case CUPTI_ACTIVITY_KIND_MEMORY2:
         return memory_log_operation(fields);
     case CUPTI_ACTIVITY_KIND_RUNTIME:
-        return log_call(fields, CUPTI_CB_DOMAIN_RUNTIME_API);
+        return translate_call(fields, CUPTI_CB_DOMAIN_RUNTIME_API);
     case CUPTI_ACTIVITY_KIND_DRIVER:
-        return log_call(fields, CUPTI_CB_DOMAIN_DRIVER_API);
+        return translate_call(fields, CUPTI_CB_DOMAIN_DRIVER_API);
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
         log_wait(fields);
         return true;

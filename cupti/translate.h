@@ -7,6 +7,9 @@
 /* Logs the record, if it is of a kind that we know. False if its times are missing or reversed. */
 bool translate_record(const CUpti_Activity *record);
 
+/* The same for a runtime or driver call. */
+bool translate_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain);
+
 struct kernel_run translate_kernel(const CUpti_Activity *record);
 
 /* The correlation id of a record of a wait or of an event, else 0. */

@@ -26,6 +26,11 @@ void replay_on_context_end(CUcontext context)
     (void)context;
 }
 
+bool replay_is_at_work(void)
+{
+    return false;
+}
+
 void replay_finish(void)
 {
 }

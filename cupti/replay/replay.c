@@ -177,6 +177,11 @@ static void leave(const struct watched_call *watched, CUresult result)
         gate_leave();
 }
 
+bool replay_is_at_work(void)
+{
+    return current.depth > 0;
+}
+
 /* The depth is 0 at an exit if watching began during the call. */
 void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {

@@ -21,6 +21,9 @@ void replay_watch(CUpti_SubscriberHandle subscriber);
 void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void replay_on_context_end(CUcontext context);
 
+/* Whether this thread is inside a call that is watched here, where CUDA calls may be our own. */
+bool replay_is_at_work(void);
+
 /* Logs the unfinished measurements, and explains those that never began. Calls no CUDA. */
 void replay_finish(void);
 

@@ -52,15 +52,43 @@ static void add_row(struct scan *scan, const struct poll_piece *run)
         TAPE_PUSH(&scan->tables[TABLE_CUDA], row);
 }
 
-void gpu_add_polls(struct scan *scan)
+static struct tape join_pieces(struct tape *pieces)
 {
-    struct tape *pieces = &scan->poll_pieces;
+    struct tape runs = TAPE_OF(struct poll_piece);
     tape_sort(pieces, compare_pieces);
     for (int64_t next = 0; next < pieces->count;) {
         struct poll_piece run = *(const struct poll_piece *)tape_get(pieces, next++);
         while (next < pieces->count && absorb(&run, tape_get(pieces, next)))
             next++;
-        add_row(scan, &run);
+        TAPE_PUSH(&runs, run);
     }
-    tape_clear(pieces);
+    return runs;
+}
+
+/* A spin that the next takes up at once waited for the same. The collector cuts a long one in
+ * two, after its first second. */
+static void pass_successes_back(struct tape *runs)
+{
+    struct map later_rows = {0};
+    for (int64_t row = runs->count - 1; row >= 0; row--) {
+        struct poll_piece run = *(const struct poll_piece *)tape_get(runs, row);
+        uint64_t key = hash_mix((uint64_t)run.logged.tid, (uint64_t)run.logged.name);
+        int64_t *later_row = map_at(&later_rows, key, row);
+        struct poll_piece later = *(const struct poll_piece *)tape_get(runs, *later_row);
+        *later_row = row;
+        if (!run.logged.success && run.logged.is_spin && later.logged.is_spin &&
+            later.start_ns - run.end_ns <= (run.end_ns - run.start_ns) / 100)
+            ((struct poll_piece *)tape_edit(runs, row))->logged.success = later.logged.success;
+    }
+    map_free(&later_rows);
+}
+
+void gpu_add_polls(struct scan *scan)
+{
+    struct tape runs = join_pieces(&scan->poll_pieces);
+    tape_clear(&scan->poll_pieces);
+    pass_successes_back(&runs);
+    for (int64_t row = 0; row < runs.count; row++)
+        add_row(scan, tape_get(&runs, row));
+    tape_clear(&runs);
 }

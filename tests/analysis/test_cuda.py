@@ -22,6 +22,18 @@ def polling_job(is_spin=True):
     return finished(job, 54)
 
 
+@pytest.mark.parametrize("resumed, blocked", [(30.25, 49.75), (31, 21)])
+def test_a_spin_that_is_taken_up_at_once_waited_for_the_same(build, resumed, blocked):
+    job = started(1)
+    rank = job[0]
+    rank.kernel("awaited", 2, 52, launch=(0, 1))
+    rank.event_record(1, 1.2, event=1)
+    rank.cuda_polls(2, 30, calls=1000, inside=14)
+    rank.cuda_polls(resumed, 52, calls=1000, inside=11,
+                    success=rank.ordering("cudaEventQuery", SYNC_EVENT, 52, 53, event=1))
+    assert report(build, finished(job, 54))["ranks"][0]["blocked_ns"] == blocked * MS
+
+
 def test_a_spin_is_a_wait_for_the_kernel(build):
     found = report(build, polling_job())
     assert found["ranks"][0]["blocked_ns"] == 50 * MS

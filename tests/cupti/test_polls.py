@@ -18,11 +18,25 @@ def log_bytes():
 def test_ten_million(double):
     timeline = double.play(f"cuda begin:slow poll:{EVENT}:10000000 ready:{EVENT}")
     assert timeline.cuda.counts() == {"cuLaunchKernel": 1, "cudaEventQuery": 10_000_001}
-    # The buffer with the kernel comes back last, and so its polls are a row of their own.
-    assert len(timeline.cuda) == 4 and log_bytes() < 20_000
-    for spin in timeline.cuda.take([1, 2]).rows():
-        assert (spin.blocking, spin.waited_kernel) == (1, 0)
-        assert spin.between_ns == pytest.approx(spin.duration_ns / 2, rel=1e-2)
+    assert len(timeline.cuda) < 10 and log_bytes() < 20_000 and not timeline.ranks["dropped"].any()
+
+
+def test_a_spin_is_a_wait_for_the_kernel(double):
+    timeline = double.play(f"cuda begin:slow poll:{EVENT}:100000 ready:{EVENT}")
+    _launch, spin, _success = timeline.cuda.rows()
+    assert (spin.calls, spin.blocking, spin.waited_kernel) == (100_000, 1, 0)
+    assert spin.between_ns == pytest.approx(spin.duration_ns / 2, rel=1e-2)
+
+
+def test_a_long_wait_fills_no_more_buffers_and_each_poll_counts(double):
+    """As records, these would take 800 MB. Afterwards CUPTI's records serve again."""
+    timeline = double.play(f"cuda begin:slow poll:{EVENT}:1100:1000 poll:{EVENT}:20000000 "
+                           f"ready:{EVENT} poll:{STREAM}:5 launch:f poll:{STREAM}:7")
+    assert timeline.cuda.counts()["cudaEventQuery"] == 20_001_101
+    assert not timeline.ranks["dropped"].any() and timeline.kernels.counts() == {"slow": 1, "f": 1}
+    assert timeline.cuda["waited_kernel"][-5] == 0
+    assert rows(timeline)[-4:] == [("cudaEventQuery", 1, 0), ("cudaStreamQuery", 5, 1),
+                                   ("cuLaunchKernel", 1, 0), ("cudaStreamQuery", 7, 1)]
 
 
 def test_an_older_cupti_that_records_a_wait_for_each(double):

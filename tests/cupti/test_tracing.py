@@ -1,8 +1,10 @@
 """The collector's tracing, and every way in which it can fail to start, on the double."""
 import signal
+from pathlib import Path
 
 import pytest
 
+from support.commands import our_lines, run
 from support.measured import warnings
 
 AXPY = "_ZN2ns4axpyIfEEvPT_"
@@ -21,6 +23,19 @@ def test_kernels_are_named_and_joined_to_their_launches(double):
         "GPU-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0", "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1"]
     assert set(timeline.devices["memory_bytes_per_second"]) == {1555_200_000_000}
     assert not warnings(timeline)
+
+
+def test_counting_the_gpus_is_no_gpu_work(double):
+    [line] = our_lines(double.play("count-gpus mpi").run)
+    assert "recorded MPI calls;" in line
+
+
+@pytest.mark.parametrize("name, logs", [("mpirun.openmpi", 0), ("orted", 0), ("mpirunner", 1)])
+def test_a_launcher_that_counts_the_gpus_leaves_no_log(build, double, name, logs):
+    """Open MPI's do, through hwloc."""
+    Path(name).symlink_to(double.folder / "actor")
+    run(build.mpiprof, "-o", "logs", "sh", "-c", f"./{name} count-gpus", env=double.environment())
+    assert len(list(Path("logs").glob("*.mplog"))) == logs
 
 
 def test_many_buffers(double):

@@ -43,13 +43,23 @@ def test_each_way_into_cuda_gives_the_same_counts(gpu, program, name, launch, co
 
 
 def test_ten_million_queries(gpu):
-    events, streams = trace(gpu, "polls")
+    before_kib, events, streams, after_kib = trace(gpu, "polls")
+    print(f"the polls took {after_kib - before_kib} KiB")
+    assert after_kib - before_kib < 200 << 10  # as records, ten million take 400 MB
     timeline = gpu.build.merge("logs")
     counts = timeline.cuda.counts()
     assert (counts["cudaEventQuery"], counts["cudaStreamQuery"]) == (events, streams)
     assert sum("Query" in name for name in timeline.cuda.text("name")) <= 20
     assert sum(path.stat().st_size for path in Path("logs").glob("*.mplog")) < 100_000
     assert report(gpu)["ranks"][0]["blocked_ns"] > .9 * timeline.kernels["duration_ns"].sum()
+
+
+def test_long_polling_while_other_threads_are_in_cuda(gpu):
+    run(gpu.program("tracing"), "polls_in_company", timeout=15)
+    [queries] = trace(gpu, "polls_in_company", timeout=15)
+    timeline = gpu.build.merge("logs")
+    assert timeline.cuda.counts()["cudaEventQuery"] == queries
+    assert timeline.kernels.counts() == {"tick": ROUNDS, "await_flag": 1}
 
 
 def test_a_kernel_without_times_is_counted_and_bends_no_figure(gpu):
@@ -71,7 +81,7 @@ def test_a_kernel_without_times_is_counted_and_bends_no_figure(gpu):
 def test_a_hang_names_the_call_and_the_last_launch(gpu, where, call, ending):
     place = [(call, "the GPU", "await_flag")]
     with Hang(gpu.build, gpu.program("tracing"), f"hang_in_{where}") as hang:
-        wait_until(lambda: hang.places() == place)
+        wait_until(lambda: hang.places() == place, timeout=15)
         if ending == "killed":
             os.kill(hang.process.pid, signal.SIGKILL)
             finish(hang.process, status=-signal.SIGKILL)

@@ -38,6 +38,13 @@ static volatile int *new_flag()
     return flag;
 }
 
+static void print_peak_kib()
+{
+    rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage));
+    printf("%ld\n", usage.ru_maxrss);
+}
+
 static void by_runtime()
 {
     char on_host[256] = {}, *on_device;
@@ -94,8 +101,38 @@ static void polls()
 {
     cudaEvent_t event;
     CHECK(cudaEventCreate(&event));
+    print_peak_kib();
     poll([=] { return cudaEventQuery(event); }, event);
     poll([] { return cudaStreamQuery(nullptr); }, event);
+    print_peak_kib();
+}
+
+// The kernel ends only when the polling thread says so, and meanwhile other threads are in CUDA.
+// Prints how many queries it made.
+static void polls_in_company()
+{
+    volatile int *flag = new_flag();
+    int *on_device = zeroed_on_device<int>(1), on_host;
+    cudaStream_t apart;
+    cudaEvent_t event;
+    CHECK(cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking));
+    CHECK(cudaEventCreate(&event));
+    tick<<<1, 1, 0, apart>>>(); // loading it later would wait for the GPU
+    await_flag<<<1, 1>>>(flag);
+    CHECK(cudaEventRecord(event));
+    std::thread others[] = {
+        std::thread([&] { CHECK(cudaMemcpy(&on_host, on_device, 4, cudaMemcpyDeviceToHost)); }),
+        std::thread([] { CHECK(cudaStreamSynchronize(nullptr)); }), std::thread([=] {
+            for (int i = 1; i < rounds; i++, usleep(40000))
+                tick<<<1, 1, 0, apart>>>();
+        })};
+    long calls = 1;
+    for (time_t start = time(nullptr); cudaEventQuery(event) == cudaErrorNotReady; calls++)
+        *flag = time(nullptr) - start > 2;
+    for (auto &thread : others)
+        thread.join();
+    CHECK(cudaDeviceSynchronize());
+    printf("%ld\n", calls);
 }
 
 // Leaves a kernel that ends once the file "go" exists.
@@ -184,12 +221,11 @@ static void long_graph()
     CHECK(cudaStreamEndCapture(stream, &captured));
     CHECK(cudaGraphInstantiateWithFlags(&runnable, captured, 0));
     for (int launch = 1; launch <= 30000; launch++) {
-        rusage usage;
         CHECK(cudaGraphLaunch(runnable, stream));
         if (launch % 10 == 0)
             CHECK(cudaStreamSynchronize(stream));
-        if (launch % 3000 == 0 && getrusage(RUSAGE_SELF, &usage) == 0)
-            printf("%ld\n", usage.ru_maxrss);
+        if (launch % 3000 == 0)
+            print_peak_kib();
     }
 }
 
@@ -201,6 +237,7 @@ int main(int argc, char **argv)
     } programs[] = {{"by_runtime", by_runtime},
                     {"by_driver", by_driver},
                     {"polls", polls},
+                    {"polls_in_company", polls_in_company},
                     {"hang_in_synchronize", hang_in_synchronize},
                     {"hang_in_copy", hang_in_copy},
                     {"hang_in_polls", hang_in_polls},

@@ -66,6 +66,7 @@ void double_copy_to_peer(int bytes);
 /* Between the double's own files. */
 int double_setting(const char *name, int fallback);
 CUptiResult double_result(const char *function);
+bool double_is_muted(CUpti_CallbackId runtime_call);
 void double_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
 uint64_t double_now(void);
 CUpti_CallbackId double_call_id(CUpti_CallbackDomain domain, const char *name);

@@ -22,13 +22,6 @@ static void record_wait(const CUpti_ActivityAPI *call)
         .cudaEventId = UINT32_MAX});
 }
 
-static void end_call(CUpti_ActivityAPI *call)
-{
-    call->end = double_now();
-    record_wait(call);
-    double_record(call);
-}
-
 void double_synchronize(const char *file)
 {
     CUpti_ActivityAPI call = runtime_call("cudaStreamSynchronize_v3020");
@@ -43,7 +36,28 @@ void double_synchronize(const char *file)
     data.callbackSite = CUPTI_API_EXIT;
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call.cbid, &data);
-    end_call(&call);
+    call.end = double_now();
+    record_wait(&call);
+    double_record(&call);
+}
+
+/* Whether it gets a record is settled at its entry. */
+static void query(const CUpti_ActivityAPI *call)
+{
+    static CUpti_CallbackId inner;
+    inner = inner ? inner : double_call_id(CUPTI_CB_DOMAIN_DRIVER_API, "cuStreamQuery");
+    bool is_muted = double_is_muted(call->cbid);
+    CUpti_CallbackData data = {CUPTI_API_ENTER, .functionReturnValue = (void *)&call->returnValue,
+                               .correlationId = call->correlationId};
+    double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &data);
+    double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
+    if (double_records_failed_polls || call->returnValue == CUDA_SUCCESS)
+        record_wait(call);
+    data.callbackSite = CUPTI_API_EXIT;
+    double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
+    double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &data);
+    if (!is_muted)
+        double_record(call);
 }
 
 /* Within a burst the times are made up, a tick apart, so that a busy machine cannot split it. */
@@ -58,9 +72,7 @@ void double_poll(const char *name, int failures, int gap_us, int burst)
             usleep(gap_us);
         call.start = pauses ? double_now() : call.end + 1;
         call.end = call.start + 1;
-        if (double_records_failed_polls)
-            record_wait(&call);
-        double_record(&call);
+        query(&call);
         call.correlationId = double_next_correlation();
     }
 }
@@ -69,7 +81,8 @@ void double_poll_with_success(const char *name)
 {
     double_finish_kernels();
     CUpti_ActivityAPI call = runtime_call(name);
-    end_call(&call);
+    call.end = double_now();
+    query(&call);
 }
 
 void double_allocate(uint64_t address, int64_t bytes, CUpti_ActivityMemoryKind kind)

@@ -10,11 +10,13 @@
 
 enum { MOST_HELD = 4096, MOST_UNFINISHED = 16 };
 
+#define INCOMPLETE 0x80000000U /* in the kind of an unfinished kernel's record */
+
 bool double_records_failed_polls = true;
 struct double_counts double_counts;
 
 static CUpti_CallbackFunc subscriber;
-static bool callbacks[CUPTI_CB_DOMAIN_SIZE][2048], kinds[256];
+static bool callbacks[CUPTI_CB_DOMAIN_SIZE][2048], muted_runtime_calls[2048], kinds[256];
 static CUpti_TimestampCallbackFunc read_clock;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
@@ -23,7 +25,7 @@ static pthread_mutex_t buffer_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
 static size_t buffer_size, used, dropped;
 
-/* A buffer is held back while a kernel in it is unfinished. */
+/* Buffers go back in order, so an unfinished kernel holds back its own and all later ones. */
 static struct {
     uint8_t *buffer;
     size_t size, used;
@@ -33,7 +35,6 @@ static struct {
     uint64_t start;
 } unfinished[MOST_UNFINISHED];
 static int held_count, unfinished_count;
-static bool buffer_is_unfinished;
 
 __attribute__((destructor)) static void report(void)
 {
@@ -138,21 +139,21 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 
 static void hold_or_deliver(void)
 {
-    if (buffer_is_unfinished)
+    if (buffer && unfinished_count)
         held[held_count++] = (__typeof__(*held)){buffer, buffer_size, used};
     else if (buffer && complete)
         complete(NULL, 0, buffer, buffer_size, used);
     buffer = NULL;
     used = 0;
-    buffer_is_unfinished = false;
 }
 
 static void release_held(void)
 {
+    for (int i = 0; i < unfinished_count; i++)
+        unfinished[i].record->kind &= ~INCOMPLETE;
     for (int i = 0; i < held_count && complete; i++)
         complete(NULL, 0, held[i].buffer, held[i].size, held[i].used);
     held_count = unfinished_count = 0;
-    buffer_is_unfinished = false;
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
@@ -160,7 +161,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     pthread_mutex_lock(&buffer_lock);
     if (flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
         release_held();
-    if (!buffer_is_unfinished)
+    if (!unfinished_count)
         hold_or_deliver();
     pthread_mutex_unlock(&buffer_lock);
     return CUPTI_SUCCESS;
@@ -249,7 +250,7 @@ void double_record_kernel(CUpti_ActivityKernel9 kernel, bool is_unfinished)
     CUpti_ActivityKernel9 *record = append((const void *)&kernel);
     if (record && is_unfinished && unfinished_count < MOST_UNFINISHED) {
         unfinished[unfinished_count++] = (__typeof__(*unfinished)){record, double_now()};
-        buffer_is_unfinished = true;
+        record->kind |= INCOMPLETE;
     }
     kernel.start = kernel.end;
     kernel.name = "WaitNs";
@@ -277,6 +278,17 @@ CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
     return result;
 }
 
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable)
+{
+    muted_runtime_calls[id] = !enable;
+    return CUPTI_SUCCESS;
+}
+
+bool double_is_muted(CUpti_CallbackId runtime_call)
+{
+    return muted_runtime_calls[runtime_call];
+}
+
 /* The real ones would look for a real driver. */
 #define ACCEPTS(function, ...)        \
     CUptiResult function(__VA_ARGS__) \
@@ -287,4 +299,3 @@ CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
 ACCEPTS(cuptiSetThreadIdType, CUpti_ActivityThreadIdType type)
 ACCEPTS(cuptiActivitySetAttribute, CUpti_ActivityAttribute which, size_t *size, void *value)
 ACCEPTS(cuptiActivityEnableDriverApi, CUpti_CallbackId id, uint8_t enable)
-ACCEPTS(cuptiActivityEnableRuntimeApi, CUpti_CallbackId id, uint8_t enable)

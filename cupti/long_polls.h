@@ -1,0 +1,15 @@
+/* CUPTI returns its buffers in order, so none comes back while a kernel runs. A loop that polls for
+ * that kernel would fill 50 MB of them a second, and never show in the log of a hung job. So once a
+ * thread has polled in vain for a second, CUPTI is told to make no records of polls, and they are
+ * logged from their callbacks. */
+#pragma once
+
+#include "cupti/api.h"
+
+void long_polls_start(CUpti_SubscriberHandle subscriber);
+
+bool long_polls_watches(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+
+/* Takes the callback of a call that it watches. Keeps errno. */
+void long_polls_on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                        const CUpti_CallbackData *call);
