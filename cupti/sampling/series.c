@@ -28,7 +28,6 @@ void series_end(struct series *series, int64_t end_ticks)
         series->lost += (end_ticks - series->reached_ticks) / series->interval_ticks;
 }
 
-/* A session's first sample may begin at any time at all. */
 static bool is_timed(const struct series *series, uint64_t start, uint64_t end)
 {
     int64_t slack = ticks_from_ns(SECOND_NS / 10);
@@ -43,11 +42,15 @@ static int64_t coded(enum counter counter, double value)
     return isfinite(value) && value >= 0 && value < 1e18 ? (int64_t)(value + 0.5) : -1;
 }
 
+/* A session's first sample has no valid start, and is no loss. */
 void series_add(struct series *series, uint64_t start_ticks, uint64_t end_ticks,
                 const double values[SAMPLED_COUNT])
 {
     if (!is_timed(series, start_ticks, end_ticks)) {
-        series->untimed++;
+        if (series->reached_ticks == series->began_ticks)
+            series->reached_ticks += series->interval_ticks;
+        else
+            series->untimed++;
         return;
     }
     struct log_record record = {

@@ -49,7 +49,7 @@ def test_samples_hold_a_kernels_traffic_and_line_up_with_it(build, double):
     assert samples["value"][before_graph] == approx(
         100 * (overlaps / samples["duration_ns"])[before_graph], abs=2)
     assert samples["duration_ns"] == approx(MS, rel=0.05) and abs(samples.holes).max() < MS / 20
-    assert not warnings(timeline)
+    assert not warnings(timeline) and not lost(timeline)
 
     f = report(build, timeline.path).row("sampled_kernels", "f")
     assert (f["sm_active_percent"], f["occupancy_percent"], f["tensor_active_percent"]) == approx(
@@ -66,7 +66,8 @@ def test_a_backlog_larger_than_one_decoding_is_taken_whole(double):
 
 
 def test_each_gpu_has_a_sampler(double):
-    timeline = double.play("cuda:0 launch:f:1:2 cuda:1 launch:f:1:5 sleep:2", "--gpu-metrics")
+    timeline = double.play("cuda:0 sleep:2 launch:f:1:2 cuda:1 sleep:2 launch:f:1:5 sleep:2",
+                           "--gpu-metrics")
     assert [amounts(timeline, "dram_read_gb_per_s", device=device).sum()
             for device in (0, 1)] == approx([2e6, 5e6], rel=1e-3)
 

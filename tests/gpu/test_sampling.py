@@ -18,18 +18,20 @@ def bytes_between(samples, start_ns, end_ns):
                                                  ("--gpu-metrics=250us", MS // 4)])
 def test_dram_traffic_is_counted_and_lines_up_with_its_kernel(build, gpu, option, interval_ns):
     timeline = gpu.timeline(gpu.program("streaming"), options=option)
-    known = int(timeline.run.stdout)
-    assert len(timeline.kernels) == 8
+    known, shares = int(timeline.run.stdout), []
+    assert len(timeline.kernels) == 8 and "were lost" not in timeline.all_notes()
     for name in "dram_read_gb_per_s", "dram_write_gb_per_s":
         samples = timeline.gpu_samples.where(name=name)
         assert np.median(samples["duration_ns"]) == approx(interval_ns, rel=0.5)
         for start, end in zip(timeline.kernels["start_ns"], timeline.kernels.end_ns()):
-            assert bytes_between(samples, start, end) == approx(known, rel=0.1)
+            shares.append(bytes_between(samples, start, end) / known)
             near = samples.take((samples["time_ns"] > start - 50 * MS) &
                                 (samples["time_ns"] < end + 50 * MS))
             busy = near.take(near["value"] > known / (end - start) / 2)
             assert busy["time_ns"][0] == approx(start, abs=2 * interval_ns)
             assert busy["time_ns"][-1] + busy["duration_ns"][-1] == approx(end, abs=2 * interval_ns)
+    print(f"{option}: {min(shares):.3f} to {max(shares):.3f} of the known traffic")
+    assert shares == approx([1] * 16, rel=0.1)
 
     kernels = report(build, timeline.path)["sampled_kernels"]
     assert len(kernels) == 2

@@ -30,7 +30,7 @@ struct image {
 static struct CUpti_PmSampling_Object {
     atomic_bool is_enabled, is_stuck;
     int lock;
-    uint64_t interval_ns, step, next, stopped; /* the last three in ticks */
+    uint64_t interval_ns, step, started, next, stopped; /* all but the first in ticks */
     struct run {
         uint64_t start, end; /* no end while it runs */
         unsigned blocks;
@@ -181,7 +181,7 @@ CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *params)
     if (result != CUPTI_SUCCESS)
         return result;
     gpu->step = (uint64_t)((double)gpu->interval_ns * ticks_per_ns());
-    gpu->next = double_now();
+    gpu->next = gpu->started = double_now();
     gpu->stopped = UINT64_MAX;
     gpu->is_stuck = false;
     return CUPTI_SUCCESS;
@@ -249,7 +249,8 @@ cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleIn
 {
     const struct sample *sample =
         &((const struct image *)params->pCounterDataImage)->samples[params->sampleIndex];
-    params->startTimestamp = getenv("DOUBLE_UNTIMED_SAMPLES") ? 0 : sample->start;
+    bool is_first = sample->start == params->pPmSamplingObject->started; /* as on a real GPU */
+    params->startTimestamp = is_first || getenv("DOUBLE_UNTIMED_SAMPLES") ? 0 : sample->start;
     params->endTimestamp = sample->end;
     return CUPTI_SUCCESS;
 }
