@@ -34,6 +34,17 @@ bool measurement_wants(const struct kernel_launch *launch)
            (kernel->measured_shape == shape_key(launch) || recorder_settings()->replay_any_grid);
 }
 
+static bool is_shared(const struct measurement *measurement, const struct device *device)
+{
+    return measurement->shares_device || refusal_met_others(device) || nvml_sees_others(device);
+}
+
+bool measurement_has_sequel(const struct measurement *measurement, const struct device *device)
+{
+    return measurement->kernel->measurements_done + 1 < recorder_settings()->launch_count &&
+           !is_shared(measurement, device);
+}
+
 static void choose_mode(struct measurement *measurement, const struct device *device)
 {
     int64_t mode = recorder_settings()->replay_mode;
@@ -144,9 +155,7 @@ int64_t measurement_add_pass(struct measurement *measurement, const struct kerne
     evaluate(measurement);
     measurement->passes += measurement->replays ? (int64_t)plan->passes : 1;
     measurement->mixes_shapes |= measurement->kernel->measured_shape != shape_key(launch);
-    if (!measurement->shares_device)
-        measurement->shares_device =
-            refusal_met_others(launch->device) || nvml_sees_others(launch->device);
+    measurement->shares_device = is_shared(measurement, launch->device);
 
     if (is_plain && run_ticks) {
         compare_duration(measurement, run_ticks);

@@ -35,6 +35,9 @@ struct measurement {
 /* Whether the launch can begin or continue its kernel's measurement. Needs no gate. */
 bool measurement_wants(const struct kernel_launch *launch);
 
+/* Whether its kernel is to be measured again, on a device that no other process is waiting for. */
+bool measurement_has_sequel(const struct measurement *measurement, const struct device *device);
+
 /* Chooses the mode. NULL without memory. */
 struct measurement *measurement_new(const struct kernel_launch *launch, const struct plan *plan);
 void measurement_free(struct measurement *measurement);

@@ -1,6 +1,7 @@
 #include "cupti/replay/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cupti/metrics/chip.h"
 #include "cupti/sampling/sampling.h"
@@ -11,8 +12,11 @@
 static struct session {
     struct plan *plan;
     CUpti_RangeProfiler_Object *profiler;
-    const struct measurement *serves;
-    bool is_started;
+    const struct measurement *serves; /* NULL between two */
+    bool is_started, replays;
+    bool resumed;      /* it was configured to begin at a later pass */
+    uint8_t *counters; /* where CUPTI decodes to; each measurement keeps a copy */
+    size_t counters_bytes;
     _Atomic(CUcontext) context; /* NULL while it is closed */
     _Atomic int64_t last_pass_ns;
 } sessions[MAX_DEVICES];
@@ -84,7 +88,8 @@ static CUptiResult enable(struct session *session, CUcontext context)
     return result;
 }
 
-static CUptiResult allocate_counters(const struct session *session, struct progress *progress)
+/* Every new profiler must be asked for the size: one that was not crashes in clear_counters. */
+static CUptiResult allocate_counters(struct session *session)
 {
     PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, .pRangeProfilerObject = session->profiler,
            .pMetricNames = session->plan->names, .numMetrics = session->plan->count,
@@ -92,18 +97,35 @@ static CUptiResult allocate_counters(const struct session *session, struct progr
     CUptiResult result = cuptiRangeProfilerGetCounterDataSize(&params);
     if (result != CUPTI_SUCCESS)
         return result;
-    progress->counters_bytes = params.counterDataSize;
-    progress->counters = calloc(1, progress->counters_bytes);
-    return progress->counters ? CUPTI_SUCCESS : CUPTI_ERROR_OUT_OF_MEMORY;
+    free(session->counters);
+    session->counters_bytes = params.counterDataSize;
+    session->counters = calloc(1, session->counters_bytes);
+    return session->counters ? CUPTI_SUCCESS : CUPTI_ERROR_OUT_OF_MEMORY;
 }
 
-static CUptiResult prepare_counters(const struct session *session, struct progress *progress)
+static CUptiResult clear_counters(const struct session *session)
 {
-    CUptiResult result = allocate_counters(session, progress);
     PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
-           .pRangeProfilerObject = session->profiler, .counterDataSize = progress->counters_bytes,
-           .pCounterData = progress->counters);
-    return result == CUPTI_SUCCESS ? cuptiRangeProfilerCounterDataImageInitialize(&params) : result;
+           .pRangeProfilerObject = session->profiler, .counterDataSize = session->counters_bytes,
+           .pCounterData = session->counters);
+    return cuptiRangeProfilerCounterDataImageInitialize(&params);
+}
+
+/* Makes the session's counters what the measurement has counted so far. */
+static CUptiResult serve(struct session *session, struct measurement *measurement)
+{
+    struct progress *progress = &measurement->progress;
+    session->serves = measurement;
+    session->replays = measurement->replays;
+    if (progress->counters) {
+        if (progress->counters_bytes != session->counters_bytes)
+            return CUPTI_ERROR_UNKNOWN;
+        memcpy(session->counters, progress->counters, session->counters_bytes);
+        return CUPTI_SUCCESS;
+    }
+    progress->counters_bytes = session->counters_bytes;
+    progress->counters = malloc(progress->counters_bytes);
+    return progress->counters ? clear_counters(session) : CUPTI_ERROR_OUT_OF_MEMORY;
 }
 
 static CUptiResult configure(const struct session *session, const struct measurement *measurement)
@@ -111,8 +133,8 @@ static CUptiResult configure(const struct session *session, const struct measure
     const struct progress *progress = &measurement->progress;
     PARAMS(CUpti_RangeProfiler_SetConfig_Params, .pRangeProfilerObject = session->profiler,
            .configSize = session->plan->schedule_bytes, .pConfig = session->plan->schedule,
-           .counterDataImageSize = progress->counters_bytes,
-           .pCounterDataImage = progress->counters, .range = CUPTI_AutoRange,
+           .counterDataImageSize = session->counters_bytes, .pCounterDataImage = session->counters,
+           .range = CUPTI_AutoRange,
            .replayMode = measurement->replays ? CUPTI_KernelReplay : CUPTI_UserReplay,
            .maxRangesPerPass = 1, .numNestingLevels = 1, .minNestingLevel = 1,
            .passIndex = progress->pass, .targetNestingLevel = (uint16_t)progress->nesting_level);
@@ -145,18 +167,32 @@ static CUptiResult reopen(const struct kernel_launch *launch, struct measurement
 {
     struct session *session = &sessions[launch->device->ordinal];
     disable(session);
-    session->serves = measurement;
+    session->resumed = measurement->passes > 0;
     CUptiResult result = enable(session, launch->context);
-    if (result == CUPTI_SUCCESS && !measurement->progress.counters)
-        result = prepare_counters(session, &measurement->progress);
+    if (result == CUPTI_SUCCESS)
+        result = allocate_counters(session);
+    if (result == CUPTI_SUCCESS)
+        result = serve(session, measurement);
     return result == CUPTI_SUCCESS ? configure(session, measurement) : result;
+}
+
+/* After its last pass a session is at the first again, so a new measurement can follow. */
+static CUptiResult make_ready(const struct kernel_launch *launch, struct measurement *measurement)
+{
+    struct session *session = &sessions[launch->device->ordinal];
+    bool is_open = session->context == launch->context;
+    if (is_open && session->serves == measurement)
+        return CUPTI_SUCCESS;
+    if (is_open && !session->serves && !session->resumed && !measurement->passes &&
+        session->replays == measurement->replays)
+        return serve(session, measurement);
+    return reopen(launch, measurement);
 }
 
 CUptiResult session_start(const struct kernel_launch *launch, struct measurement *measurement)
 {
     struct session *session = &sessions[launch->device->ordinal];
-    bool is_ready = session->context == launch->context && session->serves == measurement;
-    CUptiResult result = is_ready ? CUPTI_SUCCESS : reopen(launch, measurement);
+    CUptiResult result = make_ready(launch, measurement);
     PARAMS(CUpti_RangeProfiler_Start_Params, .pRangeProfilerObject = session->profiler);
     if (result == CUPTI_SUCCESS)
         result = cuptiRangeProfilerStart(&params);
@@ -174,9 +210,14 @@ CUptiResult session_stop(const struct device *device, struct measurement *measur
     CUptiResult result = stop(session, &after);
     if (result == CUPTI_SUCCESS)
         result = cuptiRangeProfilerDecodeData(&params);
-    if (result == CUPTI_SUCCESS)
+    if (result == CUPTI_SUCCESS) {
         measurement->progress = after;
-    if (result != CUPTI_SUCCESS || after.is_complete)
+        memcpy(after.counters, session->counters, session->counters_bytes);
+    }
+    if (after.is_complete)
+        session->serves = NULL;
+    if (result != CUPTI_SUCCESS ||
+        (after.is_complete && !measurement_has_sequel(measurement, device)))
         session_close(device);
     session->last_pass_ns = wait_now_ns();
     return result;

@@ -1,9 +1,9 @@
 /* CUPTI's range profiler on one device. Only the thread that has closed the gate may call these,
  * and only while the context is idle.
  *
- * A session holds the GPU's counters against every other process, and serves one measurement: CUPTI
- * ignores a new configuration. Opening one costs some 150 ms and a pass in it some 10, so it stays
- * open between a measurement's passes unless another measurement needs it. */
+ * A session holds the GPU's counters against every other process, and serves one measurement at a
+ * time: CUPTI ignores a new configuration. Opening one costs as much as ten passes, so it stays
+ * open between a measurement's passes unless another needs it, and for the same kernel's next. */
 #pragma once
 
 #include "cupti/replay/measurement.h"
@@ -15,8 +15,8 @@ CUptiResult session_plan(const struct kernel_launch *launch, const struct plan *
 /* The next kernel is counted. On failure the session is closed. */
 CUptiResult session_start(const struct kernel_launch *launch, struct measurement *measurement);
 
-/* Adds the kernel's counts to the measurement's progress. If that is then complete, or this
- * fails, the session is closed. */
+/* Adds the kernel's counts to the measurement's progress. If that is then complete and has no
+ * sequel, or this fails, the session is closed. */
 CUptiResult session_stop(const struct device *device, struct measurement *measurement);
 
 /* Forgets the pass that was started, if one was. */

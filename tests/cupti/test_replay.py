@@ -68,6 +68,15 @@ def test_one_session_serves_successive_passes(double):
     assert "sessions 1 " in double.play("cuda launch:f:20", SPREAD, report=1).run.stdout
 
 
+@pytest.mark.parametrize("mode, passes", [("spread", PASSES), ("kernel", 1)])
+def test_one_session_serves_a_kernels_measurements(double, mode, passes):
+    steps = "".join(f" launch:f:{passes}:{blocks}" for blocks in (10, 20, 30))
+    timeline = double.play("cuda" + steps, f"-k f -c 3 --replay-mode {mode}", report=1)
+    assert "sessions 1 " in timeline.run.stdout
+    assert [{*one.values.values()} - {one.values[DURATION]} for one in measurements(timeline)] == [
+        {10}, {20}, {30}]
+
+
 def test_too_few_launches_keep_what_is_complete(double):
     timeline = double.play("cuda launch:f:5 launch:f:20:7", SPREAD)
     [measured], [warning] = measurements(timeline), warnings(timeline)

@@ -51,6 +51,16 @@ static bool plain()
     return fetch(y) == rounds;
 }
 
+// The grid doubles twice, each time after $LAUNCHES launches.
+static bool growing()
+{
+    int launches = atoi(getenv("LAUNCHES"));
+    int *y = zeroed_on_device<int>(cells);
+    for (int i = 0; i < 3 * launches; i++)
+        add<1><<<(blocks / 4) << (i / launches), threads>>>(y);
+    return fetch(y) == 3 * launches;
+}
+
 // Only the launches that add 2 lie between cudaProfilerStart and cudaProfilerStop.
 static bool captured()
 {
@@ -212,6 +222,7 @@ int main(int argc, char **argv)
         std::string name;
         bool (*run)();
     } situations[] = {{"plain", plain},
+                      {"growing", growing},
                       {"captured", captured},
                       {"alternating", alternating},
                       {"no_sync", no_sync},

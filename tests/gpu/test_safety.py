@@ -42,6 +42,17 @@ def test_a_plain_program_is_replayed(gpu):
     assert not warnings(timeline) and not timeline.ranks["dropped"].any()
 
 
+def test_successive_measurements_each_count_their_own_launches(gpu):
+    launches_each = 1
+    for mode in "kernel", "spread":
+        found = measurements(gpu.situation("growing", env={"LAUNCHES": launches_each}, output=mode,
+                                           options=f"-k add -c 3 --replay-mode {mode}"))
+        assert [(one.complete, len(one.values)) for one in found] == [(1, 12)] * 3
+        least = found[0].values[INSTRUCTIONS]
+        assert [one.values[INSTRUCTIONS] for one in found] == [least, 2 * least, 4 * least]
+        launches_each = found[0].passes
+
+
 def test_halo_in_flight(gpu):
     [measured] = measurements(gpu.situation("halo", ranks=2, options="-k add"))
     assert (measured.mode, measured.complete) == ("spread", 1)

@@ -24,8 +24,8 @@ struct counters {
 
 struct CUpti_RangeProfiler_Object {
     struct counters *decoded, counted;
-    size_t pass;
-    bool replays;
+    size_t pass, passes;
+    bool replays, knows_size;
     int lock;
 };
 
@@ -84,6 +84,7 @@ CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params *params
 CUptiResult
 cuptiRangeProfilerGetCounterDataSize(CUpti_RangeProfiler_GetCounterDataSize_Params *params)
 {
+    params->pRangeProfilerObject->knows_size = true;
     params->counterDataSize = sizeof(struct counters);
     return CUPTI_SUCCESS;
 }
@@ -91,6 +92,8 @@ cuptiRangeProfilerGetCounterDataSize(CUpti_RangeProfiler_GetCounterDataSize_Para
 CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
     CUpti_RangeProfiler_CounterDataImage_Initialize_Params *params)
 {
+    if (!params->pRangeProfilerObject->knows_size) /* the real one crashes */
+        abort();
     memset(params->pCounterData, 0, params->counterDataSize);
     return CUPTI_SUCCESS;
 }
@@ -106,8 +109,7 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *pa
         return CUPTI_SUCCESS;
     cuptiProfilerHostGetNumOfPasses(&schedule);
     session->decoded = (struct counters *)params->pCounterDataImage;
-    session->counted = *session->decoded;
-    session->counted.passes = schedule.numOfPasses;
+    session->passes = schedule.numOfPasses;
     session->pass = params->passIndex;
     session->replays = params->replayMode == CUPTI_KernelReplay;
     return double_result(__func__);
@@ -121,6 +123,8 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *params)
         return CUPTI_ERROR_HARDWARE_BUSY;
     CUptiResult result = double_result(__func__);
     started = result == CUPTI_SUCCESS ? session : NULL;
+    session->counted = *session->decoded;
+    session->counted.passes = session->passes;
     return result;
 }
 
@@ -141,7 +145,7 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *params)
     CUpti_RangeProfiler_Object *session = params->pRangeProfilerObject;
     started = NULL;
     params->isAllPassSubmitted = session->pass == session->counted.passes;
-    params->passIndex = session->pass % session->counted.passes;
+    params->passIndex = session->pass %= session->counted.passes;
     params->targetNestingLevel = 1;
     return double_result(__func__);
 }
