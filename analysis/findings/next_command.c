@@ -192,6 +192,22 @@ const char *next_command_program(struct results *results, int64_t rank)
     return *command == '-' ? results_format(results, "-- %s", command) : command;
 }
 
+/* The instances of a template share one name. */
+static const char *with_kernels(struct results *results, const char *line,
+                                const struct choice *choice)
+{
+    const char *words[MOST_KERNELS];
+    for (int i = 0; i < choice->count; i++) {
+        int first = 0;
+        words[i] = next_command_kernel(results, choice->kernels[i]);
+        while (strcmp(words[first], words[i]) != 0)
+            first++;
+        if (first == i)
+            line = results_format(results, "%s -k %s", line, words[i]);
+    }
+    return line;
+}
+
 void next_command_write(struct results *results)
 {
     struct choice choice = choose_kernels(results);
@@ -204,9 +220,7 @@ void next_command_write(struct results *results)
     results->overview.next_compares = typical.rank != late.rank;
     if (results->overview.next_compares)
         line = results_format(results, "%s,%lld", line, (long long)typical.rank);
-    for (int i = 0; i < choice.count; i++)
-        line = results_format(results, "%s -k %s", line,
-                              next_command_kernel(results, choice.kernels[i]));
+    line = with_kernels(results, line, &choice);
     int64_t launches = min64(late.launches, typical.launches);
     int64_t skipped = max64(launches > 1, min64(launches / 2, launches - LAUNCHES_NEEDED));
     results->overview.next_command =

@@ -105,7 +105,7 @@ static char *odd_block(const struct subject *subject)
     double threads = launch_threads(subject->facts), lanes = lanes_of_block(subject->facts);
     if (!(threads > 0 && threads < lanes))
         return NULL;
-    return memory_format("A block of %.0f threads is no multiple of 32, so %.0f%% of its warps' "
+    return memory_format("A block size of %.0f is no multiple of 32, so %.0f%% of its warps' "
                          "lanes do nothing. Use %.0f, or another multiple.",
                          threads, 100 * (1 - threads / lanes), lanes);
 }

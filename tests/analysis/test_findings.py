@@ -161,6 +161,14 @@ def test_the_last_line_measures_the_late_rank_and_a_typical_one(build, monkeypat
                      "--replay-ranks", "5,3", "-k", "stencil", "-s", "20", "./app", "a b"]
 
 
+def test_the_line_names_a_template_once(build):
+    def step(rank, start):
+        return run_kernel(rank, run_kernel(rank, start, 1, "void f<1>()"), 1, "void f<2>()")
+    result = report(build, steps(started(1), 2, step))
+    assert len(result["kernels"]) == 2
+    assert result["run"]["next_command"].count(" -k ") == 1
+
+
 @pytest.mark.parametrize("kernel, word", [
     ("void ns::(anonymous namespace)::axpy<float, f<(int)2> >(float*, int)", "axpy"),
     ("it's$odd", "it's$odd")])
