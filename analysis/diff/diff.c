@@ -108,20 +108,27 @@ static const struct memory_use *first_use(const struct results *results, const c
     return NULL;
 }
 
+static void add_memory_change(struct diff *diff, const struct memory_use *old,
+                              const struct memory_use *new)
+{
+    int64_t old_bytes = old ? old->peak_bytes : 0, new_bytes = new ? new->peak_bytes : 0;
+    VEC_PUSH(&diff->memory,
+             (struct memory_change){old ? old->kind : new->kind, old_bytes, new_bytes,
+                                    relative_change(old_bytes, new_bytes)});
+}
+
 /* A run without any was not asked to record them, and is no run that needed no memory. */
 static void compare_memory(const struct results *before, const struct results *after,
                            struct diff *diff)
 {
-    for (int side = 0; side < 2 && before->memory.count && after->memory.count; side++)
-        VEC_EACH (side ? &after->memory : &before->memory, use) {
-            const struct memory_use *old = first_use(before, use->kind);
-            const struct memory_use *new = first_use(after, use->kind);
-            int64_t old_bytes = old ? old->peak_bytes : 0, new_bytes = new ? new->peak_bytes : 0;
-            if (use == (old ? old : new))
-                VEC_PUSH(&diff->memory,
-                         (struct memory_change){use->kind, old_bytes, new_bytes,
-                                                relative_change(old_bytes, new_bytes)});
-        }
+    if (!before->memory.count || !after->memory.count)
+        return;
+    VEC_EACH (&before->memory, use)
+        if (use == first_use(before, use->kind))
+            add_memory_change(diff, use, first_use(after, use->kind));
+    VEC_EACH (&after->memory, use)
+        if (use == first_use(after, use->kind) && !first_use(before, use->kind))
+            add_memory_change(diff, NULL, use);
 }
 
 static int compare_texts(const void *a, const void *b)
