@@ -1,9 +1,11 @@
+add_library(pool STATIC engine/pool.c)
+target_link_libraries(pool PUBLIC Threads::Threads)
 add_subdirectory(clock)
 
 # The stages lack a team of tasks, which each program supplies.
 add_library(merge_stages STATIC
   agree.c backlog.c match.c merge.c notes.c route.c skips.c
-  engine/pack.c engine/pool.c engine/post.c engine/progress.c engine/scratch.c engine/tape.c
+  engine/pack.c engine/post.c engine/progress.c engine/scratch.c engine/tape.c
   engine/tape_sort.c
   input/binary.c input/catalog.c input/choose.c input/comms.c input/debug_info.c input/programs.c
   input/sites.c input/survey.c input/timebase.c

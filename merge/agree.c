@@ -158,8 +158,8 @@ static struct clock_solution *solve(struct job *job)
     const char **hosts = memory_zeroed(job->clocks.texts.count, sizeof *hosts);
     VEC_EACH (&job->ranks, rank)
         hosts[rank->clock] = rank->source->facts.host;
-    struct clock_solution *solution =
-        clock_solve(job_evidence(job), hosts, job->clocks.texts.count, job->ranks.items[0].clock);
+    struct clock_solution *solution = clock_solve(job_evidence(job), hosts, job->clocks.texts.count,
+                                                  job->ranks.items[0].clock, job->options.threads);
     for (size_t i = 0; i < solution->note_count; i++)
         notes_add(&job->notes, NONE, "%s", solution->notes[i]);
     free(hosts);

@@ -1,11 +1,13 @@
 #include "timeline/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <hdf5.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/outfile.h"
@@ -46,6 +48,10 @@ static hid_t create_file(const struct outfile *outfile)
     int saved_errno = errno;
     H5Pclose(access);
     H5Pclose(layout);
+    /* ext4 writes out a truncated file at its next close. Let that be now, while it is empty. */
+    int fd = open(outfile->handle, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
     errno = saved_errno;
     return file;
 }

@@ -5,6 +5,7 @@
 #include "merge/clock/curve.h"
 #include "merge/clock/graph.h"
 #include "merge/clock/knots.h"
+#include "merge/engine/pool.h"
 
 struct fit {
     const struct problem *problem;
@@ -13,55 +14,70 @@ struct fit {
     bool *involved;
 };
 
-static bool find_limit(struct fit *fit, enum graph_way way, int64_t **limit_ns)
+/* One of two relaxations that run side by side. */
+struct side {
+    const struct fit *fit;
+    enum graph_way way;
+    int64_t *time_ns;
+    bool *involved, is_possible;
+};
+
+/* Once the limits are known it starts from the maps, within those limits. */
+static int64_t starting_time_ns(const struct side *side, int chain, size_t node)
 {
-    *limit_ns = memory_resize(NULL, fit->graph.node_count, sizeof **limit_ns);
-    for (size_t node = 0; node < fit->graph.node_count; node++)
-        (*limit_ns)[node] = way * GRAPH_FAR;
-    return graph_relax(&fit->graph, way, *limit_ns, fit->involved);
+    const struct fit *fit = side->fit;
+    int64_t far_ns = side->way * GRAPH_FAR;
+    if (!fit->latest_ns)
+        return far_ns;
+    int64_t guess_ns = chain < fit->graph.clock_count
+                           ? clock_to_reference(&fit->problem->maps[chain], fit->graph.raw_ns[node])
+                           : far_ns;
+    return MAX(fit->earliest_ns[node], MIN(guess_ns, fit->latest_ns[node]));
 }
 
-/* Starts from the maps, within the limits, and adds half of each knot's move to `moved_ns`. */
-static bool relax_estimate(struct fit *fit, enum graph_way way, int64_t *time_ns, int64_t *moved_ns)
+static void relax_side(void *sides, size_t item)
 {
-    const struct graph *graph = &fit->graph;
+    struct side *side = (struct side *)sides + item;
+    const struct graph *graph = &side->fit->graph;
+    side->time_ns = memory_resize(NULL, graph->node_count, sizeof *side->time_ns);
+    side->involved = memory_zeroed((size_t)graph->clock_count, sizeof *side->involved);
     for (int chain = 0; chain <= graph->clock_count; chain++)
-        for (size_t node = graph->first[chain]; node < graph->first[chain + 1]; node++) {
-            int64_t guess_ns =
-                chain < graph->clock_count
-                    ? clock_to_reference(&fit->problem->maps[chain], graph->raw_ns[node])
-                    : way * GRAPH_FAR;
-            time_ns[node] = MAX(fit->earliest_ns[node], MIN(guess_ns, fit->latest_ns[node]));
-        }
-    if (!graph_relax(graph, way, time_ns, fit->involved))
-        return false;
-    for (int clock = 0; clock < graph->clock_count; clock++) {
-        const struct clock_map *map = &fit->problem->maps[clock];
-        for (int64_t knot = 0; knot <= map->segments; knot++) {
-            int64_t raw_ns = knots_time(map, knot);
-            int64_t offset_ns = time_ns[graph_node(graph, clock, raw_ns)] - raw_ns;
-            *moved_ns++ += offset_ns / 2 - map->offset_ns[knot] / 2;
-        }
-    }
-    return true;
+        for (size_t node = graph->first[chain]; node < graph->first[chain + 1]; node++)
+            side->time_ns[node] = starting_time_ns(side, chain, node);
+    side->is_possible = graph_relax(graph, side->way, side->time_ns, side->involved);
+}
+
+/* Gives each node's time both ways, for the caller to free. False at a contradiction. */
+static bool relax_both_ways(struct fit *fit, int64_t **down_ns, int64_t **up_ns)
+{
+    struct side sides[] = {{fit, GRAPH_DOWN}, {fit, GRAPH_UP}};
+    pool_run(fit->problem->threads, COUNT_OF(sides), relax_side, sides);
+    const struct side *telling = sides[0].is_possible ? &sides[1] : &sides[0];
+    for (int clock = 0; clock < fit->graph.clock_count; clock++)
+        fit->involved[clock] |= telling->involved[clock];
+    free(sides[0].involved);
+    free(sides[1].involved);
+    *down_ns = sides[0].time_ns;
+    *up_ns = sides[1].time_ns;
+    return telling->is_possible;
 }
 
 /* The mean of two possible answers is possible too, and favours neither end of a message. */
 static bool make_possible(struct fit *fit)
 {
-    const struct problem *problem = fit->problem;
-    size_t knots = 0;
-    for (int clock = 0; clock < problem->clock_count; clock++)
-        knots += (size_t)problem->maps[clock].segments + 1;
-    int64_t *time_ns = memory_resize(NULL, fit->graph.node_count, sizeof *time_ns);
-    int64_t *moved_ns = memory_zeroed(knots, sizeof *moved_ns), *move_ns = moved_ns;
-    bool possible = relax_estimate(fit, GRAPH_DOWN, time_ns, moved_ns) &&
-                    relax_estimate(fit, GRAPH_UP, time_ns, moved_ns);
-    for (int clock = 0; possible && clock < problem->clock_count; clock++)
-        for (int64_t knot = 0; knot <= problem->maps[clock].segments; knot++)
-            problem->maps[clock].offset_ns[knot] += *move_ns++;
-    free(time_ns);
-    free(moved_ns);
+    int64_t *down_ns, *up_ns;
+    bool possible = relax_both_ways(fit, &down_ns, &up_ns);
+    for (int clock = 0; possible && clock < fit->graph.clock_count; clock++) {
+        const struct clock_map *map = &fit->problem->maps[clock];
+        for (int64_t knot = 0; knot <= map->segments; knot++) {
+            int64_t raw_ns = knots_time(map, knot), odd_ns = map->offset_ns[knot] % 2;
+            size_t node = graph_node(&fit->graph, clock, raw_ns);
+            map->offset_ns[knot] =
+                (down_ns[node] - raw_ns) / 2 + (up_ns[node] - raw_ns) / 2 + odd_ns;
+        }
+    }
+    free(down_ns);
+    free(up_ns);
     return possible;
 }
 
@@ -131,8 +147,7 @@ bool fit_maps(const struct problem *problem, unsigned kinds, double drift, struc
     struct fit fit = {.problem = problem, .involved = verdict->involved};
     estimate_offsets(problem, drift);
     graph_build(&fit.graph, problem, kinds, drift);
-    bool possible = find_limit(&fit, GRAPH_DOWN, &fit.latest_ns) &&
-                    find_limit(&fit, GRAPH_UP, &fit.earliest_ns) && make_possible(&fit);
+    bool possible = relax_both_ways(&fit, &fit.latest_ns, &fit.earliest_ns) && make_possible(&fit);
     for (int clock = 0; possible && clock < problem->clock_count; clock++)
         bridge_silences(&fit, clock);
     if (possible && kinds & 1U << CLUE_MESSAGES)

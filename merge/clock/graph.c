@@ -3,6 +3,7 @@
 
 #include "merge/clock/knots.h"
 #include "merge/clock/radix.h"
+#include "merge/engine/pool.h"
 
 enum { MOST_MESSAGE_EDGES = 1 << 21 };
 
@@ -101,9 +102,13 @@ static void list_landmarks(const struct problem *problem, int clock, keyed_list 
     }
 }
 
+static void sort_chain(void *times, size_t chain)
+{
+    radix_sort((keyed_list *)times + chain);
+}
+
 static void make_chain(struct graph *graph, keyed_list *times)
 {
-    radix_sort(times);
     VEC_EACH (times, time) {
         if (time == times->items || time->key != time[-1].key)
             graph->raw_ns[graph->node_count++] = time->key;
@@ -137,6 +142,7 @@ void graph_build(struct graph *graph, const struct problem *problem, unsigned ki
     for (int clock = 0; clock < problem->clock_count; clock++)
         list_landmarks(problem, clock, &times[clock]);
     link_all(&(struct builder){graph, problem, times}, kinds);
+    pool_run(problem->threads, (size_t)problem->clock_count + 1, sort_chain, times);
     make_nodes(graph, times);
 }
 

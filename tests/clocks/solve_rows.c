@@ -66,7 +66,7 @@ static struct clock_evidence *gather(FILE *rows, size_t limit, size_t workers)
     return all;
 }
 
-static struct clock_solution *solve(struct clock_evidence *evidence, size_t clocks)
+static struct clock_solution *solve(struct clock_evidence *evidence, size_t clocks, size_t workers)
 {
     size_t size;
     void *bytes = clock_evidence_encode(evidence, &size);
@@ -76,7 +76,8 @@ static struct clock_solution *solve(struct clock_evidence *evidence, size_t cloc
     char **hosts = memory_zeroed(clocks, sizeof *hosts);
     for (size_t i = 0; i < clocks; i++)
         hosts[i] = memory_format("h%zu", i);
-    struct clock_solution *solution = clock_solve(evidence, (const char *const *)hosts, clocks, 0);
+    struct clock_solution *solution =
+        clock_solve(evidence, (const char *const *)hosts, clocks, 0, (int)workers);
     for (size_t i = 0; i < clocks; i++)
         free(hosts[i]);
     free(hosts);
@@ -115,7 +116,7 @@ int main(int argc, char **argv)
     FILE *rows = memory_checked(fopen(argv[4], "r")),
          *queries = memory_checked(fopen(argv[5], "r+"));
     struct clock_evidence *evidence = gather(rows, strtoul(argv[2], NULL, 10), workers);
-    struct clock_solution *solution = solve(evidence, strtoul(argv[1], NULL, 10));
+    struct clock_solution *solution = solve(evidence, strtoul(argv[1], NULL, 10), workers);
     answer(solution, queries);
     for (size_t i = 0; i < solution->note_count; i++)
         puts(solution->notes[i]);
