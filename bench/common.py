@@ -64,6 +64,14 @@ def bytes_under(folder: str | Path) -> int:
     return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
 
 
+def less(values: list[float], others: list[float]) -> list[float]:
+    return [value - other for value, other in zip(values, others)]
+
+
+def over(values: list[float], others: list[float]) -> list[float]:
+    return [value / other for value, other in zip(values, others)]
+
+
 def spread(values: list[float], digits: int) -> str:
     """The median, with the least and greatest in brackets."""
     brackets = f" [{min(values):.{digits}f}, {max(values):.{digits}f}]" if len(values) > 1 else ""

@@ -1,16 +1,23 @@
 #!/usr/bin/env python3
-"""Prints the time that mpiprof adds to a kernel launch, beside nsys, and the time that ten
-measurements of a kernel add, beside ncu. Each round runs every tool once."""
+"""Prints the time that mpiprof adds to a kernel launch, beside nsys and beside CUPTI alone, and
+the time that ten measurements of a kernel add, beside ncu. Each round runs every tool once."""
+import contextlib
 import json
+import os
 import re
+import select
 import shutil
+import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from common import measure, parser_for, show, skip
+from common import less, measure, over, parser_for, show, skip
 
+TURNS, LAUNCHES_IN_A_TURN = 20, 10_000
+FLOORS = {"CUPTI, for kernels": "", "CUPTI, for calls too": "calls",
+          "CUPTI, for waits too": "calls,waits"}
 MEASUREMENTS = 10
 AXPY_LAUNCHES = 300  # enough to spread every measurement's passes over
 
@@ -30,49 +37,74 @@ def find_nsys() -> str | Path | None:
     return shutil.which("nsys") or max(beside_ncu, default=None)
 
 
-def added_by(tools: Commands, program: list[object], rounds: int,
-             cost: Callable[[list[object], str], float]) -> dict[str, list[float]]:
+def added_by(tools: Commands, rounds: int,
+             costs_of: Callable[[list[list[object]]], list[float]]) -> dict[str, list[float]]:
     """What each tool adds in each round. The program's own cost is under ""."""
-    costs: dict[str, list[float]] = {name: [] for name in ("", *tools)}
-    for _ in range(rounds):
-        for name, found in costs.items():
-            with tempfile.TemporaryDirectory() as folder:
-                own = costs[""][-1] if name else 0
-                found.append(cost(tools.get(name, []) + program, folder) - own)
-    return costs
+    by_round = [costs_of([[], *tools.values()]) for _ in range(rounds)]
+    plain, *others = [list(costs) for costs in zip(*by_round)]
+    return {"": plain} | {name: less(costs, plain) for name, costs in zip(tools, others)}
 
 
-def show_ratio(added: dict[str, list[float]], name: str, peer: str, at_most: float) -> None:
+def show_ratio(added: dict[str, list[float]], name: str, peer: str,
+               at_most: float | None = None) -> None:
     if peer in added:
-        show(f"{name}, over {peer}", [ours / theirs for ours, theirs in
-                                      zip(added[name], added[peer])], 2, at_most=at_most)
+        show(f"{name}, over {peer}", over(added[name], added[peer]), 2, at_most=at_most)
 
 
-def launch_ns(command: list[object], folder: str) -> float:
-    output = measure(*command, folder=folder).output
-    found = re.search(r"([\d.]+) ns a launch", output)
-    if not found:
-        raise SystemExit(f"{' '.join(map(str, command))} timed no launch:\n{output}")
-    if "GPU work is not recorded" in output:
-        raise SystemExit(output)
-    return float(found[1])
+@contextlib.contextmanager
+def launcher(command: list[object]) -> Iterator[Callable[[], float]]:
+    """Starts `launches empty`, and gives a function that has it take one turn."""
+    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/said", "w+") as said:
+        for name in "turns", "times":
+            os.mkfifo(f"{folder}/{name}")
+        turns, times = (os.open(f"{folder}/{name}", os.O_RDWR) for name in ("turns", "times"))
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=said, stderr=said)
+
+        def take_turn() -> float:
+            os.write(turns, b".")
+            while not select.select([times], [], [], 1)[0]:
+                if process.poll() is not None:
+                    raise SystemExit(f"{command} timed no launch:\n{Path(said.name).read_text()}")
+            return float(os.read(times, 64))
+
+        try:
+            yield take_turn
+        finally:
+            os.close(turns)
+            os.close(times)
+            process.wait()
+        if "GPU work is not recorded" in (output := Path(said.name).read_text()):
+            raise SystemExit(output)
 
 
-def compare_launches(build: Path, launches: int, rounds: int) -> None:
+def launch_ns(build: Path, tools: list[list[object]]) -> list[float]:
+    """The runs take turns, since the cost of a launch drifts by as much as a tool adds. Their
+    first turns, which wait for the others to start, do not count."""
+    program = [build / "bench/launches", "empty", LAUNCHES_IN_A_TURN]
+    with contextlib.ExitStack() as stack:
+        runs = [stack.enter_context(launcher(tool + program)) for tool in tools]
+        _, *turns = [[take_turn() for take_turn in runs] for _ in range(1 + TURNS)]
+    return [statistics.mean(times) for times in zip(*turns)]
+
+
+def compare_launches(build: Path, rounds: int) -> None:
     print("A launch of an empty kernel")
     mpiprof, nsys = build / "bin/mpiprof", find_nsys()
     tools: Commands = {"mpiprof": [mpiprof], "-t mpi,kernels": [mpiprof, "-t", "mpi,kernels"]}
-    if nsys:  # its status is that of writing the report, which comes after what is timed
-        tools["nsys"] = ["sh", "-c", '"$@" || true', "sh", nsys, "profile", "-t", "cuda", "-s",
-                         "none", "--cpuctxsw=none"]
+    tools |= {name: ["env", f"CUDA_INJECTION64_PATH={build}/bench/cuda-floor.so",
+                     f"FLOOR_RECORDS={more}"] for name, more in FLOORS.items()}
+    if nsys:
+        tools["nsys"] = [nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none"]
     else:
         skip("Beside nsys", "it is not installed")
-    added = added_by(tools, [build / "bench/launches", "empty", launches], rounds, launch_ns)
+    added = added_by(tools, rounds, lambda each: launch_ns(build, each))
     show("Without a tool, ns", added[""], 0)
     for name in tools:
         show(f"Added by {name}, ns", added[name], 0)
     show_ratio(added, "mpiprof", "nsys", .85)
     show_ratio(added, "-t mpi,kernels", "nsys", .6)
+    for name in FLOORS:
+        show_ratio(added, name, "nsys")
 
 
 def is_measured(build: Path, command: list[object]) -> bool:
@@ -85,26 +117,30 @@ def is_measured(build: Path, command: list[object]) -> bool:
     return len({figure["measurement"] for figure in figures}) == MEASUREMENTS
 
 
+def seconds_of(command: list[object]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return measure(*command, folder=folder).seconds
+
+
 def compare_measurements(build: Path, metric_set: str, rounds: int) -> None:
     print(f"{MEASUREMENTS} measurements of a kernel, with the metrics of --set {metric_set}")
     mpiprof = build / "bin/mpiprof"
     program: list[object] = [build / "bench/launches", "axpy", AXPY_LAUNCHES]
     listing = measure(mpiprof, "metrics", "--set", metric_set).output
-    options = ["-k", "axpy", "-c", MEASUREMENTS,
-               "--metrics", ",".join(re.findall(r"^\w+__\S+$", listing, re.M))]
+    options = ["-k", "axpy", "-c", MEASUREMENTS]
     ours: Commands = {f"--replay-mode {mode}": [mpiprof, "-o", "logs", *options,
-                                                "--replay-mode", mode]
+                                                "--set", metric_set, "--replay-mode", mode]
                       for mode in ("kernel", "spread")}
     if not all(is_measured(build, words + program) for words in ours.values()):
         skip("Beside ncu", "not all were taken; mpiprof doctor says whether the counters work")
         return
     tools = dict(ours)
     if shutil.which("ncu"):
-        tools["ncu"] = ["ncu", "--clock-control", "none", *options]
+        tools["ncu"] = ["ncu", "--clock-control", "none", *options,
+                        "--metrics", ",".join(re.findall(r"^\w+__\S+$", listing, re.M))]
     else:
         skip("Beside ncu", "it is not installed")
-    added = added_by(tools, program, rounds,
-                     lambda command, folder: measure(*command, folder=folder).seconds)
+    added = added_by(tools, rounds, lambda each: [seconds_of(tool + program) for tool in each])
     for name in tools:
         show(f"Added by {name}, s", added[name], 2)
     for name in ours:
@@ -113,7 +149,6 @@ def compare_measurements(build: Path, metric_set: str, rounds: int) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__, rounds=5)
-    parser.add_argument("--launches", type=int, default=300_000, help="in each run")
     parser.add_argument("--set", default="basic", help="of the metrics to measure")
     arguments = parser.parse_args()
     is_built = (arguments.build / "bench/launches").exists()
@@ -122,7 +157,7 @@ def main() -> None:
         skip("Launches beside nsys, measurements beside ncu",
              "there is no GPU" if is_built else "mpiprof was built without nvcc or CUPTI")
         return
-    compare_launches(arguments.build, arguments.launches, arguments.rounds)
+    compare_launches(arguments.build, arguments.rounds)
     compare_measurements(arguments.build, arguments.set, arguments.rounds)
 
 

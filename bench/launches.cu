@@ -1,5 +1,8 @@
-// launches empty COUNT   prints the wall time that one launch of an empty kernel takes
+// launches empty COUNT   for each byte from the pipe "turns", launches an empty kernel COUNT times,
+//                        and writes the wall time of one launch, in ns, to the pipe "times"
 // launches axpy COUNT    launches a kernel that streams through 768 MiB
+#include <sched.h>
+
 #include <chrono>
 #include <cstring>
 
@@ -25,6 +28,28 @@ static double time_launches(int count)
     return time.count() / count;
 }
 
+// The CPUs of a virtual machine differ in speed, so all the runs that are compared use the same.
+static void bind_thread_to_last_cpu()
+{
+    cpu_set_t cpus;
+    CHECK(sched_getaffinity(0, sizeof cpus, &cpus));
+    for (int cpu = 0; CPU_COUNT(&cpus) > 1; cpu++)
+        CPU_CLR(cpu, &cpus);
+    CHECK(sched_setaffinity(0, sizeof cpus, &cpus));
+}
+
+static void serve_turns(int count)
+{
+    FILE *turns = fopen("turns", "r"), *times = fopen("times", "w");
+    CHECK(!turns || !times);
+    time_launches(count); // makes the context, and lets a tool start its threads
+    bind_thread_to_last_cpu();
+    while (fgetc(turns) != EOF) {
+        fprintf(times, "%.1f\n", time_launches(count));
+        fflush(times);
+    }
+}
+
 static void stream(int count)
 {
     const int cells = 1 << 26, threads = 256;
@@ -41,11 +66,9 @@ int main(int argc, char **argv)
         fputs("usage: launches empty|axpy COUNT\n", stderr);
         return 2;
     }
-    if (strcmp(argv[1], "axpy") == 0) {
+    if (strcmp(argv[1], "axpy") == 0)
         stream(count);
-    } else {
-        time_launches(count / 10 + 1); // makes the context, and lets a tool settle
-        printf("%.1f ns a launch\n", time_launches(count));
-    }
+    else
+        serve_turns(count);
     return cudaGetLastError() != cudaSuccess;
 }

@@ -8,8 +8,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import (bytes_under, measure, numbers_in, open_mpi_launcher, parser_for, show, skip,
-                    warm_page_cache)
+from common import (bytes_under, less, measure, numbers_in, open_mpi_launcher, over, parser_for,
+                    show, skip, warm_page_cache)
 from turns import take_turns
 
 WORKLOADS = {"messages": "Irecv, Isend, Waitall to self", "allreduce": "Allreduce"}
@@ -95,14 +95,6 @@ class Bench:
         added = self.added_ns(tools, "messages")
         for option in SIFTING_OPTIONS:
             show(f"{option} / no option", over(added[option], added["mpiprof"]), 1)
-
-
-def less(values: list[float], others: list[float]) -> list[float]:
-    return [value - other for value, other in zip(values, others)]
-
-
-def over(values: list[float], others: list[float]) -> list[float]:
-    return [value / other for value, other in zip(values, others)]
 
 
 def main() -> None:
