@@ -61,6 +61,8 @@ def allowance(name, theirs):
         return "timing", 0.02 * theirs["l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"]
     if theirs[DURATION] < 50e3 and (name == DURATION or "pct_of_peak" in name or "second" in name):
         return "short kernel", 0.2 * theirs[name] + 0.1
+    if name.endswith("cycles_elapsed.avg.per_second"):
+        return "unlocked clock", 0.1 * theirs[name]
     return "unexplained", 0
 
 
