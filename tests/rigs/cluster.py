@@ -28,13 +28,14 @@ def words(*command):
 
 def srun(mpi, tasks, nodes=4, skew=True, preload=()):
     """Starts what follows it. Ranks are spread evenly, in order, and rank 0 is on n0.
-    Left to itself Slurm places 16 ranks as 13, 1, 1 and 1, and then Open MPI 4.1 often crashes in
-    MPI_Init, with or without mpiprof. A batch job around it needs --ntasks-per-node too."""
+    Left to itself Slurm passes over a node that is still ending the last job. It also places 16
+    ranks as 13, 1, 1 and 1, and then Open MPI 4.1 often crashes in MPI_Init, with or without
+    mpiprof. A batch job around it needs --ntasks-per-node too."""
     libraries = [*mpi.preload, *preload]
     if skew:
         libraries.append(mpi.build.path / "tests/skew-clock.so")
     return words("srun", mpi.srun_kind, "-N", nodes, "-n", tasks, "--distribution=block",
-                 f"--ntasks-per-node={-(-tasks // nodes)}",
+                 f"--ntasks-per-node={-(-tasks // nodes)}", f"--nodelist=n[0-{nodes - 1}]",
                  "--export=ALL,LD_PRELOAD=" + ":".join(map(str, libraries)))
 
 
