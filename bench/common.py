@@ -6,9 +6,12 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
+
+Subject = TypeVar("Subject")
 
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -100,6 +103,17 @@ def parser_for(description: str | None, rounds: int | None = None) -> argparse.A
     if rounds:
         parser.add_argument("--rounds", type=int, default=rounds)
     return parser
+
+
+def run_parts(description: str | None, rounds: int, make_bench: Callable[[Path, int], Subject],
+              parts: dict[str, Callable[[Subject], None]]) -> None:
+    """Runs them all, or the one that --only names."""
+    parser = parser_for(description, rounds)
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    for name, part in parts.items():
+        if options.only in (name, None):
+            part(make_bench(options.build, options.rounds))
 
 
 def open_mpi_launcher(build: Path) -> str:

@@ -11,7 +11,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import (Cost, bytes_under, measure, numbers_in, open_mpi_launcher, parser_for, show,
+from common import (Cost, bytes_under, measure, numbers_in, open_mpi_launcher, run_parts, show,
                     skip, warm_page_cache)
 from turns import take_turns
 
@@ -102,13 +102,8 @@ class Bench:
 
 
 def main() -> None:
-    parts = {"start": Bench.start, "memory": Bench.memory, "lammps": Bench.lammps}
-    parser = parser_for(__doc__, rounds=5)
-    parser.add_argument("--only", choices=parts)
-    options = parser.parse_args()
-    for name, part in parts.items():
-        if options.only in (name, None):
-            part(Bench(options.build, options.rounds))
+    run_parts(__doc__, 5, Bench,
+              {"start": Bench.start, "memory": Bench.memory, "lammps": Bench.lammps})
 
 
 if __name__ == "__main__":

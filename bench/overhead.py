@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import (bytes_under, less, measure, numbers_in, open_mpi_launcher, over, parser_for,
+from common import (bytes_under, less, measure, numbers_in, open_mpi_launcher, over, run_parts,
                     show, skip, warm_page_cache)
 from turns import take_turns
 
@@ -31,6 +31,10 @@ class Run:
 class Bench:
     build: Path
     rounds: int
+
+    @property
+    def mpiprof(self) -> str:
+        return str(self.build / "bin/mpiprof")
 
     def command(self, run: Run) -> list[object]:
         return [open_mpi_launcher(self.build), "-n", 1, *run.tool, self.build / "bench/calls",
@@ -66,8 +70,9 @@ class Bench:
             show("  and the bytes that it writes", [run.bytes_a_call], 1)
         return added
 
-    def peers(self, mpiprof: str) -> None:
-        tools = {"mpiprof": [mpiprof], "floor": ["env", f"LD_PRELOAD={self.build}/bench/floor.so"]}
+    def peers(self) -> None:
+        tools = {"mpiprof": [self.mpiprof],
+                 "floor": ["env", f"LD_PRELOAD={self.build}/bench/floor.so"]}
         if shutil.which("eztrace"):
             tools["EZTrace"] = ["eztrace", "-t", "openmpi"]
         for workload, title in WORKLOADS.items():
@@ -79,32 +84,28 @@ class Bench:
                 else:
                     skip(f"mpiprof / {name}", "it is not installed")
 
-    def threads(self, mpiprof: str) -> None:
+    def threads(self) -> None:
         """Threads contend inside Open MPI for messages and reductions, and less so when a tool
         slows them, which would flatter it. A barrier shares nothing."""
         print("Barrier, on a communicator for each thread")
-        tools: list[list[str]] = [[], [mpiprof]]
+        tools: list[list[str]] = [[], [self.mpiprof]]
         plain_1, ours_1, plain_2, ours_2 = self.times_ns(
             [Run(tool, "barrier", threads) for threads in (1, 2) for tool in tools])
         show("time added from 2 threads / from 1",
              over(less(ours_2, plain_2), less(ours_1, plain_1)), 2, at_most=1.2)
 
-    def sifting(self, mpiprof: str) -> None:
+    def sifting(self) -> None:
         print(f"{WORKLOADS['messages']}, with windows or totals")
-        tools = {"mpiprof": [mpiprof]} | {option: [mpiprof, option] for option in SIFTING_OPTIONS}
+        tools = {"mpiprof": [self.mpiprof]}
+        tools |= {option: [self.mpiprof, option] for option in SIFTING_OPTIONS}
         added = self.added_ns(tools, "messages")
         for option in SIFTING_OPTIONS:
             show(f"{option} / no option", over(added[option], added["mpiprof"]), 1)
 
 
 def main() -> None:
-    parts = {"peers": Bench.peers, "threads": Bench.threads, "sifting": Bench.sifting}
-    parser = parser_for(__doc__, rounds=11)
-    parser.add_argument("--only", choices=parts)
-    options = parser.parse_args()
-    for name, part in parts.items():
-        if options.only in (name, None):
-            part(Bench(options.build, options.rounds), str(options.build / "bin/mpiprof"))
+    run_parts(__doc__, 11, Bench,
+              {"peers": Bench.peers, "threads": Bench.threads, "sifting": Bench.sifting})
 
 
 if __name__ == "__main__":
