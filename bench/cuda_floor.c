@@ -1,4 +1,4 @@
-/* The least that tracing through CUPTI can cost: it asks for the records of kernels, and of what
+/* What tracing costs in CUPTI alone: it asks for the records of kernels, and of what
  * FLOOR_RECORDS names (calls, waits), and reads none. For CUDA_INJECTION64_PATH. */
 #include <stdlib.h>
 #include <string.h>
