@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/path.h"
 
 static char guarded_name[PATH_MAX];
 
@@ -39,7 +40,7 @@ bool outfile_is_stream(const char *path)
 static char *choose_name(const char *path)
 {
     enum { MOST_KEPT = NAME_MAX - 55 };
-    const char *slash = strrchr(path, '/'), *last = slash ? slash + 1 : path;
+    const char *last = path_base_name(path);
     unsigned long long random;
     if (getrandom(&random, sizeof random, 0) != sizeof random)
         return NULL;

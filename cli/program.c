@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/install.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/vec.h"
 
@@ -158,7 +159,7 @@ static int refuse_container(char *const *program, char *const *option_words, con
 
 int program_check_order(char *const *program, char *const *option_words)
 {
-    const char *slash = strrchr(*program, '/'), *name = slash ? slash + 1 : *program;
+    const char *name = path_base_name(*program);
     char *stem = memory_format("%.*s", (int)strcspn(name, "."), name); /* mpiexec.mpich */
     bool is_script = strstr(name, ".sh") || strstr(name, ".py");
     int status = 0;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "host/ranges.h"
 #include "record/recorder.h"
 
@@ -44,9 +45,7 @@ static void push(const char *kind, const struct profiling_info *info)
     char text[256];
     bool has_line = info->valid_bytes >= (int)(offsetof(struct profiling_info, line) + sizeof(int));
     if (has_line && info->file) {
-        const char *slash = strrchr(info->file, '/');
-        snprintf(text, sizeof text, "%s %.200s:%d", kind, slash ? slash + 1 : info->file,
-                 info->line);
+        snprintf(text, sizeof text, "%s %.200s:%d", kind, path_base_name(info->file), info->line);
         kind = text;
     }
     ranges_push(&domain, (struct label){recorder_string(kind), kind});

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/path.h"
 #include "record/lock.h"
 #include "record/lookup.h"
 #include "record/module.h"
@@ -44,8 +45,7 @@ static int64_t name_at(const void *code)
     char text[256] = "omp parallel";
     if (module_find(code, &module)) {
         const char *path = *module.name ? module.name : program_invocation_name;
-        const char *slash = strrchr(path, '/');
-        snprintf(text, sizeof text, "omp parallel %.200s+0x%zx", slash ? slash + 1 : path,
+        snprintf(text, sizeof text, "omp parallel %.200s+0x%zx", path_base_name(path),
                  (uintptr_t)code - module.bias);
     }
     name = recorder_string(text);

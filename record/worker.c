@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
 static const char *text_in(const char *variable)
 {
     const char *text = getenv(variable);
@@ -79,12 +81,6 @@ static size_t read_start(const char *path, char *text, size_t size)
     return (size_t)length;
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* Distributions add suffixes, as in mpirun.openmpi and mpiexec.hydra. */
 static bool is_mpi_launcher(const char *program)
 {
@@ -104,14 +100,14 @@ bool worker_is_agent(const struct launch *launch)
                                         "torch.distributed.launch"};
     char words[PATH_MAX];
     size_t length = read_start("/proc/self/cmdline", words, sizeof words), at = strlen(words) + 1;
-    if (is_mpi_launcher(base_name(words)))
+    if (is_mpi_launcher(path_base_name(words)))
         return true;
     while (at < length && words[at] == '-')
         at += strlen(words + at) + 1;
     if (launch->is_worker || at >= length || !strstr(words, "python"))
         return false;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strcmp(base_name(words + at), names[i]) == 0)
+        if (strcmp(path_base_name(words + at), names[i]) == 0)
             return true;
     return false;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "merge/input/binary.h"
 #include "merge/input/debug_info.h"
@@ -65,12 +66,6 @@ static int short_length(const char *function)
     return (int)strlen(function);
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* `binary` and `debug_info` may be NULL. */
 static void describe(const struct site *site, const struct module *module,
                      const struct binary *binary, struct debug_info *debug_info,
@@ -86,11 +81,11 @@ static void describe(const struct site *site, const struct module *module,
     char *function = demangle(at.function ? at.function : ""), *text;
     int length = short_length(function);
     if (at.function && at.file)
-        text = memory_format("%.*s (%s:%d)", length, function, base_name(at.file), at.line);
+        text = memory_format("%.*s (%s:%d)", length, function, path_base_name(at.file), at.line);
     else if (at.function)
         text = memory_format("%.*s+0x%" PRIx64, length, function, address - at.function_address);
     else
-        text = memory_format("%s+0x%" PRIx64, base_name(module->path), address);
+        text = memory_format("%s+0x%" PRIx64, path_base_name(module->path), address);
     parcel_put_text(answers, text);
     parcel_put_text(answers, function);
     parcel_put_text(answers, at.file ? at.file : "");
