@@ -4,11 +4,9 @@
 
 #include "cupti/buffers.h"
 #include "cupti/calls.h"
-#include "cupti/correlation.h"
 #include "cupti/polls.h"
 #include "cupti/translate.h"
 #include "cupti/warning.h"
-#include "record/lookup.h"
 #include "record/recorder.h"
 #include "record/stream.h"
 
@@ -24,11 +22,8 @@ static const struct traced_kind {
     {CUPTI_ACTIVITY_KIND_STREAM, TRACE_CUDA | TRACE_KERNELS},
     {CUPTI_ACTIVITY_KIND_RUNTIME, TRACE_CUDA},
     {CUPTI_ACTIVITY_KIND_DRIVER, TRACE_CUDA},
-    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, TRACE_CUDA},
-    {CUPTI_ACTIVITY_KIND_CUDA_EVENT, TRACE_CUDA},
 };
 
-static struct lookup calls_with_own_waits;
 static atomic_bool is_abandoned;
 
 /* Held while flushing, and while a launch is set apart. */
@@ -83,28 +78,14 @@ static const CUpti_Activity *record_after(uint8_t *buffer, size_t used,
     return result == CUPTI_SUCCESS ? next : NULL;
 }
 
-/* A wait is none of the program's if we made it, or if it was a poll that found work unfinished.
- * Before 12.8 CUPTI records those too, next to the call. */
-static bool is_false_wait(const CUpti_Activity *record, const CUpti_Activity *before,
-                          const CUpti_Activity *after)
-{
-    int64_t call = translate_waiting_call(record);
-    return call && (lookup_find(&calls_with_own_waits, (uint64_t)call) ||
-                    call == translate_failed_poll(before) || call == translate_failed_poll(after));
-}
-
 static int64_t log_buffer(uint8_t *buffer, size_t used)
 {
     int64_t untimed = 0;
-    const CUpti_Activity *before = NULL, *record = record_after(buffer, used, NULL);
-    while (record) {
-        const CUpti_Activity *after = record_after(buffer, used, record);
+    for (const CUpti_Activity *record = NULL; (record = record_after(buffer, used, record));) {
         if (record->kind == CUPTI_ACTIVITY_KIND_KERNEL)
             hold_back(record);
-        else if (!is_false_wait(record, before, after))
+        else
             untimed += !translate_record(record);
-        before = record;
-        record = after;
     }
     return untimed;
 }
@@ -156,8 +137,6 @@ static CUptiResult enable_kinds(void)
     }
     if (recorder_settings()->trace & TRACE_CUDA)
         calls_mute_trivial();
-    if (cuptiActivityEnableAllSyncRecords)
-        cuptiActivityEnableAllSyncRecords(0); /* none for queries that find work unfinished */
     return CUPTI_SUCCESS;
 }
 
@@ -209,13 +188,6 @@ void activity_finish(void)
                       "--trace mpi,nvtx");
     polls_log_progress();
     count_loss(0, NULL, 0); /* what was dropped since the last buffer */
-}
-
-void activity_hide_waits(uint32_t correlation)
-{
-    pthread_mutex_lock(&apart.lock);
-    lookup_set(&calls_with_own_waits, correlation_widen(correlation), true);
-    pthread_mutex_unlock(&apart.lock);
 }
 
 void activity_set_apart(uint32_t correlation, const char *symbol)

@@ -17,9 +17,6 @@ void activity_finish(void);
 /* CUPTI is finalizing itself, and a later call would start it anew. Nothing is flushed any more. */
 void activity_abandon(void);
 
-/* Keeps the collector's own waits inside this CUDA call out of the log. */
-void activity_hide_waits(uint32_t correlation);
-
 /* A kernel's run. `start` and the duration are in ticks, and 0 if CUPTI did not time it. */
 struct kernel_run {
     int64_t start;

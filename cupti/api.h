@@ -11,10 +11,8 @@
 /* Declared here too, since older headers lack them. */
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable);
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable);
-CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable);
 #pragma weak cuptiActivityEnableDriverApi
 #pragma weak cuptiActivityEnableRuntimeApi
-#pragma weak cuptiActivityEnableAllSyncRecords
 
 #ifdef HAVE_RANGE_PROFILER
 #include <cupti_pmsampling.h>
@@ -59,6 +57,12 @@ static inline const char *api_result_name(CUptiResult result)
 {
     const char *name = NULL;
     return cuptiGetResultString(result, &name) == CUPTI_SUCCESS && name ? name : "an unknown error";
+}
+
+/* Such a handle points to nothing, and means a stream only beside a context. */
+static inline bool api_is_default_stream(CUstream stream)
+{
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
 /* The loaded CUPTI's version, numbered as CUDA's is: 12060 is 12.6. */

@@ -12,6 +12,7 @@
 #include "cupti/long_polls.h"
 #include "cupti/memory.h"
 #include "cupti/nvml.h"
+#include "cupti/orderings.h"
 #include "cupti/replay/replay.h"
 #include "cupti/rival.h"
 #include "cupti/sampling/sampling.h"
@@ -55,6 +56,8 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
         sampling_add_context(resource->context);
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         replay_on_context_end(resource->context);
+    } else if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED) {
+        orderings_add_stream(resource->context, resource->resourceHandle.stream);
     }
 }
 
@@ -70,27 +73,32 @@ static void on_fatal_error(const CUpti_StateData *state)
                   message ? message : "");
 }
 
+/* For the calls that come by the thousand on every rank. Returns whether that is all it needs. */
+static bool trace_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                       const CUpti_CallbackData *call)
+{
+    bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API, is_programs = !replay_is_at_work();
+    if (is_driver && is_programs)
+        orderings_on_call(id, call);
+    if (!long_polls_watches(domain, id))
+        stuck_on_call(domain, id, call);
+    else if (is_programs)
+        long_polls_on_call(domain, id, call);
+    return !is_driver || !(replay_watches(id) || id == PROFILER_START || id == PROFILER_STOP);
+}
+
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data)
 {
     (void)unused;
-    if (!recorder_is_active())
-        return;
     bool is_call = domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-    if (is_call && long_polls_watches(domain, id)) {
-        if (!replay_is_at_work())
-            long_polls_on_call(domain, id, data);
-        return;
-    }
-    if (is_call)
-        stuck_on_call(domain, id, data);
-    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API)
+    if (!recorder_is_active() || (is_call && trace_call(domain, id, data)))
         return;
     int saved_errno = errno;
     struct arch_float_state traps = arch_hold_float_traps(); /* metrics may come out as NaN */
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && (id == PROFILER_START || id == PROFILER_STOP))
+    if (is_call && (id == PROFILER_START || id == PROFILER_STOP))
         on_profiler_call(id == PROFILER_START, data);
-    else if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    else if (is_call)
         replay_on_call(id, data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         on_resource(id, data);
@@ -181,12 +189,11 @@ static CUptiResult attach(void)
     return CUPTI_SUCCESS;
 }
 
-/* For a program that names a stream through NVTX. The default streams' handles point to nothing,
- * and mean a stream only beside a context. */
+/* For a program that names a stream through NVTX. */
 static int64_t stream_id_of(void *stream)
 {
     uint32_t id;
-    if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+    if (api_is_default_stream(stream))
         return -1;
     return cuptiGetStreamIdEx(NULL, stream, 0, &id) == CUPTI_SUCCESS ? (int64_t)id : -1;
 }
@@ -205,6 +212,7 @@ void collector_start(void *library, int driver_version)
     recorder_condition("cuda_driver", "%d.%d", VERSION_PARTS(driver_version));
     recorder_condition("cupti", "%d.%d", VERSION_PARTS(api_version()));
     memory_start(subscriber);
+    orderings_start(subscriber);
     stuck_start(subscriber);
     long_polls_start(subscriber);
     replay_start(subscriber);

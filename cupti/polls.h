@@ -1,6 +1,5 @@
 /* Folds the CUDA calls that find work unfinished, such as cudaEventQuery, into LOG_CUDA_POLLS. It
- * works on the records as CUPTI hands them over, on any thread, so the program pays nothing,
- * but for those that cupti/long_polls.h brings. */
+ * takes the records as CUPTI hands them over, and those of cupti/long_polls.h, on any thread. */
 #pragma once
 
 #include <stdbool.h>

@@ -136,35 +136,6 @@ bool translate_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain)
     return true;
 }
 
-static int64_t id_or_none(uint32_t id)
-{
-    return id == UINT32_MAX ? -1 : (int64_t)id;
-}
-
-static void log_wait(const CUpti_ActivitySynchronization *wait)
-{
-    static const int64_t kinds[] = {
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE] = SYNC_EVENT,
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT] = SYNC_STREAM_WAIT_EVENT,
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE] = SYNC_STREAM,
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE] = SYNC_CONTEXT,
-    };
-    if (wait->type && (size_t)wait->type < sizeof kinds / sizeof *kinds)
-        stream_append(LOG_CUDA_SYNC, 0,
-                      &(struct log_cuda_sync){correlation_widen(wait->correlationId),
-                                              kinds[wait->type], wait->contextId,
-                                              id_or_none(wait->streamId),
-                                              id_or_none(wait->cudaEventId)});
-}
-
-static void log_event(const CUpti_ActivityCudaEvent *event)
-{
-    stream_append(LOG_CUDA_SYNC, 0,
-                  &(struct log_cuda_sync){correlation_widen(event->correlationId),
-                                          SYNC_EVENT_RECORD, event->contextId, event->streamId,
-                                          event->eventId});
-}
-
 static void define_stream(int64_t context, int64_t stream, enum log_stream_kind kind)
 {
     recorder_define(
@@ -204,12 +175,6 @@ bool translate_record(const CUpti_Activity *record)
         return translate_call(fields, CUPTI_CB_DOMAIN_RUNTIME_API);
     case CUPTI_ACTIVITY_KIND_DRIVER:
         return translate_call(fields, CUPTI_CB_DOMAIN_DRIVER_API);
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
-        log_wait(fields);
-        return true;
-    case CUPTI_ACTIVITY_KIND_CUDA_EVENT:
-        log_event(fields);
-        return true;
     case CUPTI_ACTIVITY_KIND_CONTEXT:
         log_context(fields);
         return true;
@@ -219,21 +184,4 @@ bool translate_record(const CUpti_Activity *record)
     default:
         return true;
     }
-}
-
-int64_t translate_waiting_call(const CUpti_Activity *record)
-{
-    if (record->kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION)
-        return correlation_widen(((const CUpti_ActivitySynchronization *)record)->correlationId);
-    if (record->kind == CUPTI_ACTIVITY_KIND_CUDA_EVENT)
-        return correlation_widen(((const CUpti_ActivityCudaEvent *)record)->correlationId);
-    return 0;
-}
-
-int64_t translate_failed_poll(const CUpti_Activity *record)
-{
-    const CUpti_ActivityAPI *call = (const void *)record;
-    bool is_call = record && (record->kind == CUPTI_ACTIVITY_KIND_RUNTIME ||
-                              record->kind == CUPTI_ACTIVITY_KIND_DRIVER);
-    return is_call && is_failed_poll(call) ? correlation_widen(call->correlationId) : 0;
 }

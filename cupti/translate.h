@@ -12,12 +12,6 @@ bool translate_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain);
 
 struct kernel_run translate_kernel(const CUpti_Activity *record);
 
-/* The correlation id of a record of a wait or of an event, else 0. */
-int64_t translate_waiting_call(const CUpti_Activity *record);
-
-/* The correlation id of a call that found work unfinished; 0 for any other record, and for NULL. */
-int64_t translate_failed_poll(const CUpti_Activity *record);
-
 bool translate_is_timed(uint64_t start, uint64_t end);
 
 /* The log's word for a CUpti_ActivityMemoryKind, or NULL if that is on the device. */

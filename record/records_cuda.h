@@ -1,6 +1,6 @@
 /* The CUDA collector's records. record/records.h has the conventions.
  *
- * These arrive late and out of order, in the stream of whichever thread CUPTI delivers them on.
+ * Most arrive late and out of order, in the stream of whichever thread CUPTI delivers them on.
  * Correlation ids are unique in the process: they count on where CUPTI's wrap, at 2^32. */
 #pragma once
 
@@ -86,7 +86,15 @@ enum log_sync_kind {
     SYNC_EVENT_RECORD,      /* it put the event into the stream */
 };
 
-/* What the CUDA call with this correlation id did. Fields that do not apply are -1. */
+/* What the CUDA call with this correlation id did. Fields that do not apply are -1. An event that
+ * is put into no stream follows all work of the context. The times, which are about the call's,
+ * serve only to keep or drop the record with that call. */
+struct log_cuda_ordering {
+    int64_t duration;
+    int64_t correlation, kind, context, stream, event;
+};
+
+/* The same without times. It is read, but not written. */
 struct log_cuda_sync {
     int64_t correlation, kind, context, stream, event;
 };
@@ -125,17 +133,18 @@ struct log_gpu_sample {
     int64_t value_bits;
 };
 
-#define LOG_CUDA_RECORDS(X)                                             \
-    X(80, DEVICE, log_device, device, 0)                                \
-    X(81, CUDA_CALL, log_cuda_call, cuda_call, IS_TIMED | IS_EVENT)     \
-    X(82, KERNEL, log_kernel, kernel, IS_TIMED | IS_EVENT)              \
-    X(83, MEMCPY, log_memcpy, memcpy, IS_TIMED | IS_EVENT)              \
-    X(84, CUDA_SYNC, log_cuda_sync, cuda_sync, 0)                       \
-    X(85, MEASUREMENT, log_measurement, measurement, 0)                 \
-    X(86, METRIC, log_metric, metric, 0)                                \
-    X(87, GPU_SAMPLE, log_gpu_sample, gpu_sample, IS_TIMED | IS_EVENT)  \
-    X(88, CUDA_STREAM, log_cuda_stream, cuda_stream, 0)                 \
-    X(100, CUDA_POLLS, log_cuda_polls, cuda_polls, IS_TIMED | IS_EVENT) \
-    X(101, CUDA_STUCK, log_cuda_stuck, cuda_stuck, IS_TIMED)            \
-    X(102, LAST_LAUNCH, log_last_launch, last_launch, IS_TIMED)         \
-    X(103, CUDA_MEMORY, log_cuda_memory, cuda_memory, IS_TIMED | IS_EVENT)
+#define LOG_CUDA_RECORDS(X)                                                \
+    X(80, DEVICE, log_device, device, 0)                                   \
+    X(81, CUDA_CALL, log_cuda_call, cuda_call, IS_TIMED | IS_EVENT)        \
+    X(82, KERNEL, log_kernel, kernel, IS_TIMED | IS_EVENT)                 \
+    X(83, MEMCPY, log_memcpy, memcpy, IS_TIMED | IS_EVENT)                 \
+    X(84, CUDA_SYNC, log_cuda_sync, cuda_sync, 0)                          \
+    X(85, MEASUREMENT, log_measurement, measurement, 0)                    \
+    X(86, METRIC, log_metric, metric, 0)                                   \
+    X(87, GPU_SAMPLE, log_gpu_sample, gpu_sample, IS_TIMED | IS_EVENT)     \
+    X(88, CUDA_STREAM, log_cuda_stream, cuda_stream, 0)                    \
+    X(100, CUDA_POLLS, log_cuda_polls, cuda_polls, IS_TIMED | IS_EVENT)    \
+    X(101, CUDA_STUCK, log_cuda_stuck, cuda_stuck, IS_TIMED)               \
+    X(102, LAST_LAUNCH, log_last_launch, last_launch, IS_TIMED)            \
+    X(103, CUDA_MEMORY, log_cuda_memory, cuda_memory, IS_TIMED | IS_EVENT) \
+    X(104, CUDA_ORDERING, log_cuda_ordering, cuda_ordering, IS_TIMED)

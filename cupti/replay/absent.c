@@ -15,6 +15,12 @@ void replay_watch(CUpti_SubscriberHandle subscriber)
     (void)subscriber;
 }
 
+bool replay_watches(CUpti_CallbackId id)
+{
+    (void)id;
+    return false;
+}
+
 void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     (void)id;

@@ -37,7 +37,6 @@ static void log_delay(const char *name, int64_t from_ticks, int64_t to_ticks)
  * plain synchronisation could hang. */
 static bool await_idle(const struct kernel_launch *launch, int64_t patience_ns)
 {
-    activity_hide_waits(launch->correlation);
     if (!driver.context_record_event)
         return !safety_expects_waiting_work() && driver.context_synchronize() == CUDA_SUCCESS;
 

@@ -182,12 +182,15 @@ bool replay_is_at_work(void)
     return current.depth > 0;
 }
 
+bool replay_watches(CUpti_CallbackId id)
+{
+    return id < MAX_CALL_ID && watched_by_id[id];
+}
+
 /* The depth is 0 at an exit if watching began during the call. */
 void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-    const struct watched_call *watched = id < MAX_CALL_ID ? watched_by_id[id] : NULL;
-    if (!watched)
-        return;
+    const struct watched_call *watched = watched_by_id[id];
     if (call->callbackSite == CUPTI_API_ENTER) {
         if (current.depth++ == 0)
             enter(watched, call);

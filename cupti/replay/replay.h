@@ -18,7 +18,11 @@ void replay_start(CUpti_SubscriberHandle subscriber);
 /* Called several times a second, from the collector's thread. */
 void replay_watch(CUpti_SubscriberHandle subscriber);
 
+bool replay_watches(CUpti_CallbackId id);
+
+/* Takes the callback of a driver call that it watches. */
 void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
+
 void replay_on_context_end(CUcontext context);
 
 /* Whether this thread is inside a call that is watched here, where CUDA calls may be our own. */

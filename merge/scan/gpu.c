@@ -118,6 +118,12 @@ static void take_measurement(struct scan *scan, const struct log_measurement *it
         TAPE_PUSH(&scan->tables[TABLE_MEASUREMENTS], row);
 }
 
+static void take_ordering(struct scan *scan, const struct log_cuda_ordering *it)
+{
+    TAPE_PUSH(&scan->orderings, (struct log_cuda_sync){it->correlation, it->kind, it->context,
+                                                       it->stream, it->event});
+}
+
 void gpu_take(struct scan *scan, const struct log_record *record)
 {
     switch (record->kind) {
@@ -150,6 +156,9 @@ void gpu_take(struct scan *scan, const struct log_record *record)
         break;
     case LOG_CUDA_SYNC:
         TAPE_PUSH(&scan->orderings, record->cuda_sync);
+        break;
+    case LOG_CUDA_ORDERING:
+        take_ordering(scan, &record->cuda_ordering);
         break;
     case LOG_CUDA_STREAM:
         *map_at(&scan->stream_kinds,

@@ -90,12 +90,19 @@ static void enqueue(struct replay *replay, int64_t context, int64_t stream, stru
     replay->everything = later(replay->everything, mark);
 }
 
+/* The work that the call waits for, or that its event stands for. */
+static struct mark target_of(struct replay *replay, const struct log_cuda_sync *sync)
+{
+    if (sync->kind == SYNC_CONTEXT || (sync->kind == SYNC_EVENT_RECORD && sync->stream == NONE))
+        return *mark_of(replay, OF_CONTEXT, sync->context, 0);
+    if (sync->kind == SYNC_STREAM || sync->kind == SYNC_EVENT_RECORD)
+        return frontier_of(replay, sync->context, sync->stream);
+    return *mark_of(replay, OF_EVENT, 0, sync->event);
+}
+
 static void replay_ordering(struct replay *replay, const struct log_cuda_sync *sync)
 {
-    struct mark mark = sync->kind == SYNC_CONTEXT ? *mark_of(replay, OF_CONTEXT, sync->context, 0)
-                       : sync->kind == SYNC_STREAM || sync->kind == SYNC_EVENT_RECORD
-                           ? frontier_of(replay, sync->context, sync->stream)
-                           : *mark_of(replay, OF_EVENT, 0, sync->event);
+    struct mark mark = target_of(replay, sync);
     if (sync->kind == SYNC_EVENT_RECORD) {
         *mark_of(replay, OF_EVENT, 0, sync->event) = mark;
     } else if (sync->kind == SYNC_STREAM_WAIT_EVENT) {

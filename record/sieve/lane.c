@@ -163,7 +163,6 @@ void lanes_sweep(void)
         free(lane->call.claims.items);
         free(lane->call.held.items);
         free(lane->ranges.open.items);
-        free(lane->work.held.items);
         free(lane);
     }
 }

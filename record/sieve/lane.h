@@ -35,12 +35,6 @@ struct pushed_ranges {
     int64_t started;  /* ranges of this thread that any may end */
 };
 
-/* For work.c. */
-struct work {
-    bool last_was_kept;
-    struct list held;
-};
-
 struct parcel;
 
 struct lane {
@@ -56,7 +50,6 @@ struct lane {
 
     struct call call;
     struct pushed_ranges ranges;
-    struct work work;
 
     uint32_t sequence, flags; /* of the next block */
     struct log_coder out;

@@ -3,8 +3,6 @@
 #include "record/sieve/totals.h"
 #include "record/sieve/window.h"
 
-enum { MAX_HELD = 16 };
-
 static struct total_key key_of(const struct log_record *record)
 {
     switch (record->kind) {
@@ -29,47 +27,23 @@ static struct total_key key_of(const struct log_record *record)
 /* Each kind that lasts has its duration as its first field. */
 int64_t work_end_ticks(const struct log_record *record)
 {
-    bool lasts = key_of(record).kind || record->kind == LOG_GPU_COUNTERS;
+    bool lasts = key_of(record).kind || record->kind == LOG_GPU_COUNTERS ||
+                 record->kind == LOG_CUDA_ORDERING;
     return record->ticks + (lasts ? record->fields[0] : 0);
 }
 
-/* A record without a time says more about the CUDA call just before or after it, so it is kept if
- * either of its neighbours is. */
-static void take_untimed(struct lane *lane)
+void work_take(struct lane *lane)
 {
-    struct work *work = &lane->work;
-    if (work->last_was_kept && !totals_are_on()) {
-        lane_keep_record(lane);
-        return;
-    }
-    struct log_record *held =
-        work->held.count < MAX_HELD ? list_add(&work->held, sizeof *held) : NULL;
-    if (held)
-        *held = lane->record;
-}
-
-static void take_timed(struct lane *lane)
-{
-    const struct log_record *record = &lane->record, *held = lane->work.held.items;
+    const struct log_record *record = &lane->record;
     int64_t end_ticks = work_end_ticks(record);
     bool was_measured = record->kind == LOG_KERNEL && record->kernel.measurement;
     /* What is in use during a window was mostly allocated before it. */
     bool matters = record->kind == LOG_CUDA_MEMORY || window_meets(record->ticks, end_ticks);
-    bool is_kept = was_measured || (!totals_are_on() && matters);
-    for (size_t i = 0; is_kept && i < lane->work.held.count; i++)
-        lane_keep(lane, held[i].kind, 0, held[i].fields);
-    lane->work.held.count = 0;
-    lane->work.last_was_kept = is_kept;
-    if (is_kept)
+    if (was_measured || (!totals_are_on() && matters))
         lane_keep_record(lane);
     else if (totals_are_on() && record->kind == LOG_CUDA_POLLS && matters)
         totals_add(key_of(record), record->cuda_polls.calls, record->cuda_polls.inside, 0);
     else if (totals_are_on() && key_of(record).kind)
         totals_add_event(key_of(record), record->ticks, end_ticks,
                          record->kind == LOG_MEMCPY ? record->memcpy.bytes : 0);
-}
-
-void work_take(struct lane *lane)
-{
-    (log_shapes[lane->record.kind].traits & IS_TIMED ? take_timed : take_untimed)(lane);
 }

@@ -2,11 +2,13 @@
  * NAME[:ARGUMENT...]:
  *
  *   mpi, mpi-threads, barrier, send-device   MPI_Init, at the multiple level; a barrier; a send
+ *   probe                                    an MPI_Iprobe that finds nothing
  *   cuda[:DEVICE]                            cuInit and a context
  *   count-gpus                               cuInit alone
  *   launch:SYMBOL:TIMES[:BLOCKS[:US[:STREAM]]]
  *   untimed, reversed                        a launch whose record has such times
- *   graph:SYMBOL, call:NAME, drop:COUNT, occupy:0|1, destroy, steal    see double.h
+ *   graph:SYMBOL, drop:COUNT, occupy:0|1, destroy, steal               see double.h
+ *   call:NAME[:HANDLE[:HANDLE[:RESULT[:TIMES]]]], stream:ID, destroy-stream:ID   the same
  *   samples, unsampled, lose-samples:COUNT[:OVERFLOWS]                 the same
  *   tell:FILE, wait:FILE                     makes a file; waits until it is there
  *   begin:SYMBOL                             a launch whose kernel runs until the next two end it
@@ -101,9 +103,10 @@ static void fork_child(void)
 /* Returns whether the step is one of these. */
 static bool play_runtime(const char *name, char *rest)
 {
-    const char *word = IS("begin") || IS("sync") || IS("spin") || IS("ready") || IS("poll")
-                           ? strsep(&rest, ":")
-                           : NULL;
+    const char *word =
+        IS("begin") || IS("sync") || IS("spin") || IS("ready") || IS("poll") || IS("call")
+            ? strsep(&rest, ":")
+            : NULL;
     int numbers[4];
     for (int i = 0; i < 4; i++)
         numbers[i] = next_number(&rest, 0);
@@ -118,6 +121,14 @@ static bool play_runtime(const char *name, char *rest)
     else if (IS("spin"))
         while (word && access(word, F_OK) != 0)
             double_poll("cudaStreamQuery_v3020", 10, 1000, 1);
+    else if (IS("call"))
+        do
+            double_call(word, numbers[0], numbers[1], numbers[2]);
+        while (--numbers[3] > 0);
+    else if (IS("stream"))
+        double_create_stream(numbers[0]);
+    else if (IS("destroy-stream"))
+        double_destroy_stream(numbers[0]);
     else if (IS("give-up"))
         double_give_up();
     else if (IS("hoard"))
@@ -148,6 +159,8 @@ static void *play(void *step)
         expect(fegetexcept() == (FE_INVALID | FE_DIVBYZERO), "the traps to stay on");
     else if (IS("barrier"))
         MPI_Barrier(MPI_COMM_WORLD);
+    else if (IS("probe"))
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
     else if (IS("send-device"))
         MPI_Send((void *)256, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
     else if (IS("cuda"))
@@ -163,8 +176,6 @@ static void *play(void *step)
         launch_as_kokkos(rest);
     else if (IS("graph"))
         double_run_in_graph(rest);
-    else if (IS("call"))
-        double_call(rest);
     else if (IS("drop"))
         double_drop_records(next_number(&rest, 1));
     else if (IS("occupy"))

@@ -39,12 +39,6 @@ def test_a_long_wait_fills_no_more_buffers_and_each_poll_counts(double):
                                    ("cuLaunchKernel", 1, 0), ("cudaStreamQuery", 7, 1)]
 
 
-def test_an_older_cupti_that_records_a_wait_for_each(double):
-    timeline = double.play(f"cuda poll:{STREAM}:200000",
-                           fail="cuptiActivityEnableAllSyncRecords:27")
-    assert rows(timeline) == [("cudaStreamQuery", 200_000, 1)] and log_bytes() < 20_000
-
-
 def test_another_call_of_the_thread_ends_a_run(double):
     timeline = double.play(f"cuda poll:{EVENT}:5 launch:f poll:{EVENT}:1 launch:f "
                            f"poll:{EVENT}:7 ready:{EVENT}")

@@ -223,7 +223,8 @@ static void record_gpu_work(struct log *log, int64_t iteration)
     RECORD(log, LOG_RANGE, start, .range = {9 * unit, NVTX, 0, STEP});
     RECORD(log, LOG_CUDA_CALL, start + 3 * unit,
            .cuda_call = {5 * unit, 1000, SYNCHRONIZE, correlation + 1});
-    RECORD(log, LOG_CUDA_SYNC, .cuda_sync = {correlation + 1, SYNC_STREAM, 1, 7, -1});
+    RECORD(log, LOG_CUDA_ORDERING, start + 3 * unit,
+           .cuda_ordering = {5 * unit, correlation + 1, SYNC_STREAM, 1, 7, -1});
     RECORD(log, LOG_CUDA_CALL, start + unit, .cuda_call = {unit, 1000, LAUNCH, correlation});
     RECORD(log, LOG_KERNEL, start + 2 * unit,
            .kernel = {5 * unit, 1, 1, 7, STENCIL, correlation, 1024, 1, 1, 256, 1, 1, 32});

@@ -471,8 +471,9 @@ class CudaCalls(Recorder):
 
     def ordering(self, name, kind, start, end, stream=-1, event=-1, device=None):
         correlation = self.cuda(name, start, end)
-        self.record("CUDA_SYNC", start, correlation=correlation, kind=kind,
-                    context=self.process.device(device), stream=stream, event=event)
+        self.record("CUDA_ORDERING", start, duration=self.ticks(end) - self.ticks(start),
+                    correlation=correlation, kind=kind, context=self.process.device(device),
+                    stream=stream, event=event)
         return correlation
 
     def synchronize(self, start, end, stream=None, event=None, device=None):

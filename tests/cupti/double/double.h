@@ -31,8 +31,7 @@ struct double_behaviour {
     enum { TIMES_GOOD, TIMES_ZERO, TIMES_REVERSED, TIMES_UNFINISHED } times;
 };
 
-/* For the test program. double_call makes a driver call that does nothing but be seen. */
-void double_call(const char *name);
+/* For the test program. */
 void double_run_in_graph(const char *symbol);
 void double_set_occupied(bool is_occupied);
 void double_drop_records(size_t count);
@@ -44,6 +43,13 @@ void double_steal_buffers(void);
 void double_await_samples(void);
 void double_await_no_sampling(void);
 void double_lose_samples(int count, bool overflows);
+
+/* A driver call that does nothing but be seen, with two handles for arguments. */
+void double_call(const char *name, intptr_t first, intptr_t second, CUresult result);
+
+/* A stream's handle is its id. Once it is destroyed, whoever asks CUPTI about it crashes. */
+void double_create_stream(intptr_t stream);
+void double_destroy_stream(intptr_t stream);
 
 /* CUPTI meets a fatal error. */
 void double_give_up(void);
@@ -68,6 +74,7 @@ int double_setting(const char *name, int fallback);
 CUptiResult double_result(const char *function);
 bool double_is_muted(CUpti_CallbackId runtime_call);
 void double_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+CUpti_CallbackData double_entry(const void *arguments, const void *result, uint32_t correlation);
 uint64_t double_now(void);
 CUpti_CallbackId double_call_id(CUpti_CallbackDomain domain, const char *name);
 uint32_t double_next_correlation(void);
@@ -79,8 +86,6 @@ uint64_t double_end_sampled_kernel(int device, uint64_t start);
 bool double_evaluate_sample(const void *data, size_t index, const char **metrics, size_t count,
                             double *values); /* false if that is no image of samples */
 void double_count_kernel(unsigned blocks, int duration_us);
-
-extern bool double_records_failed_polls;
 
 extern struct double_counts {
     int callbacks, sessions, replays;

@@ -15,6 +15,7 @@ static struct CUctx_st contexts[DEVICES] = {{0}, {1}};
 static CUcontext current;
 static atomic_uint last_correlation;
 static bool occupied;
+static CUstream destroyed_stream;
 
 int double_setting(const char *name, int fallback)
 {
@@ -172,6 +173,16 @@ uint32_t double_next_correlation(void)
     return ++last_correlation;
 }
 
+CUpti_CallbackData double_entry(const void *arguments, const void *result, uint32_t correlation)
+{
+    return (CUpti_CallbackData){CUPTI_API_ENTER,
+                                .functionParams = arguments,
+                                .functionReturnValue = (void *)result,
+                                .context = current,
+                                .contextUid = current->device + 1,
+                                .correlationId = correlation};
+}
+
 static void begin_call(struct call *call, const char *name, const char *symbol, void *arguments)
 {
     CUpti_CallbackId id = double_call_id(CUPTI_CB_DOMAIN_DRIVER_API, name);
@@ -181,8 +192,9 @@ static void begin_call(struct call *call, const char *name, const char *symbol, 
                            .start = double_now(),
                            .threadId = syscall(SYS_gettid),
                            .correlationId = correlation},
-                          {CUPTI_API_ENTER, name, arguments, &call->result, symbol, current,
-                           current->device + 1, .correlationId = correlation}};
+                          double_entry(arguments, &call->result, correlation)};
+    call->data.functionName = name;
+    call->data.symbolName = symbol;
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
 }
 
@@ -195,11 +207,24 @@ static CUresult end_call(struct call *call)
     return call->result;
 }
 
-void double_call(const char *name)
+void double_call(const char *name, intptr_t first, intptr_t second, CUresult result)
 {
     struct call call;
-    begin_call(&call, name, NULL, NULL);
+    intptr_t handles[] = {first, second};
+    begin_call(&call, name, NULL, handles);
+    call.record.returnValue = call.result = result;
     end_call(&call);
+}
+
+void double_create_stream(intptr_t stream)
+{
+    double_notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED,
+                  &(CUpti_ResourceData){current, {(CUstream)stream}});
+}
+
+void double_destroy_stream(intptr_t stream)
+{
+    destroyed_stream = (CUstream)stream;
 }
 
 static void run_kernel(const cuLaunchKernel_params *launch, const struct call *call)
@@ -265,11 +290,19 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId)
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t *contextId)
+{
+    *contextId = context->device + 1;
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perThreadStream,
                                uint32_t *streamId)
 {
     if (!context && (uintptr_t)stream <= (uintptr_t)CU_STREAM_PER_THREAD)
         abort(); /* the manual does not say what becomes of a default stream without a context */
+    if (stream && stream == destroyed_stream)
+        abort();
     *streamId = stream ? (uintptr_t)stream : DEFAULT_STREAM;
     return CUPTI_SUCCESS;
 }

@@ -14,20 +14,18 @@ static CUpti_ActivityAPI runtime_call(const char *name)
                                .correlationId = double_next_correlation()};
 }
 
-static void record_wait(const CUpti_ActivityAPI *call)
+/* The call is about the default stream, or an event whose handle is null. */
+static CUpti_CallbackData entry_of(const CUpti_ActivityAPI *call)
 {
-    double_record(&(CUpti_ActivitySynchronization){
-        CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE,
-        .correlationId = call->correlationId, .contextId = 1, .streamId = DEFAULT_STREAM,
-        .cudaEventId = UINT32_MAX});
+    static void *const handles[1];
+    return double_entry(handles, &call->returnValue, call->correlationId);
 }
 
 void double_synchronize(const char *file)
 {
     CUpti_ActivityAPI call = runtime_call("cudaStreamSynchronize_v3020");
     CUpti_CallbackId inner = double_call_id(CUPTI_CB_DOMAIN_DRIVER_API, "cuStreamSynchronize");
-    CUresult result = CUDA_SUCCESS;
-    CUpti_CallbackData data = {CUPTI_API_ENTER, .functionReturnValue = &result};
+    CUpti_CallbackData data = entry_of(&call);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call.cbid, &data);
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
     while (file && access(file, F_OK) != 0)
@@ -37,7 +35,6 @@ void double_synchronize(const char *file)
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call.cbid, &data);
     call.end = double_now();
-    record_wait(&call);
     double_record(&call);
 }
 
@@ -47,12 +44,9 @@ static void query(const CUpti_ActivityAPI *call)
     static CUpti_CallbackId inner;
     inner = inner ? inner : double_call_id(CUPTI_CB_DOMAIN_DRIVER_API, "cuStreamQuery");
     bool is_muted = double_is_muted(call->cbid);
-    CUpti_CallbackData data = {CUPTI_API_ENTER, .functionReturnValue = (void *)&call->returnValue,
-                               .correlationId = call->correlationId};
+    CUpti_CallbackData data = entry_of(call);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &data);
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
-    if (double_records_failed_polls || call->returnValue == CUDA_SUCCESS)
-        record_wait(call);
     data.callbackSite = CUPTI_API_EXIT;
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &data);

@@ -12,7 +12,6 @@ enum { MOST_HELD = 4096, MOST_UNFINISHED = 16 };
 
 #define INCOMPLETE 0x80000000U /* in the kind of an unfinished kernel's record */
 
-bool double_records_failed_polls = true;
 struct double_counts double_counts;
 
 static CUpti_CallbackFunc subscriber;
@@ -196,8 +195,6 @@ static size_t size_of(const CUpti_Activity *record)
     case CUPTI_ACTIVITY_KIND_DRIVER:
     case CUPTI_ACTIVITY_KIND_RUNTIME:
         return sizeof(CUpti_ActivityAPI);
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
-        return sizeof(CUpti_ActivitySynchronization);
     case CUPTI_ACTIVITY_KIND_MEMORY2:
         return sizeof(CUpti_ActivityMemory3);
     case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
@@ -269,13 +266,6 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     *count = dropped;
     dropped = 0;
     return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
-{
-    CUptiResult result = double_result(__func__);
-    double_records_failed_polls = enable || result != CUPTI_SUCCESS;
-    return result;
 }
 
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable)
