@@ -10,20 +10,6 @@
 #include "record/recorder.h"
 #include "record/stream.h"
 
-static const struct traced_kind {
-    CUpti_ActivityKind kind;
-    int64_t sources;
-} traced_kinds[] = {
-    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, TRACE_CUDA | TRACE_KERNELS},
-    {CUPTI_ACTIVITY_KIND_MEMCPY, TRACE_CUDA | TRACE_KERNELS},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, TRACE_CUDA | TRACE_KERNELS},
-    {CUPTI_ACTIVITY_KIND_MEMSET, TRACE_CUDA | TRACE_KERNELS},
-    {CUPTI_ACTIVITY_KIND_CONTEXT, TRACE_CUDA | TRACE_KERNELS},
-    {CUPTI_ACTIVITY_KIND_STREAM, TRACE_CUDA | TRACE_KERNELS},
-    {CUPTI_ACTIVITY_KIND_RUNTIME, TRACE_CUDA},
-    {CUPTI_ACTIVITY_KIND_DRIVER, TRACE_CUDA},
-};
-
 static atomic_bool is_abandoned;
 
 /* Held while flushing, and while a launch is set apart. */
@@ -122,21 +108,31 @@ static bool traces_kernels(void)
     return recorder_settings()->trace & (TRACE_CUDA | TRACE_KERNELS);
 }
 
-/* Only the first kind, kernels, is worth failing for. */
+static void enable_if_offered(CUpti_ActivityKind kind)
+{
+    CUptiResult result = cuptiActivityEnable(kind);
+    if (result != CUPTI_SUCCESS)
+        recorder_note("CUPTI does not record activity of kind %d here (%s)", (int)kind,
+                      api_result_name(result));
+}
+
+/* Only kernels are worth failing for. */
 static CUptiResult enable_kinds(void)
 {
-    for (size_t i = 0; i < sizeof traced_kinds / sizeof *traced_kinds; i++) {
-        if (!(recorder_settings()->trace & traced_kinds[i].sources))
-            continue;
-        CUptiResult result = cuptiActivityEnable(traced_kinds[i].kind);
-        if (result != CUPTI_SUCCESS && i == 0)
-            return result;
-        if (result != CUPTI_SUCCESS)
-            recorder_note("CUPTI does not record activity of kind %d here (%s)",
-                          (int)traced_kinds[i].kind, api_result_name(result));
+    static const CUpti_ActivityKind beside_kernels[] = {
+        CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+        CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM};
+    if (!traces_kernels())
+        return CUPTI_SUCCESS;
+    CUptiResult result = cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    if (result != CUPTI_SUCCESS)
+        return result;
+    for (size_t i = 0; i < sizeof beside_kernels / sizeof *beside_kernels; i++)
+        enable_if_offered(beside_kernels[i]);
+    if (recorder_settings()->trace & TRACE_CUDA && !calls_enable_each()) {
+        enable_if_offered(CUPTI_ACTIVITY_KIND_RUNTIME);
+        enable_if_offered(CUPTI_ACTIVITY_KIND_DRIVER);
     }
-    if (recorder_settings()->trace & TRACE_CUDA)
-        calls_mute_trivial();
     return CUPTI_SUCCESS;
 }
 

@@ -39,10 +39,13 @@ static const char *const trivial[] = {
     "cuModuleGetLoadingMode",
     "cuStreamIsCapturing",
     "cuStreamGet",
+    "cuThreadExchangeStreamCaptureMode",
     NULL,
 };
 
 enum { UNKNOWN = 0, TRIVIAL = -1 };
+
+static bool can_mute;
 
 const char *calls_raw_name(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
@@ -74,21 +77,29 @@ bool calls_is_among(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char
     return begins_with(name, prefix) && begins_with_any(name + strlen(prefix), beginnings);
 }
 
-bool calls_can_mute(void)
+static bool enable_each(CUpti_CallbackDomain domain,
+                        CUptiResult (*enable)(CUpti_CallbackId id, uint8_t enables))
 {
-    return cuptiActivityEnableDriverApi && cuptiActivityEnableRuntimeApi;
+    bool has_any = false;
+    for (CUpti_CallbackId id = 1; enable && id < MAX_CALL_ID; id++) {
+        const char *name = calls_raw_name(domain, id);
+        if (name && !is_trivial(name))
+            has_any |= enable(id, 1) == CUPTI_SUCCESS;
+    }
+    return has_any;
 }
 
-void calls_mute_trivial(void)
+/* A call that is muted after its whole kind was enabled costs nearly as much as a recorded one. */
+bool calls_enable_each(void)
 {
-    if (!calls_can_mute())
-        return;
-    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
-        if (is_trivial(calls_raw_name(CUPTI_CB_DOMAIN_DRIVER_API, id)))
-            cuptiActivityEnableDriverApi(id, 0);
-        if (is_trivial(calls_raw_name(CUPTI_CB_DOMAIN_RUNTIME_API, id)))
-            cuptiActivityEnableRuntimeApi(id, 0);
-    }
+    can_mute = enable_each(CUPTI_CB_DOMAIN_RUNTIME_API, cuptiActivityEnableRuntimeApi) &&
+               enable_each(CUPTI_CB_DOMAIN_DRIVER_API, cuptiActivityEnableDriverApi);
+    return can_mute;
+}
+
+bool calls_can_mute(void)
+{
+    return can_mute;
 }
 
 static int64_t look_up(CUpti_CallbackDomain domain, CUpti_CallbackId id)

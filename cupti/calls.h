@@ -20,11 +20,11 @@ static inline size_t calls_name_length(const char *raw)
 bool calls_is_among(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                     const char *const *beginnings);
 
-/* Whether this CUPTI can leave single calls out of its records. */
-bool calls_can_mute(void);
+/* Asks CUPTI for records of all calls but the trivial. False if it can only record all or none. */
+bool calls_enable_each(void);
 
-/* Spares CUPTI the recording of trivial calls. After the API activities have been enabled. */
-void calls_mute_trivial(void);
+/* Whether that succeeded, so that single calls can be left out of the records. */
+bool calls_can_mute(void);
 
 /* The string id of the name that the programmer wrote, or 0 for a trivial call. */
 int64_t calls_string(CUpti_CallbackDomain domain, CUpti_CallbackId id);

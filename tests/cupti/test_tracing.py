@@ -60,6 +60,13 @@ def test_memory_is_bounded_when_cupti_keeps_its_buffers(double):
     assert len(timeline.kernels) == 1 and timeline.ranks["dropped"][0] == 10 + 10
 
 
+@pytest.mark.parametrize("settings", [{}, {"fail": "cuptiActivityEnableRuntimeApi:27"}],
+                         ids=["one by one", "all or none"])
+def test_trivial_calls_are_left_out_however_cupti_is_asked(double, settings):
+    timeline = double.play("cuda call:cuCtxGetCurrent launch:f sync", **settings)
+    assert timeline.cuda.counts() == {"cuLaunchKernel": 1, "cudaStreamSynchronize": 1}
+
+
 def test_unfinished_work_at_the_exit_is_counted(double):
     timeline = double.play("cuda launch:f:2 begin:slow begin:slow")
     assert len(timeline.kernels) == 2 and timeline.ranks["dropped"][0] == 2

@@ -39,7 +39,8 @@ def test_each_way_into_cuda_gives_the_same_counts(gpu, program, name, launch, co
     assert timeline.memcpys.counts("kind") == {"HtoD": ROUNDS, "DtoH": ROUNDS}
     assert list(calls[timeline.kernels["launch"]]) == [launch] * ROUNDS
     assert set(calls[timeline.memcpys["launch"]]) == copies
-    assert sum(call in {launch, *copies} for call in calls) == 3 * ROUNDS
+    assert sum("Launch" in call or "Memcpy" in call for call in calls) == 3 * ROUNDS
+    assert len(calls) < 4 * ROUNDS, timeline.cuda.counts()
 
 
 def test_ten_million_queries(gpu):

@@ -45,6 +45,22 @@ static void print_peak_kib()
     printf("%ld\n", usage.ru_maxrss);
 }
 
+// Neither these calls are recorded, nor those that they make of the driver.
+static void look_things_up(const void *pointer)
+{
+    int device, value;
+    cudaPointerAttributes attributes;
+    cudaStreamCaptureStatus capture;
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+    CHECK(cudaGetLastError());
+    CHECK(cudaGetDeviceCount(&value));
+    CHECK(cudaGetDevice(&device));
+    CHECK(cudaDeviceGetAttribute(&value, cudaDevAttrWarpSize, device));
+    CHECK(cudaPointerGetAttributes(&attributes, pointer));
+    CHECK(cudaStreamIsCapturing(nullptr, &capture));
+    CHECK(cudaThreadExchangeStreamCaptureMode(&mode));
+}
+
 static void by_runtime()
 {
     char on_host[256] = {}, *on_device;
@@ -52,6 +68,7 @@ static void by_runtime()
     for (int i = 0; i < rounds; i++) {
         CHECK(cudaMemcpy(on_device, on_host, sizeof on_host, cudaMemcpyHostToDevice));
         tick<<<1, 1>>>();
+        look_things_up(on_device);
         CHECK(cudaMemcpy(on_host, on_device, sizeof on_host, cudaMemcpyDeviceToHost));
     }
     CHECK(cudaDeviceSynchronize());

@@ -72,13 +72,14 @@ void double_copy_to_peer(int bytes);
 /* Between the double's own files. */
 int double_setting(const char *name, int fallback);
 CUptiResult double_result(const char *function);
-bool double_is_muted(CUpti_CallbackId runtime_call);
+bool double_is_muted(const CUpti_ActivityAPI *call);
 void double_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
 CUpti_CallbackData double_entry(const void *arguments, const void *result, uint32_t correlation);
 uint64_t double_now(void);
 CUpti_CallbackId double_call_id(CUpti_CallbackDomain domain, const char *name);
 uint32_t double_next_correlation(void);
 void double_record(const void *record);
+void double_record_call(const CUpti_ActivityAPI *call); /* unless it is muted */
 void double_record_kernel(CUpti_ActivityKernel9 kernel, bool is_unfinished);
 void double_finish_kernels(void);
 uint64_t double_begin_sampled_kernel(int device, unsigned blocks); /* these two return the time */

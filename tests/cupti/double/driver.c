@@ -203,7 +203,7 @@ static CUresult end_call(struct call *call)
     call->data.callbackSite = CUPTI_API_EXIT;
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, call->record.cbid, &call->data);
     call->record.end = double_now();
-    double_record(&call->record);
+    double_record_call(&call->record);
     return call->result;
 }
 

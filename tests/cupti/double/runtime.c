@@ -35,7 +35,7 @@ void double_synchronize(const char *file)
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call.cbid, &data);
     call.end = double_now();
-    double_record(&call);
+    double_record_call(&call);
 }
 
 /* Whether it gets a record is settled at its entry. */
@@ -43,7 +43,7 @@ static void query(const CUpti_ActivityAPI *call)
 {
     static CUpti_CallbackId inner;
     inner = inner ? inner : double_call_id(CUPTI_CB_DOMAIN_DRIVER_API, "cuStreamQuery");
-    bool is_muted = double_is_muted(call->cbid);
+    bool is_muted = double_is_muted(call);
     CUpti_CallbackData data = entry_of(call);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &data);
     double_notify(CUPTI_CB_DOMAIN_DRIVER_API, inner, &data);
@@ -112,7 +112,7 @@ void double_copy_to_peer(int bytes)
 {
     CUpti_ActivityAPI call = runtime_call("cudaMemcpyPeerAsync_v4000");
     uint64_t start = call.end = double_now();
-    double_record(&call);
+    double_record_call(&call);
     double_record(&(CUpti_ActivityMemcpyPtoP4){.kind = CUPTI_ACTIVITY_KIND_MEMCPY2,
                                                .bytes = bytes,
                                                .start = start,

@@ -15,7 +15,8 @@ enum { MOST_HELD = 4096, MOST_UNFINISHED = 16 };
 struct double_counts double_counts;
 
 static CUpti_CallbackFunc subscriber;
-static bool callbacks[CUPTI_CB_DOMAIN_SIZE][2048], muted_runtime_calls[2048], kinds[256];
+static bool callbacks[CUPTI_CB_DOMAIN_SIZE][2048], kinds[256];
+static bool recorded_calls[2][2048]; /* by whether the driver has the call, and its id */
 static CUpti_TimestampCallbackFunc read_clock;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
@@ -123,10 +124,18 @@ void double_steal_buffers(void)
     pthread_mutex_unlock(&buffer_lock);
 }
 
+static bool is_of_calls(CUpti_ActivityKind kind)
+{
+    return kind == CUPTI_ACTIVITY_KIND_DRIVER || kind == CUPTI_ACTIVITY_KIND_RUNTIME;
+}
+
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     CUptiResult result = double_result(__func__);
     kinds[kind] = result == CUPTI_SUCCESS;
+    if (is_of_calls(kind))
+        memset(recorded_calls[kind == CUPTI_ACTIVITY_KIND_DRIVER], kinds[kind],
+               sizeof *recorded_calls);
     return result;
 }
 
@@ -210,7 +219,7 @@ static size_t size_of(const CUpti_Activity *record)
 static void *append(const CUpti_Activity *record)
 {
     size_t most, size = size_of(record);
-    if (!kinds[record->kind])
+    if (!kinds[record->kind] && !is_of_calls(record->kind))
         return NULL;
     if (used + size > buffer_size)
         hold_or_deliver();
@@ -270,13 +279,27 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable)
 {
-    muted_runtime_calls[id] = !enable;
+    CUptiResult result = double_result(__func__);
+    if (result == CUPTI_SUCCESS)
+        recorded_calls[false][id] = enable;
+    return result;
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable)
+{
+    recorded_calls[true][id] = enable;
     return CUPTI_SUCCESS;
 }
 
-bool double_is_muted(CUpti_CallbackId runtime_call)
+bool double_is_muted(const CUpti_ActivityAPI *call)
 {
-    return muted_runtime_calls[runtime_call];
+    return !recorded_calls[call->kind == CUPTI_ACTIVITY_KIND_DRIVER][call->cbid];
+}
+
+void double_record_call(const CUpti_ActivityAPI *call)
+{
+    if (!double_is_muted(call))
+        double_record(call);
 }
 
 /* The real ones would look for a real driver. */
@@ -288,4 +311,3 @@ bool double_is_muted(CUpti_CallbackId runtime_call)
 
 ACCEPTS(cuptiSetThreadIdType, CUpti_ActivityThreadIdType type)
 ACCEPTS(cuptiActivitySetAttribute, CUpti_ActivityAttribute which, size_t *size, void *value)
-ACCEPTS(cuptiActivityEnableDriverApi, CUpti_CallbackId id, uint8_t enable)
