@@ -1,11 +1,15 @@
-/* What tracing costs in CUPTI alone: it asks for the records of kernels, and of what
- * FLOOR_RECORDS names (calls, waits), and reads none. For CUDA_INJECTION64_PATH. */
+/* What tracing costs in CUPTI alone: it asks for the records of kernels, and reads none. FLOOR may
+ * name more (calls, waits), and "large" for buffers of 8 MiB. For CUDA_INJECTION64_PATH. */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cupti/api.h"
 #include "cupti/buffers.h"
 #include "record/arch.h"
+
+static size_t buffer_bytes;
+static _Atomic(uint8_t *) spare;
 
 static uint64_t CUPTIAPI read_clock(void)
 {
@@ -14,8 +18,10 @@ static uint64_t CUPTIAPI read_clock(void)
 
 static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-    *buffer = buffers_lend();
-    *size = *buffer ? BUFFER_BYTES : 0;
+    *buffer = atomic_exchange(&spare, NULL);
+    if (!*buffer)
+        *buffer = calloc(1, buffer_bytes);
+    *size = *buffer ? buffer_bytes : 0;
     *most_records = 0;
 }
 
@@ -23,7 +29,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
                                  size_t used)
 {
     (void)context, (void)stream, (void)size;
-    buffers_take_back(buffer, used);
+    free(atomic_exchange(&spare, memset(buffer, 0, used)));
 }
 
 static void expect(CUptiResult result)
@@ -32,28 +38,33 @@ static void expect(CUptiResult result)
         abort();
 }
 
+static bool is_asked(const char *word)
+{
+    const char *words = getenv("FLOOR");
+    return words && strstr(words, word);
+}
+
+/* The least that names a launch as the program wrote it. */
 static void ask_for_calls(void)
 {
-    expect(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_RUNTIME));
-    expect(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DRIVER));
-#if CUDA_VERSION >= 13000 /* its runtime calls this before each launch */
-    expect(cuptiActivityEnableDriverApi(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0));
-#endif
+    expect(cuptiActivityEnableRuntimeApi
+               ? cuptiActivityEnableRuntimeApi(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, 1)
+               : cuptiActivityEnable(CUPTI_ACTIVITY_KIND_RUNTIME));
 }
 
 __attribute__((visibility("default"))) int InitializeInjection(void);
 
 int InitializeInjection(void)
 {
-    const char *more = getenv("FLOOR_RECORDS");
+    buffer_bytes = is_asked("large") ? 8 << 20 : BUFFER_BYTES;
     expect(cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){1},
                                      &(uint8_t){1}));
     expect(cuptiActivityRegisterTimestampCallback(read_clock));
     expect(cuptiActivityRegisterCallbacks(lend_buffer, take_buffer));
     expect(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-    if (more && strstr(more, "calls"))
+    if (is_asked("calls"))
         ask_for_calls();
-    if (more && strstr(more, "waits")) {
+    if (is_asked("waits")) {
         expect(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION));
         expect(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CUDA_EVENT));
     }

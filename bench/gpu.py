@@ -4,20 +4,23 @@ the time that ten measurements of a kernel add, beside ncu. Each round runs ever
 import contextlib
 import json
 import os
+import random
 import re
 import select
 import shutil
+import signal
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from common import less, measure, over, parser_for, show, skip
 
-TURNS, LAUNCHES_IN_A_TURN = 20, 10_000
-FLOORS = {"CUPTI, for kernels": "", "CUPTI, for calls too": "calls",
-          "CUPTI, for waits too": "calls,waits"}
+TURNS, LAUNCHES_IN_A_TURN = 200, 1000
+FLOORS = {"CUPTI, kernels": "", "CUPTI, kernels, 8 MiB buffers": "large",
+          "CUPTI, calls too": "calls", "CUPTI, calls too, 8 MiB buffers": "calls,large",
+          "CUPTI, waits too": "calls,waits"}
 MEASUREMENTS = 10
 AXPY_LAUNCHES = 300  # enough to spread every measurement's passes over
 
@@ -51,60 +54,84 @@ def show_ratio(added: dict[str, list[float]], name: str, peer: str,
         show(f"{name}, over {peer}", over(added[name], added[peer]), 2, at_most=at_most)
 
 
-@contextlib.contextmanager
-def launcher(command: list[object]) -> Iterator[Callable[[], float]]:
-    """Starts `launches empty`, and gives a function that has it take one turn."""
-    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/said", "w+") as said:
+class Launcher:
+    """Runs `launches empty`. It is stopped between its turns, or a tool's threads would do their
+    work while nothing of theirs is timed."""
+
+    def __init__(self, command: list[object], folder: Path) -> None:
+        self.said = folder / "said"
         for name in "turns", "times":
-            os.mkfifo(f"{folder}/{name}")
-        turns, times = (os.open(f"{folder}/{name}", os.O_RDWR) for name in ("turns", "times"))
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=said, stderr=said)
+            os.mkfifo(folder / name)
+        self.turns, self.times = (os.open(folder / name, os.O_RDWR) for name in ("turns", "times"))
+        with self.said.open("w") as said:
+            self.process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=said,
+                                            stderr=said)
+        self.pid = 0  # of the program, which nsys starts as a child
 
-        def take_turn() -> float:
-            os.write(turns, b".")
-            while not select.select([times], [], [], 1)[0]:
-                if process.poll() is not None:
-                    raise SystemExit(f"{command} timed no launch:\n{Path(said.name).read_text()}")
-            return float(os.read(times, 64))
+    def read_answer(self) -> bytes:
+        while not select.select([self.times], [], [], 1)[0]:
+            if self.process.poll() is not None:
+                raise SystemExit(f"{self.process.args!r} timed no launch:\n{self.said.read_text()}")
+        return os.read(self.times, 64)
 
-        try:
-            yield take_turn
-        finally:
-            os.close(turns)
-            os.close(times)
-            process.wait()
-        if "GPU work is not recorded" in (output := Path(said.name).read_text()):
+    def take_turn(self, order: bytes) -> float:
+        self.pid = self.pid or int(self.read_answer())
+        os.kill(self.pid, signal.SIGCONT)
+        os.write(self.turns, order)
+        time = float(self.read_answer())
+        os.kill(self.pid, signal.SIGSTOP)
+        return time
+
+    def close(self) -> None:
+        if self.pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGCONT)
+        os.close(self.turns)
+        os.close(self.times)
+        self.process.wait()
+        if "GPU work is not recorded" in (output := self.said.read_text()):
             raise SystemExit(output)
 
 
-def launch_ns(build: Path, tools: list[list[object]]) -> list[float]:
-    """The runs take turns, since the cost of a launch drifts by as much as a tool adds. Their
-    first turns, which wait for the others to start, do not count."""
+def launch_ns(build: Path, order: bytes, tools: list[list[object]]) -> list[float]:
+    """The runs take short turns, since within 100 ms the cost of a launch drifts by as much as a
+    tool adds. Their first turns, which wait for the others to start, do not count."""
     program = [build / "bench/launches", "empty", LAUNCHES_IN_A_TURN]
     with contextlib.ExitStack() as stack:
-        runs = [stack.enter_context(launcher(tool + program)) for tool in tools]
-        _, *turns = [[take_turn() for take_turn in runs] for _ in range(1 + TURNS)]
-    return [statistics.mean(times) for times in zip(*turns)]
+        times: dict[Launcher, list[float]] = {}
+        for tool in tools:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            times[stack.enter_context(contextlib.closing(Launcher(tool + program, folder)))] = []
+        for _ in range(1 + TURNS):
+            for run in random.sample(list(times), len(times)):
+                times[run].append(run.take_turn(order))
+    return [statistics.mean(each[1:]) for each in times.values()]
 
 
-def compare_launches(build: Path, rounds: int) -> None:
-    print("A launch of an empty kernel")
-    mpiprof, nsys = build / "bin/mpiprof", find_nsys()
-    tools: Commands = {"mpiprof": [mpiprof], "-t mpi,kernels": [mpiprof, "-t", "mpi,kernels"]}
-    tools |= {name: ["env", f"CUDA_INJECTION64_PATH={build}/bench/cuda-floor.so",
-                     f"FLOOR_RECORDS={more}"] for name, more in FLOORS.items()}
+def compare_launches(build: Path, rounds: int, order: bytes, tools: Commands,
+                     goals: dict[str, float]) -> None:
+    nsys, everyone = find_nsys(), dict(tools)
     if nsys:
-        tools["nsys"] = [nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none"]
+        everyone["nsys"] = [nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none"]
     else:
         skip("Beside nsys", "it is not installed")
-    added = added_by(tools, rounds, lambda each: launch_ns(build, each))
+    added = added_by(everyone, rounds, lambda each: launch_ns(build, order, each))
     show("Without a tool, ns", added[""], 0)
-    for name in tools:
+    for name in everyone:
         show(f"Added by {name}, ns", added[name], 0)
-    show_ratio(added, "mpiprof", "nsys", .85)
-    show_ratio(added, "-t mpi,kernels", "nsys", .6)
-    for name in FLOORS:
-        show_ratio(added, name, "nsys")
+    for name in tools:
+        show_ratio(added, name, "nsys", goals.get(name))
+
+
+def compare_tracing(build: Path, rounds: int) -> None:
+    mpiprof = build / "bin/mpiprof"
+    ours: Commands = {"mpiprof": [mpiprof], "-t mpi,kernels": [mpiprof, "-t", "mpi,kernels"]}
+    floors: Commands = {name: ["env", f"CUDA_INJECTION64_PATH={build}/bench/cuda-floor.so",
+                               f"FLOOR={words}"] for name, words in FLOORS.items()}
+    print("A launch of an empty kernel")
+    compare_launches(build, rounds, b".", ours | floors, {"mpiprof": .85, "-t mpi,kernels": .6})
+    print("The same, followed by cudaGetLastError")
+    compare_launches(build, rounds, b"c", ours, {})
 
 
 def is_measured(build: Path, command: list[object]) -> bool:
@@ -157,7 +184,7 @@ def main() -> None:
         skip("Launches beside nsys, measurements beside ncu",
              "there is no GPU" if is_built else "mpiprof was built without nvcc or CUPTI")
         return
-    compare_launches(arguments.build, arguments.rounds)
+    compare_tracing(arguments.build, arguments.rounds)
     compare_measurements(arguments.build, arguments.set, arguments.rounds)
 
 

@@ -1,7 +1,9 @@
-// launches empty COUNT   for each byte from the pipe "turns", launches an empty kernel COUNT times,
-//                        and writes the wall time of one launch, in ns, to the pipe "times"
+// launches empty COUNT   writes its process id to the pipe "times". Then, for each byte from the
+//                        pipe "turns", it launches an empty kernel COUNT times, and writes the wall
+//                        time of one launch, in ns. After a "c" it checks each launch for an error.
 // launches axpy COUNT    launches a kernel that streams through 768 MiB
 #include <sched.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstring>
@@ -18,11 +20,20 @@ __global__ void axpy(float *y, const float *x)
     y[i] += 2 * x[i];
 }
 
-static double time_launches(int count)
+static void launch(int count, bool checks)
 {
-    auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         empty<<<1, 1>>>();
+        if (checks)
+            CHECK(cudaGetLastError());
+    }
+}
+
+static double time_launches(int count, bool checks)
+{
+    launch(count / 10, checks); // another process has had the caches and the GPU
+    auto start = std::chrono::steady_clock::now();
+    launch(count, checks);
     CHECK(cudaDeviceSynchronize());
     std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
     return time.count() / count;
@@ -42,10 +53,12 @@ static void serve_turns(int count)
 {
     FILE *turns = fopen("turns", "r"), *times = fopen("times", "w");
     CHECK(!turns || !times);
-    time_launches(count); // makes the context, and lets a tool start its threads
+    time_launches(100 * count, false); // a tool starts its threads, and its memory settles
     bind_thread_to_last_cpu();
-    while (fgetc(turns) != EOF) {
-        fprintf(times, "%.1f\n", time_launches(count));
+    fprintf(times, "%d\n", getpid());
+    fflush(times);
+    for (int turn; (turn = fgetc(turns)) != EOF;) {
+        fprintf(times, "%.1f\n", time_launches(count, turn == 'c'));
         fflush(times);
     }
 }
