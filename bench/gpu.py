@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from common import less, measure, over, parser_for, show, skip
+from turns import raise_on_endings
 
 TURNS, LAUNCHES_IN_A_TURN = 200, 1000
 FLOORS = {"CUPTI, kernels": "", "CUPTI, kernels, 8 MiB buffers": "large",
@@ -97,6 +98,7 @@ def launch_ns(build: Path, order: bytes, tools: list[list[object]]) -> list[floa
     """The runs take short turns, since within 100 ms the cost of a launch drifts by as much as a
     tool adds. Their first turns, which wait for the others to start, do not count."""
     program = [build / "bench/launches", "empty", LAUNCHES_IN_A_TURN]
+    raise_on_endings()
     with contextlib.ExitStack() as stack:
         times: dict[Launcher, list[float]] = {}
         for tool in tools:

@@ -57,11 +57,16 @@ class Runner:
         self.seconds += time.monotonic() - start
 
 
+def raise_on_endings() -> None:
+    """These signals would leave the commands stopped for good."""
+    for ending in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(ending, signal.default_int_handler)
+
+
 def take_turns(commands: Sequence[tuple[Sequence[object], str | Path]]) -> list[Cost]:
     """Takes each command with its folder. A cost's seconds are those of its own turns."""
     runners = [Runner(*command) for command in commands]
-    for ending in signal.SIGTERM, signal.SIGHUP:  # which would leave the commands stopped for good
-        signal.signal(ending, signal.default_int_handler)
+    raise_on_endings()
     try:
         while waiting := [runner for runner in runners if not runner.cost]:
             for runner in waiting:
