@@ -30,8 +30,8 @@ mpiprof_guest_library(cuda_loader mpiprof-cuda loader.c warning.c)
 target_link_libraries(cuda_loader PRIVATE core ${CMAKE_DL_LIBS})
 
 mpiprof_guest_library(cuda_collector mpiprof-cuda${CUDA_MAJOR}
-  activity.c buffers.c calls.c collector.c correlation.c device.c driver.c kernel.c last_launch.c
-  long_polls.c memory.c nvml.c orderings.c polls.c rival.c stuck.c translate.c warning.c)
+  activity.c buffers.c calls.c captures.c collector.c correlation.c device.c driver.c kernel.c
+  last_launch.c long_polls.c memory.c nvml.c orderings.c polls.c rival.c stuck.c translate.c warning.c)
 target_link_libraries(cuda_collector PRIVATE core ranges metric_plans cupti_library
                       launch log_format Threads::Threads ${CMAKE_DL_LIBS})
 if(measures)

@@ -7,6 +7,7 @@
 
 #include "cupti/activity.h"
 #include "cupti/buffers.h"
+#include "cupti/captures.h"
 #include "cupti/device.h"
 #include "cupti/driver.h"
 #include "cupti/long_polls.h"
@@ -78,6 +79,8 @@ static bool trace_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                        const CUpti_CallbackData *call)
 {
     bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API, is_programs = !replay_is_at_work();
+    if (is_driver)
+        captures_on_call(id, call); /* before a measuring rank's gate lets anyone in */
     if (is_driver && is_programs)
         orderings_on_call(id, call);
     if (!long_polls_watches(domain, id))
@@ -212,6 +215,7 @@ void collector_start(void *library, int driver_version)
     recorder_condition("cuda_driver", "%d.%d", VERSION_PARTS(driver_version));
     recorder_condition("cupti", "%d.%d", VERSION_PARTS(api_version()));
     memory_start(subscriber);
+    captures_start(subscriber);
     orderings_start(subscriber);
     stuck_start(subscriber);
     long_polls_start(subscriber);

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "cupti/calls.h"
+#include "cupti/captures.h"
 #include "cupti/correlation.h"
 #include "cupti/device.h"
 #include "record/lookup.h"
@@ -89,6 +90,7 @@ static void find_stream(const struct watched_call *it, const CUpti_CallbackData 
     CUstream stream = argument(call, it->row->stream_at);
     if (api_is_default_stream(stream)) {
         ordering->stream = default_stream_id(call->context, stream, it->is_per_thread);
+        ordering->context = ordering->stream < 0 ? -1 : ordering->context;
         return;
     }
     uintptr_t ids = lookup_find(&streams, (uintptr_t)stream);
@@ -112,7 +114,15 @@ static void log_ordering(const struct watched_call *it, const CUpti_CallbackData
         find_stream(it, call, &ordering);
     if (it->row->event_at)
         ordering.event = (intptr_t)argument(call, it->row->event_at);
-    stream_append(LOG_CUDA_ORDERING, own.entered_ticks, &ordering);
+    /* During a capture, events may tie only the nodes of a graph together. */
+    if ((ordering.kind == SYNC_EVENT_RECORD || ordering.kind == SYNC_STREAM_WAIT_EVENT) &&
+        captures_are_open())
+        ordering.context = ordering.stream = -1;
+    struct stream *log = stream_open_amid_polls();
+    if (log) {
+        stream_put(log, LOG_CUDA_ORDERING, own.entered_ticks, &ordering);
+        stream_commit(log);
+    }
 }
 
 /* A query is a wait only if it ends a run of unsuccessful ones. */

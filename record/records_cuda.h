@@ -86,9 +86,10 @@ enum log_sync_kind {
     SYNC_EVENT_RECORD,      /* it put the event into the stream */
 };
 
-/* What the CUDA call with this correlation id did. Fields that do not apply are -1. An event that
- * is put into no stream follows all work of the context. The times, which are about the call's,
- * serve only to keep or drop the record with that call. */
+/* What the CUDA call with this correlation id did. Fields that do not apply are -1, and so are the
+ * context and the stream if either is unknown. An event that is put into a context but no stream
+ * follows all its work. The times, which are about the call's, serve only to keep or drop the
+ * record with that call. */
 struct log_cuda_ordering {
     int64_t duration;
     int64_t correlation, kind, context, stream, event;

@@ -75,6 +75,13 @@ struct stream *stream_make_room(void)
     return &source->stream;
 }
 
+struct stream *stream_open_amid_polls(void)
+{
+    struct source *source = (struct source *)stream_of_thread;
+    bool fits = stream_of_thread != &no_stream && has_room(source, STREAM_ROOM + POLLS_MAX_BYTES);
+    return fits ? stream_of_thread : stream_make_room();
+}
+
 void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int64_t end_ticks)
 {
     struct source *source = (struct source *)stream_of_thread;

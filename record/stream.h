@@ -60,6 +60,9 @@ ALWAYS_INLINE void stream_append(enum log_kind kind, int64_t ticks, const void *
     }
 }
 
+/* stream_open for a record that is no step of the thread's own, so that runs of polls go on. */
+struct stream *stream_open_amid_polls(void) CORE_EXPORT(stream_open_amid_polls);
+
 /* Counts an unsuccessful poll towards a LOG_POLLS, which the thread's next record ends. */
 void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int64_t end_ticks)
     CORE_EXPORT(stream_fold_poll);

@@ -4,11 +4,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "cupti/captures.h"
 #include "cupti/wait.h"
 
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static atomic_bool is_barred;
-static atomic_int captures;
 
 bool gate_enter(void)
 {
@@ -32,7 +32,7 @@ bool gate_close(int64_t patience_ns)
     struct timespec deadline = wait_deadline(patience_ns);
     if (pthread_rwlock_timedwrlock(&gate, &deadline) != 0)
         return false;
-    if (!gate_is_capturing())
+    if (!captures_are_open())
         return true;
     gate_open();
     return false;
@@ -47,15 +47,4 @@ void gate_open(void)
 void gate_bar(void)
 {
     is_barred = true;
-}
-
-void gate_count_capture(int change)
-{
-    if (change > 0 || captures > 0)
-        captures += change;
-}
-
-bool gate_is_capturing(void)
-{
-    return captures > 0;
 }

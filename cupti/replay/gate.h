@@ -18,6 +18,3 @@ void gate_open(void);
 
 /* Until the gate opens, no call may go ahead however long it waits. */
 void gate_bar(void);
-
-void gate_count_capture(int change);
-bool gate_is_capturing(void);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cupti/calls.h"
+#include "cupti/captures.h"
 #include "cupti/replay/gate.h"
 #include "cupti/replay/measurement.h"
 #include "cupti/replay/pass.h"
@@ -13,7 +14,7 @@
 #include "cupti/version.h"
 #include "cupti/warning.h"
 
-enum call_role { CALL_WAITS, CALL_LAUNCH, CALL_LAUNCH_EX, CALL_BEGINS_CAPTURE, CALL_ENDS_CAPTURE };
+enum call_role { CALL_WAITS, CALL_LAUNCH, CALL_LAUNCH_EX };
 
 /* The first row whose name begins the call's applies. All these calls wait while a pass runs. */
 static const struct watched_call {
@@ -27,8 +28,8 @@ static const struct watched_call {
     {"cuLaunchCooperativeKernel", CALL_LAUNCH},
     {"cuLaunch"},
     {"cuGraphLaunch"},
-    {"cuStreamBeginCapture", CALL_BEGINS_CAPTURE},
-    {"cuStreamEndCapture", CALL_ENDS_CAPTURE},
+    {"cuStreamBeginCapture"},
+    {"cuStreamEndCapture"},
     {"cuStreamWaitValue", .risk = RISK_WAITING_WORK},
     {"cuStreamBatchMemOp", .risk = RISK_WAITING_WORK},
     {"cuMemcpy"},
@@ -140,7 +141,7 @@ static bool consider_launch(enum call_role role, const CUpti_CallbackData *call)
     if (!replay_is_rank_chosen() || !read_launch(role, call, &launch))
         return false;
     safety_see_kernel(launch.kernel); /* also one that is only captured, to run in a graph */
-    if (gate_is_capturing())
+    if (captures_are_open())
         return false;
     launch.kernel = selection_label(launch.kernel);
     if (selection_admits(&launch) && pass_begin(&launch))
@@ -159,18 +160,8 @@ static void enter(const struct watched_call *watched, const CUpti_CallbackData *
         current.holds = gate_enter() ? HOLDS_GATE : HOLDS_NOTHING;
 }
 
-static bool capture_ended(CUresult result)
+static void leave(CUresult result)
 {
-    return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-           result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-}
-
-static void leave(const struct watched_call *watched, CUresult result)
-{
-    if (watched->role == CALL_BEGINS_CAPTURE && result == CUDA_SUCCESS)
-        gate_count_capture(+1);
-    if (watched->role == CALL_ENDS_CAPTURE && capture_ended(result))
-        gate_count_capture(-1);
     if (current.holds == HOLDS_PASS)
         pass_end(result == CUDA_SUCCESS);
     if (current.holds == HOLDS_GATE)
@@ -196,7 +187,7 @@ void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
             enter(watched, call);
     } else if (current.depth) {
         if (current.depth == 1)
-            leave(watched, *(const CUresult *)call->functionReturnValue);
+            leave(*(const CUresult *)call->functionReturnValue);
         current.depth--;
     }
 }

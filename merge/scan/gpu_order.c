@@ -106,7 +106,8 @@ static void replay_ordering(struct replay *replay, const struct log_cuda_sync *s
     if (sync->kind == SYNC_EVENT_RECORD) {
         *mark_of(replay, OF_EVENT, 0, sync->event) = mark;
     } else if (sync->kind == SYNC_STREAM_WAIT_EVENT) {
-        enqueue(replay, sync->context, sync->stream, mark);
+        if (sync->context != NONE)
+            enqueue(replay, sync->context, sync->stream, mark);
     } else {
         replay->call.has_target = true;
         replay->call.target = later(replay->call.target, mark);

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 EVENT, STREAM = "cudaEventQuery_v3020", "cudaStreamQuery_v3020"
+BEGIN = "cuda begin:slow call:cuEventRecord"
 
 
 def rows(timeline):
@@ -22,15 +23,15 @@ def test_ten_million(double):
 
 
 def test_a_spin_is_a_wait_for_the_kernel(double):
-    timeline = double.play(f"cuda begin:slow poll:{EVENT}:100000 ready:{EVENT}")
-    _launch, spin, _success = timeline.cuda.rows()
+    timeline = double.play(f"{BEGIN} poll:{EVENT}:100000 ready:{EVENT}")
+    _launch, _event, spin, _success = timeline.cuda.rows()
     assert (spin.calls, spin.blocking, spin.waited_kernel) == (100_000, 1, 0)
     assert spin.between_ns == pytest.approx(spin.duration_ns / 2, rel=1e-2)
 
 
 def test_a_long_wait_fills_no_more_buffers_and_each_poll_counts(double):
     """As records, these would take 800 MB. Afterwards CUPTI's records serve again."""
-    timeline = double.play(f"cuda begin:slow poll:{EVENT}:1100:1000 poll:{EVENT}:20000000 "
+    timeline = double.play(f"{BEGIN} poll:{EVENT}:1100:1000 poll:{EVENT}:20000000 "
                            f"ready:{EVENT} poll:{STREAM}:5 launch:f poll:{STREAM}:7")
     assert timeline.cuda.counts()["cudaEventQuery"] == 20_001_101
     assert not timeline.ranks["dropped"].any() and timeline.kernels.counts() == {"slow": 1, "f": 1}

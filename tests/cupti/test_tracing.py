@@ -60,10 +60,15 @@ def test_memory_is_bounded_when_cupti_keeps_its_buffers(double):
     assert len(timeline.kernels) == 1 and timeline.ranks["dropped"][0] == 10 + 10
 
 
-@pytest.mark.parametrize("settings", [{}, {"fail": "cuptiActivityEnableRuntimeApi:27"}],
-                         ids=["one by one", "all or none"])
-def test_trivial_calls_are_left_out_however_cupti_is_asked(double, settings):
-    timeline = double.play("cuda call:cuCtxGetCurrent launch:f sync", **settings)
+def test_cupti_makes_no_records_of_trivial_calls(double):
+    """With no buffer to be had, each record is counted as dropped."""
+    timeline = double.play("cuda hoard call:cuCtxGetCurrent:0:0:0:100 call:cuMemAlloc_v2")
+    assert timeline.ranks["dropped"][0] == 1
+
+
+def test_a_cupti_that_records_all_calls_or_none(double):
+    timeline = double.play("cuda call:cuCtxGetCurrent launch:f sync",
+                           fail="cuptiActivityEnableRuntimeApi:27")
     assert timeline.cuda.counts() == {"cuLaunchKernel": 1, "cudaStreamSynchronize": 1}
 
 

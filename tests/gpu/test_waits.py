@@ -5,7 +5,7 @@ import pytest
 
 DECOY_BLOCKS = 99
 STREAM, EVENT = "cudaStreamSynchronize", "cudaEventSynchronize"
-WAITS = [*[STREAM] * 4, EVENT, STREAM, EVENT, "cudaEventQuery", "cudaStreamQuery", STREAM, STREAM,
+WAITS = [*[STREAM] * 6, EVENT, STREAM, EVENT, "cudaEventQuery", "cudaStreamQuery", STREAM,
          "cuStreamSynchronize", "cudaDeviceSynchronize", STREAM]
 
 
@@ -17,4 +17,4 @@ def test_each_wait_names_its_kernel(gpu, program):
     # A spin that loses its processor may be several rows, whose first ones know no target.
     found = [(name, blocks) for name, blocks in found
              if "Synchronize" in name or ("Query" in name and blocks != DECOY_BLOCKS)]
-    assert [wait for wait, _ in groupby(found)] == list(zip(WAITS, range(1, 15)))
+    assert [wait for wait, _ in groupby(found)] == list(zip(WAITS, range(1, 16)))

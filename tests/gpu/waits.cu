@@ -74,6 +74,8 @@ static void wait_for_graph()
 {
     cudaGraph_t captured;
     cudaGraphExec_t runnable;
+    launch_next(b);
+    launch_decoy(a);
     CHECK(cudaStreamBeginCapture(a, cudaStreamCaptureModeGlobal));
     CHECK(cudaEventRecord(event, a));
     CHECK(cudaStreamWaitEvent(b, event));
@@ -81,6 +83,7 @@ static void wait_for_graph()
     CHECK(cudaEventRecord(event, b));
     CHECK(cudaStreamWaitEvent(a, event));
     CHECK(cudaStreamEndCapture(a, &captured));
+    CHECK(cudaStreamSynchronize(b));
     CHECK(cudaGraphInstantiateWithFlags(&runnable, captured, 0));
     CHECK(cudaGraphLaunch(runnable, a));
     launch_decoy();
@@ -93,7 +96,7 @@ template <typename... Arguments> static void call_driver(const char *name, Argum
     CHECK(reinterpret_cast<CUresult (*)(Arguments...)>(function)(arguments...));
 }
 
-static void wait_for_another_context()
+static void wait_in_two_contexts()
 {
     CUcontext context;
     cudaStream_t foreign;
@@ -103,6 +106,14 @@ static void wait_for_another_context()
     call_driver("cuCtxPopCurrent_v2", &context);
     launch_decoy();
     call_driver("cuStreamSynchronize", foreign);
+
+    launch_next(aside);
+    call_driver("cuCtxPushCurrent_v2", context);
+    for (int i = 0; i < 5; i++)
+        launch_decoy(foreign);
+    call_driver("cuCtxPopCurrent_v2", &context);
+    CHECK(cudaDeviceSynchronize());
+    call_driver("cuCtxDestroy_v2", context);
 }
 
 int main()
@@ -112,17 +123,14 @@ int main()
     CHECK(cudaEventCreate(&event));
     for (cudaStream_t stream : {a, cudaStream_t{}, cudaStreamLegacy, cudaStreamPerThread})
         wait_for_stream(stream);
+    wait_for_graph();
     wait_for_events();
     poll();
-    wait_for_graph();
 
     CHECK(cudaStreamDestroy(a)); // the next stream may get its handle
     CHECK(cudaStreamCreate(&a));
     wait_for_stream(a);
-    wait_for_another_context();
-
-    launch_next(aside);
-    CHECK(cudaDeviceSynchronize());
+    wait_in_two_contexts();
 
     CHECK(cudaDeviceReset());
     CHECK(cudaStreamCreateWithFlags(&aside, cudaStreamNonBlocking));

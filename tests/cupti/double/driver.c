@@ -303,6 +303,8 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perTh
         abort(); /* the manual does not say what becomes of a default stream without a context */
     if (stream && stream == destroyed_stream)
         abort();
-    *streamId = stream ? (uintptr_t)stream : DEFAULT_STREAM;
+    *streamId = stream            ? (uintptr_t)stream
+                : perThreadStream ? (uintptr_t)CU_STREAM_PER_THREAD
+                                  : DEFAULT_STREAM;
     return CUPTI_SUCCESS;
 }

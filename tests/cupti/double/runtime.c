@@ -41,8 +41,9 @@ void double_synchronize(const char *file)
 /* Whether it gets a record is settled at its entry. */
 static void query(const CUpti_ActivityAPI *call)
 {
-    static CUpti_CallbackId inner;
-    inner = inner ? inner : double_call_id(CUPTI_CB_DOMAIN_DRIVER_API, "cuStreamQuery");
+    CUpti_CallbackId inner = call->cbid == CUPTI_RUNTIME_TRACE_CBID_cudaEventQuery_v3020
+                                 ? CUPTI_DRIVER_TRACE_CBID_cuEventQuery
+                                 : CUPTI_DRIVER_TRACE_CBID_cuStreamQuery;
     bool is_muted = double_is_muted(call);
     CUpti_CallbackData data = entry_of(call);
     double_notify(CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &data);

@@ -1,0 +1,43 @@
+#include "cupti/captures.h"
+
+#include <stdatomic.h>
+
+#include "cupti/calls.h"
+
+static const char *const beginnings[] = {"StreamBeginCapture", NULL};
+static const char *const ends[] = {"StreamEndCapture", NULL};
+
+static bool begins_capture[MAX_CALL_ID], ends_capture[MAX_CALL_ID];
+static atomic_int open_count;
+
+void captures_start(CUpti_SubscriberHandle subscriber)
+{
+    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
+        begins_capture[id] = calls_is_among(CUPTI_CB_DOMAIN_DRIVER_API, id, beginnings);
+        ends_capture[id] = calls_is_among(CUPTI_CB_DOMAIN_DRIVER_API, id, ends);
+        if (begins_capture[id] || ends_capture[id])
+            cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+}
+
+static bool has_ended(CUresult result)
+{
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+           result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+}
+
+void captures_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    if (id >= MAX_CALL_ID || call->callbackSite != CUPTI_API_EXIT)
+        return;
+    const CUresult *result = call->functionReturnValue;
+    if (begins_capture[id] && *result == CUDA_SUCCESS)
+        open_count++;
+    if (ends_capture[id] && has_ended(*result) && open_count > 0)
+        open_count--;
+}
+
+bool captures_are_open(void)
+{
+    return open_count > 0;
+}
