@@ -59,6 +59,19 @@ static void records_survive_coding(void)
     CHECK(crc_extend(crc_extend(0, "123", 3), "456789", 6) == 0xe3069283);
 }
 
+/* Single bytes take the plain way, without the processor's instruction. */
+static void long_checksums_equal_bytewise_ones(void)
+{
+    static uint8_t bytes[100000];
+    uint32_t bytewise = 1;
+    for (size_t length = 1; length <= sizeof bytes; length++) {
+        bytes[length - 1] = (uint8_t)draw();
+        bytewise = crc_extend(bytewise, &bytes[length - 1], 1);
+        if ((length + 1) % 4096 <= 2)
+            CHECK(crc_extend(1, bytes, length) == bytewise);
+    }
+}
+
 /* As Open MPI's: one request in a library's data, and others on the heap. */
 static void two_families_of_handles_stay_short(void)
 {
@@ -142,6 +155,7 @@ static void units_and_text(void)
 int main(void)
 {
     records_survive_coding();
+    long_checksums_equal_bytewise_ones();
     two_families_of_handles_stay_short();
     maps_agree_with_an_array();
     rank_lists_read_back();
