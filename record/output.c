@@ -19,6 +19,14 @@ static int64_t size;
 static bool failed;
 static int64_t unwritten_events, counted_events;
 
+/* Linux takes one large write for less than several small ones. A larger one would let a slow disk
+ * pass for a stalled one, since progress is seen only between writes. */
+enum { MOST_GATHERED = 16, GATHERED_BYTES = 7 * CHUNK_BYTES / 2 };
+
+static struct piece gathered[MOST_GATHERED];
+static size_t gathered_count;
+static int64_t gathered_bytes;
+
 static void give_up(int errnum)
 {
     failed = true;
@@ -87,19 +95,6 @@ bool output_open(void)
     return !failed;
 }
 
-/* Returns whether its records are in the file. */
-static bool write_block(const struct piece *piece)
-{
-    if (failed)
-        return false;
-    struct log_block block =
-        format_block(piece->stream, piece->sequence, piece->flags, piece->bytes, piece->length);
-    struct iovec parts[] = {{&block, sizeof block}, {(void *)piece->bytes, block.length}};
-    if (!regain_file() || !append(parts, 2))
-        give_up(errno);
-    return !failed;
-}
-
 /* Decoding reads a little past the end, where the owner of an open chunk may be writing. */
 static int64_t count_events(const struct piece *piece)
 {
@@ -114,22 +109,57 @@ void output_lose(const struct piece *piece)
         unwritten_events += count_events(piece);
 }
 
-void output_write_piece(const struct piece *piece)
+static int64_t bytes_of(const struct piece *piece)
 {
-    if (!write_block(piece))
-        output_lose(piece);
+    return (int64_t)(sizeof(struct log_block) + piece->length);
+}
+
+static void write_gathered(void)
+{
+    struct log_block blocks[MOST_GATHERED];
+    struct iovec parts[2 * MOST_GATHERED];
+    for (size_t i = 0; i < gathered_count; i++) {
+        const struct piece *it = &gathered[i];
+        blocks[i] = format_block(it->stream, it->sequence, it->flags, it->bytes, it->length);
+        parts[2 * i] = (struct iovec){&blocks[i], sizeof *blocks};
+        parts[2 * i + 1] = (struct iovec){(void *)it->bytes, it->length};
+    }
+    if (!regain_file() || !append(parts, 2 * (int)gathered_count))
+        give_up(errno);
+}
+
+void output_flush(void)
+{
+    if (!gathered_count)
+        return;
+    int64_t end = size;
+    if (!failed)
+        write_gathered();
+    for (size_t i = 0; i < gathered_count; i++)
+        if ((end += bytes_of(&gathered[i])) > size)
+            output_lose(&gathered[i]);
+    gathered_count = 0;
+    gathered_bytes = 0;
     queue_progress++;
 }
 
-void output_write(const struct piece *pieces)
+void output_add(const struct piece *piece)
+{
+    gathered[gathered_count++] = *piece;
+    gathered_bytes += bytes_of(piece);
+    if (gathered_count == MOST_GATHERED || gathered_bytes >= GATHERED_BYTES)
+        output_flush();
+}
+
+void output_add_all(const struct piece *pieces)
 {
     for (const struct piece *piece = pieces; piece; piece = piece->next)
-        output_write_piece(piece);
+        output_add(piece);
 }
 
 int64_t output_size(void)
 {
-    return size;
+    return size + gathered_bytes;
 }
 
 void output_count_losses(void)

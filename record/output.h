@@ -8,9 +8,11 @@
 /* Returns whether there is a log. */
 bool output_open(void);
 
-/* The whole list, or only the one. */
-void output_write(const struct piece *pieces);
-void output_write_piece(const struct piece *piece);
+/* The one piece, or the whole list. Their bytes must last until output_flush, by when they are
+ * written. */
+void output_add(const struct piece *piece);
+void output_add_all(const struct piece *pieces);
+void output_flush(void);
 
 /* Counts the events of a piece that will not be written. */
 void output_lose(const struct piece *piece);

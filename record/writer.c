@@ -24,10 +24,11 @@ static void write_batch(enum batch_scope scope, enum sieve_urgency urgency)
     if (sieve_is_on() && (scope == BATCH_FULL_CHUNKS || scope == BATCH_ALL))
         scope = BATCH_TO_SIFT;
     struct batch batch = queue_take_batch(scope);
-    output_write(batch.definitions);
+    output_add_all(batch.definitions);
     for (const struct piece *piece = batch.events; piece; piece = piece->next)
         if (!sieve_take(piece))
-            output_write_piece(piece);
+            output_add(piece);
+    output_flush();
     queue_return_batch(batch);
     if (scope < BATCH_TO_SIFT)
         return;

@@ -126,11 +126,11 @@ int64_t lanes_log_size(void)
 
 static void write_lane(struct lane *lane)
 {
-    output_write_piece(&(struct piece){.stream = lane->stream,
-                                       .sequence = lane->sequence++,
-                                       .flags = lane->flags | BLOCK_RESTART,
-                                       .bytes = lane->kept,
-                                       .length = lane->used});
+    output_add(&(struct piece){.stream = lane->stream,
+                               .sequence = lane->sequence++,
+                               .flags = lane->flags | BLOCK_RESTART,
+                               .bytes = lane->kept,
+                               .length = lane->used});
     lane->out = (struct log_coder){0};
     lane->used = lane->flags = 0;
 }
@@ -144,11 +144,12 @@ void lanes_write(void)
         recorder_define(&clock);
     }
     struct batch batch = queue_take_batch(BATCH_DEFINITIONS);
-    output_write(batch.definitions);
-    queue_return_batch(batch);
+    output_add_all(batch.definitions);
     for (struct lane *lane = lanes; lane; lane = lane->next)
         if (lane->used || lane->flags)
             write_lane(lane);
+    output_flush();
+    queue_return_batch(batch);
     unwritten_bytes = 0;
 }
 

@@ -1,5 +1,5 @@
 /* Preloaded, this makes the disk under the logs misbehave once they have 300 kB: with
- * SLOW_DISK=full it fills, with "slow" each write takes 5 ms, and with "stall" one takes 3 s. */
+ * SLOW_DISK=full it fills, with "slow" it takes 25 MB a second, and with "stall" one takes 3 s. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -26,8 +26,11 @@ __attribute__((visibility("default"))) ssize_t pwritev(int fd, const struct iove
         errno = ENOSPC;
         return -1;
     }
+    size_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes += iovec[i].iov_len;
     if (strcmp(fault, "slow") == 0)
-        usleep(5000);
+        usleep(bytes / 25);
     else if (!stalls++)
         sleep(3);
     return next(fd, iovec, count, offset);
