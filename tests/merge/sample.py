@@ -1,5 +1,5 @@
 """Small jobs that have, between them, something of everything that a log can say."""
-from synthetic.logs import ANY, Host, Job, MS, ROOT, S, STREAM_LEGACY
+from synthetic.logs import ANY, Host, Job, MS, ROOT, S, STREAM_LEGACY, SYNC_EVENT_RECORD
 
 
 def describe_mpi(job, rank, half, now):
@@ -19,7 +19,9 @@ def describe_gpu(rank, now):
     rank.record("RANGE_START", now + 8.2, id=now, name=rank.process.string("async"), **names)
     rank.kernel("stencil", now + 8.5, now + 9, launch=(now + 8.3, now + 8.4),
                 measurement=rank.measurement({"dram__bytes.sum": now}))
-    rank.event_record(now + 8.41, now + 8.42, event=1)
+    rank.record("CUDA_SYNC", now + 8.41,  # the form without times
+                correlation=rank.cuda("cudaEventRecord", now + 8.41, now + 8.42),
+                kind=SYNC_EVENT_RECORD, context=rank.process.device(None), stream=7, event=1)
     rank.stream_wait_event(now + 8.43, now + 8.44, event=1, stream=9)
     rank.memcpy("DtoH", now + 9, now + 9.2, launch=(now + 8.5, now + 8.6), stream=9)
     rank.synchronize(now + 8.7, now + 9.3, stream=9)
