@@ -118,13 +118,14 @@ static void write_gathered(void)
 {
     struct log_block blocks[MOST_GATHERED];
     struct iovec parts[2 * MOST_GATHERED];
+    int count = 0;
     for (size_t i = 0; i < gathered_count; i++) {
         const struct piece *it = &gathered[i];
         blocks[i] = format_block(it->stream, it->sequence, it->flags, it->bytes, it->length);
-        parts[2 * i] = (struct iovec){&blocks[i], sizeof *blocks};
-        parts[2 * i + 1] = (struct iovec){(void *)it->bytes, it->length};
+        parts[count++] = (struct iovec){&blocks[i], sizeof *blocks};
+        parts[count++] = (struct iovec){(void *)it->bytes, it->length};
     }
-    if (!regain_file() || !append(parts, 2 * (int)gathered_count))
+    if (!regain_file() || !append(parts, count))
         give_up(errno);
 }
 
