@@ -10,15 +10,20 @@ THREAD_LOCAL struct stream *stream_of_thread = &no_stream;
 
 static pthread_key_t thread_end_key;
 
-static bool has_room(const struct source *source, size_t bytes)
+/* Each chunk keeps room for the runs of polls that may be open when it fills. */
+static uint8_t *limit_of(const struct source *source)
 {
-    return source->chunk && source->stream.at + bytes < source->chunk->bytes + CHUNK_BYTES;
+    return source->chunk->bytes + CHUNK_BYTES - STREAM_ROOM - POLLS_MAX_BYTES;
 }
 
-/* Each chunk keeps room for the runs of polls that may be open when it fills. */
+static bool has_room(const struct source *source)
+{
+    return source->chunk && source->stream.at < limit_of(source);
+}
+
 static bool ensure_room(struct source *source)
 {
-    if (has_room(source, STREAM_ROOM + POLLS_MAX_BYTES))
+    if (has_room(source))
         return true;
     int64_t start_ticks = ticks_now();
     bool waited = queue_next_chunk(source);
@@ -71,14 +76,13 @@ struct stream *stream_make_room(void)
     source->stream.limit = NULL;
     if (!ensure_room(source))
         return NULL;
-    source->stream.limit = source->chunk->bytes + CHUNK_BYTES - STREAM_ROOM - POLLS_MAX_BYTES;
+    source->stream.limit = limit_of(source);
     return &source->stream;
 }
 
 struct stream *stream_open_amid_polls(void)
 {
-    struct source *source = (struct source *)stream_of_thread;
-    bool fits = stream_of_thread != &no_stream && has_room(source, STREAM_ROOM + POLLS_MAX_BYTES);
+    bool fits = stream_of_thread != &no_stream && has_room((struct source *)stream_of_thread);
     return fits ? stream_of_thread : stream_make_room();
 }
 
