@@ -1,5 +1,6 @@
 /* Preloaded, this makes the disk under the logs misbehave once they have 300 kB: with
- * SLOW_DISK=full it fills, with "slow" it takes 25 MB a second, and with "stall" one takes 3 s. */
+ * SLOW_DISK=full it fills, with "slow" it takes 25 MB a second, and with "stall" one write
+ * takes 3 s. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
