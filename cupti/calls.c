@@ -77,6 +77,14 @@ bool calls_is_among(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char
     return begins_with(name, prefix) && begins_with_any(name + strlen(prefix), beginnings);
 }
 
+void calls_watch(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                 bool (*choose)(CUpti_CallbackDomain domain, CUpti_CallbackId id))
+{
+    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++)
+        if (choose(domain, id))
+            cuptiEnableCallback(1, subscriber, domain, id);
+}
+
 static bool enable_each(CUpti_CallbackDomain domain,
                         CUptiResult (*enable)(CUpti_CallbackId id, uint8_t enables))
 {

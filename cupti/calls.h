@@ -20,6 +20,10 @@ static inline size_t calls_name_length(const char *raw)
 bool calls_is_among(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                     const char *const *beginnings);
 
+/* Shows `choose` every id of the domain, and asks for callbacks on those that it takes. */
+void calls_watch(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                 bool (*choose)(CUpti_CallbackDomain domain, CUpti_CallbackId id));
+
 /* Asks CUPTI for records of all calls but the trivial. False if it can only record all or none. */
 bool calls_enable_each(void);
 

@@ -10,14 +10,16 @@ static const char *const ends[] = {"StreamEndCapture", NULL};
 static bool begins_capture[MAX_CALL_ID], ends_capture[MAX_CALL_ID];
 static atomic_int open_count;
 
+static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    begins_capture[id] = calls_is_among(domain, id, beginnings);
+    ends_capture[id] = calls_is_among(domain, id, ends);
+    return begins_capture[id] || ends_capture[id];
+}
+
 void captures_start(CUpti_SubscriberHandle subscriber)
 {
-    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
-        begins_capture[id] = calls_is_among(CUPTI_CB_DOMAIN_DRIVER_API, id, beginnings);
-        ends_capture[id] = calls_is_among(CUPTI_CB_DOMAIN_DRIVER_API, id, ends);
-        if (begins_capture[id] || ends_capture[id])
-            cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, choose_call);
 }
 
 static bool has_ended(CUresult result)

@@ -91,12 +91,9 @@ void long_polls_on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     errno = saved_errno;
 }
 
-static void watch_calls(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain)
+static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++)
-        if (calls_is_among(domain, id, queries))
-            is_query[domain == CUPTI_CB_DOMAIN_DRIVER_API][id] =
-                cuptiEnableCallback(1, subscriber, domain, id) == CUPTI_SUCCESS;
+    return is_query[domain == CUPTI_CB_DOMAIN_DRIVER_API][id] = calls_is_among(domain, id, queries);
 }
 
 void long_polls_start(CUpti_SubscriberHandle subscriber)
@@ -104,6 +101,6 @@ void long_polls_start(CUpti_SubscriberHandle subscriber)
     if (!(recorder_settings()->trace & TRACE_CUDA) || !calls_can_mute())
         return;
     second_ticks = ticks_from_ns(SECOND_NS);
-    watch_calls(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
-    watch_calls(subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, choose_call);
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, choose_call);
 }

@@ -13,13 +13,15 @@
 #include "record/recorder.h"
 #include "record/stream.h"
 
-/* The handles are among the first two arguments, which count from 1 here. */
+/* The first row that names a call applies, whatever suffixes follow. The handles are among the
+ * first two arguments, which count from 1 here. */
 static const struct ordering_call {
     const char *name;
     enum log_sync_kind kind;
-    int stream_at, event_at;
+    int context_at, stream_at, event_at;
     bool is_query;
 } ordering_calls[] = {
+    {"cuCtxSynchronize_v2", SYNC_CONTEXT, .context_at = 1},
     {"cuCtxSynchronize", SYNC_CONTEXT},
     {"cuStreamSynchronize", SYNC_STREAM, .stream_at = 1},
     {"cuStreamQuery", SYNC_STREAM, .stream_at = 1, .is_query = true},
@@ -28,13 +30,12 @@ static const struct ordering_call {
     {"cuStreamWaitEvent", SYNC_STREAM_WAIT_EVENT, .stream_at = 1, .event_at = 2},
     {"cuEventRecord", SYNC_EVENT_RECORD, .event_at = 1, .stream_at = 2},
     {"cuEventRecordWithFlags", SYNC_EVENT_RECORD, .event_at = 1, .stream_at = 2},
-    {"cuCtxRecordEvent", SYNC_EVENT_RECORD, .event_at = 2},
+    {"cuCtxRecordEvent", SYNC_EVENT_RECORD, .context_at = 1, .event_at = 2},
 };
 
 static struct watched_call {
     const struct ordering_call *row;
     bool is_per_thread; /* a null stream means the thread's own */
-    bool names_context; /* in its first argument */
 } watched[MAX_CALL_ID];
 
 static struct lookup streams; /* by handle: the context's id, and below it the stream's */
@@ -106,7 +107,7 @@ static void log_ordering(const struct watched_call *it, const CUpti_CallbackData
                                          .context = call->contextUid,
                                          .stream = -1,
                                          .event = -1};
-    CUcontext named = it->names_context ? argument(call, 1) : NULL;
+    CUcontext named = it->row->context_at ? argument(call, it->row->context_at) : NULL;
     uint32_t id;
     if (named && named != call->context)
         ordering.context = cuptiGetContextId(named, &id) == CUPTI_SUCCESS ? (int64_t)id : -1;
@@ -151,11 +152,21 @@ void orderings_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 
 static const struct ordering_call *row_named(const char *raw)
 {
-    size_t length = calls_name_length(raw);
-    for (size_t i = 0; i < sizeof ordering_calls / sizeof *ordering_calls; i++)
-        if (strncmp(raw, ordering_calls[i].name, length) == 0 && !ordering_calls[i].name[length])
+    for (size_t i = 0; i < sizeof ordering_calls / sizeof *ordering_calls; i++) {
+        size_t length = strlen(ordering_calls[i].name);
+        if (strncmp(raw, ordering_calls[i].name, length) == 0 &&
+            (!raw[length] || raw[length] == '_'))
             return &ordering_calls[i];
+    }
     return NULL;
+}
+
+static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    const char *raw = calls_raw_name(domain, id);
+    if (raw)
+        watched[id] = (struct watched_call){row_named(raw), strstr(raw, "_ptsz") != NULL};
+    return watched[id].row != NULL;
 }
 
 void orderings_start(CUpti_SubscriberHandle subscriber)
@@ -164,14 +175,5 @@ void orderings_start(CUpti_SubscriberHandle subscriber)
         return;
     cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                         CUPTI_CBID_RESOURCE_STREAM_CREATED);
-    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
-        const char *raw = calls_raw_name(CUPTI_CB_DOMAIN_DRIVER_API, id);
-        const struct ordering_call *row = raw ? row_named(raw) : NULL;
-        if (!row)
-            continue;
-        bool names_context =
-            strcmp(raw, "cuCtxSynchronize_v2") == 0 || strcmp(raw, "cuCtxRecordEvent") == 0;
-        watched[id] = (struct watched_call){row, strstr(raw, "_ptsz") != NULL, names_context};
-        cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, choose_call);
 }

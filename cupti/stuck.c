@@ -143,16 +143,13 @@ static void *watch(void *unused)
     return unused;
 }
 
-static void watch_calls(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain)
+static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
-        if (!calls_is_among(domain, id, blocking))
-            continue;
-        const char *raw = calls_raw_name(domain, id);
-        watched[is_driver][id] = strndup(raw, calls_name_length(raw));
-        cuptiEnableCallback(1, subscriber, domain, id);
-    }
+    if (!calls_is_among(domain, id, blocking))
+        return false;
+    const char *raw = calls_raw_name(domain, id);
+    watched[domain == CUPTI_CB_DOMAIN_DRIVER_API][id] = strndup(raw, calls_name_length(raw));
+    return true;
 }
 
 void stuck_start(CUpti_SubscriberHandle subscriber)
@@ -161,8 +158,8 @@ void stuck_start(CUpti_SubscriberHandle subscriber)
     if (recorder_spawn(watch, NULL, "mpiprof-stuck") != 0 ||
         !(recorder_settings()->trace & TRACE_CUDA) || pthread_key_create(&own_key, end_thread) != 0)
         return;
-    watch_calls(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
-    watch_calls(subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, choose_call);
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, choose_call);
 }
 
 void stuck_stop(void)

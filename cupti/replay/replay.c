@@ -72,6 +72,12 @@ static const struct watched_call *find_watched(const char *name)
     return NULL;
 }
 
+static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    watched_by_id[id] = find_watched(calls_raw_name(domain, id));
+    return watched_by_id[id] != NULL;
+}
+
 static void begin_watching(CUpti_SubscriberHandle subscriber)
 {
     if (!catalog_is_available()) {
@@ -80,11 +86,7 @@ static void begin_watching(CUpti_SubscriberHandle subscriber)
     }
     if (!selection_start())
         return;
-    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
-        watched_by_id[id] = find_watched(calls_raw_name(CUPTI_CB_DOMAIN_DRIVER_API, id));
-        if (watched_by_id[id])
-            cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, choose_call);
     cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
     is_watching = true;
