@@ -1,5 +1,5 @@
 add_library(pool STATIC engine/pool.c)
-target_link_libraries(pool PUBLIC Threads::Threads)
+target_link_libraries(pool PUBLIC base Threads::Threads)
 add_subdirectory(clock)
 
 # The stages lack a team of tasks, which each program supplies.

@@ -102,8 +102,9 @@ static int run_stages(struct job *job)
     match_messages(job);
     progress_begin("aligning clocks", 0);
     agree_on_rows(job);
+    struct emit *emit = emit_begin(job, writer);
     agree_on_time(job);
-    emit_tables(job, writer);
+    emit_finish(emit);
     if (!writer)
         return 0;
 

@@ -3,7 +3,10 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "base/memory.h"
 
 struct batch {
     void (*work)(void *context, size_t item);
@@ -11,6 +14,8 @@ struct batch {
     size_t items;
     atomic_size_t next_item;
     atomic_int next_worker;
+    pthread_t helpers[POOL_MAX_THREADS];
+    size_t helper_count;
 };
 
 static _Thread_local int worker;
@@ -33,17 +38,41 @@ static void *take_items(void *argument)
     return NULL;
 }
 
+static void start_helpers(struct batch *batch, int threads)
+{
+    while (batch->helper_count + 1 < (size_t)threads && batch->helper_count + 1 < batch->items &&
+           pthread_create(&batch->helpers[batch->helper_count], NULL, take_items, batch) == 0)
+        batch->helper_count++;
+}
+
+static void join_helpers(struct batch *batch)
+{
+    while (batch->helper_count)
+        pthread_join(batch->helpers[--batch->helper_count], NULL);
+}
+
 void pool_run(int threads, size_t items, void (*work)(void *context, size_t item), void *context)
 {
     struct batch batch = {.work = work, .context = context, .items = items};
-    pthread_t helpers[POOL_MAX_THREADS];
-    size_t started = 0;
-    while (started + 1 < (size_t)threads && started + 1 < items &&
-           pthread_create(&helpers[started], NULL, take_items, &batch) == 0)
-        started++;
+    start_helpers(&batch, threads);
     take_items(&batch);
-    while (started)
-        pthread_join(helpers[--started], NULL);
+    join_helpers(&batch);
+}
+
+struct batch *pool_start(int threads, size_t items, void (*work)(void *context, size_t item),
+                         void *context)
+{
+    struct batch *batch = memory_zeroed(1, sizeof *batch);
+    *batch = (struct batch){.work = work, .context = context, .items = items, .next_worker = 1};
+    start_helpers(batch, threads);
+    return batch;
+}
+
+void pool_stop(struct batch *batch)
+{
+    batch->next_item = batch->items;
+    join_helpers(batch);
+    free(batch);
 }
 
 int pool_worker(void)

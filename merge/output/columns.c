@@ -198,6 +198,12 @@ size_t columns_row_fields(enum table table)
     return row_fields[table];
 }
 
+bool columns_needs_clocks(enum column column)
+{
+    enum conversion conversion = recipes[column].conversion;
+    return conversion == AS_TIME || conversion == AS_DURATION || conversion == AS_BETWEEN;
+}
+
 static inline int64_t duration_of(const struct clock_map *map, const int64_t *ends_ns)
 {
     return (int64_t)((uint64_t)clock_to_reference(map, ends_ns[1]) -

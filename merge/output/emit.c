@@ -1,7 +1,10 @@
 /* The unit of work is a chunk of a table, so one huge rank keeps all threads busy too. A task
  * compresses the chunks that hold only its own ranks' rows. Of the few others it posts its pieces
  * to task 0. A letter's subject is a column and its place the first row; a finished chunk has count
- * 0. */
+ * 0.
+ *
+ * Solving the clocks keeps few threads busy, so the others meanwhile do the columns that need no
+ * clock, for as many chunks as they get to. */
 #include "merge/output/emit.h"
 
 #include <pthread.h>
@@ -9,15 +12,19 @@
 #include "merge/engine/progress.h"
 #include "merge/output/columns.h"
 
+enum choice { TIMES = 1, OTHERS = 2, ALL_COLUMNS = TIMES | OTHERS };
+
 struct assignment {
     enum table table;
     int64_t first_row;
-    size_t first_rank; /* in `ranks` */
+    size_t first_rank;     /* in `ranks` */
+    bool lacks_only_times; /* its other columns were done early */
 };
 
 struct desk {
     struct chunk_encoder *encoder;
-    VEC(int64_t) values; /* CHUNK_ROWS for each column */
+    VEC(enum column) columns; /* those at hand */
+    VEC(int64_t) values;      /* CHUNK_ROWS for each of them */
     struct parcel buffer;
 };
 
@@ -27,6 +34,7 @@ struct emit {
     pthread_mutex_t writer_lock;
     VEC(const struct rank *) ranks; /* all, in order */
     VEC(struct assignment) assignments;
+    struct batch *early_work;
     struct post post;
     struct letters pieces;
     VEC(size_t) first_pieces; /* of each shared chunk */
@@ -64,41 +72,49 @@ static void finish_chunk(struct emit *emit, enum column column, int64_t first_ro
     pthread_mutex_unlock(&emit->writer_lock);
 }
 
-/* Rows are the table's; `values` is where row `from` of its first column goes. */
+/* Rows are the table's. */
 static void convert_rows(const struct job *job, const struct rank *rank, enum table table,
-                         int64_t from, int64_t to, int64_t *values)
+                         int64_t from, int64_t to, struct desk *desk)
 {
-    struct column_span columns = schema_columns_of(table);
+    int64_t *values = desk->values.items + from % CHUNK_ROWS;
     struct tape_reader reader = {.tape = &rank->tables[table]};
     for (int64_t count; from < to; from += count, values += count) {
         int64_t row = from - rank->first_row[table];
         const int64_t *rows = tape_read(&reader, row);
         count = smaller(reader.first + reader.count - row, to - from);
-        for (size_t i = 0; i < columns.count; i++)
-            columns_convert(job, rank, columns.first + i, rows, (size_t)count,
+        for (size_t i = 0; i < desk->columns.count; i++)
+            columns_convert(job, rank, desk->columns.items[i], rows, (size_t)count,
                             values + i * CHUNK_ROWS);
     }
     tape_reader_free(&reader);
 }
 
-static void post_pieces(struct emit *emit, enum table table, int64_t from, int64_t to)
+static void post_pieces(struct emit *emit, struct desk *desk, int64_t from, int64_t to)
 {
-    struct column_span columns = schema_columns_of(table);
-    struct desk *desk = &emit->desks[pool_worker()];
-    for (size_t i = 0; i < columns.count && from < to; i++) {
+    for (size_t i = 0; i < desk->columns.count && from < to; i++) {
         const int64_t *values = desk->values.items + i * CHUNK_ROWS + from % CHUNK_ROWS;
         struct blob blob = pack_store(values, (size_t)(to - from), 1, &desk->buffer);
-        post_send(&emit->post, (struct letter){0, (int32_t)(columns.first + i),
+        post_send(&emit->post, (struct letter){0, (int32_t)desk->columns.items[i],
                                                (int32_t)(to - from), from, blob});
     }
 }
 
-static void do_assignment(void *context, size_t item)
+static struct desk *choose_columns(struct emit *emit, enum table table, enum choice choice)
 {
-    struct emit *emit = context;
-    const struct assignment *it = &emit->assignments.items[item];
-    struct column_span columns = schema_columns_of(it->table);
+    struct column_span columns = schema_columns_of(table);
     struct desk *desk = desk_for(emit, columns.count);
+    desk->columns.count = 0;
+    for (size_t i = 0; i < columns.count; i++)
+        if (choice & (columns_needs_clocks(columns.first + i) ? TIMES : OTHERS))
+            VEC_PUSH(&desk->columns, columns.first + i);
+    return desk;
+}
+
+static void do_columns(struct emit *emit, const struct assignment *it, enum choice choice)
+{
+    struct desk *desk = choose_columns(emit, it->table, choice);
+    if (!desk->columns.count)
+        return;
     int64_t end = smaller(it->first_row + CHUNK_ROWS, emit->job->rows[it->table]);
     int64_t own_since = it->first_row;
     size_t next_rank = it->first_rank;
@@ -106,17 +122,33 @@ static void do_assignment(void *context, size_t item)
         const struct rank *rank = emit->ranks.items[next_rank++];
         to = smaller(rank->first_row[it->table] + rank->summary.rows[it->table], end);
         if (job_owns(emit->job, rank)) {
-            convert_rows(emit->job, rank, it->table, from, to,
-                         desk->values.items + from % CHUNK_ROWS);
+            convert_rows(emit->job, rank, it->table, from, to, desk);
         } else if (from < to) {
-            post_pieces(emit, it->table, own_since, from);
+            post_pieces(emit, desk, own_since, from);
             own_since = to;
         }
     }
     if (own_since > it->first_row)
-        post_pieces(emit, it->table, own_since, end);
-    for (size_t i = 0; own_since == it->first_row && i < columns.count; i++)
-        finish_chunk(emit, columns.first + i, it->first_row, desk->values.items + i * CHUNK_ROWS);
+        post_pieces(emit, desk, own_since, end);
+    for (size_t i = 0; own_since == it->first_row && i < desk->columns.count; i++)
+        finish_chunk(emit, desk->columns.items[i], it->first_row,
+                     desk->values.items + i * CHUNK_ROWS);
+}
+
+/* From the end, which reaches /messages before /mpi: it has no times, and so is unpacked once. */
+static void do_early(void *context, size_t item)
+{
+    struct emit *emit = context;
+    struct assignment *it = &emit->assignments.items[emit->assignments.count - 1 - item];
+    do_columns(emit, it, OTHERS);
+    it->lacks_only_times = true;
+}
+
+static void do_rest(void *context, size_t item)
+{
+    struct emit *emit = context;
+    const struct assignment *it = &emit->assignments.items[item];
+    do_columns(emit, it, it->lacks_only_times ? TIMES : ALL_COLUMNS);
     progress_add(1);
 }
 
@@ -178,6 +210,7 @@ static void emit_free(struct emit *emit)
 {
     for (struct desk *desk = emit->desks; desk < emit->desks + POOL_MAX_THREADS; desk++) {
         chunk_encoder_free(desk->encoder);
+        VEC_FREE(&desk->columns);
         VEC_FREE(&desk->values);
         parcel_free(&desk->buffer);
     }
@@ -185,21 +218,30 @@ static void emit_free(struct emit *emit)
     VEC_FREE(&emit->assignments);
     VEC_FREE(&emit->pieces);
     VEC_FREE(&emit->first_pieces);
+    free(emit);
 }
 
-void emit_tables(struct job *job, struct writer *writer)
+struct emit *emit_begin(struct job *job, struct writer *writer)
 {
-    struct emit emit = {job, writer, PTHREAD_MUTEX_INITIALIZER};
+    struct emit *emit = memory_zeroed(1, sizeof *emit);
+    *emit = (struct emit){job, writer, PTHREAD_MUTEX_INITIALIZER};
     for (int number = 0; number < job->size; number++)
         if (job->by_number[number])
-            VEC_PUSH(&emit.ranks, job->by_number[number]);
+            VEC_PUSH(&emit->ranks, job->by_number[number]);
     for (enum table table = 0; table < TABLE_COUNT; table++) {
         if (writer && columns_row_fields(table))
             writer_add_table(writer, table, job->rows[table]);
-        assign_chunks(&emit, table);
+        assign_chunks(emit, table);
     }
-    progress_begin("writing", (int64_t)emit.assignments.count);
-    pool_run(job->options.threads, emit.assignments.count, do_assignment, &emit);
-    collect_from_tasks(&emit);
-    emit_free(&emit);
+    emit->early_work = pool_start(job->options.threads, emit->assignments.count, do_early, emit);
+    return emit;
+}
+
+void emit_finish(struct emit *emit)
+{
+    pool_stop(emit->early_work);
+    progress_begin("writing", (int64_t)emit->assignments.count);
+    pool_run(emit->job->options.threads, emit->assignments.count, do_rest, emit);
+    collect_from_tasks(emit);
+    emit_free(emit);
 }

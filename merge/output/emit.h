@@ -4,6 +4,11 @@
 #include "merge/job.h"
 #include "timeline/writer.h"
 
-/* For all tasks together; only task 0 has a writer. Writes the tables that are made rank by rank.
+/* For all tasks, once the rows are numbered; only task 0 has a writer. Until emit_finish, spare
+ * threads write columns that hold no times, so the caller must leave the writer and scratch alone.
  */
-void emit_tables(struct job *job, struct writer *writer);
+struct emit *emit_begin(struct job *job, struct writer *writer);
+
+/* For all tasks together, once the clocks are solved. Writes the rest of the tables that are made
+ * rank by rank, and frees `emit`. */
+void emit_finish(struct emit *emit);

@@ -51,8 +51,8 @@ def test_tasks_on_four_nodes_share_the_work_and_change_nothing(build, mpi, ring)
     command = cluster.words(build.mpiprof, "merge", ring.logs, "-v")
     cluster.run(build, "\n".join(
         f"{cluster.srun(mpi, tasks, min(tasks, 4), skew=False)} {command} "
-        f"-o {tasks}.h5 2>{tasks}.txt"
-        for tasks in (3, 8)))
+        f"-j{threads} -o {tasks}.h5 2>{tasks}.txt"
+        for tasks, threads in ((3, 4), (8, 1))))
     for tasks in 3, 8:
         said = Path(f"{tasks}.txt").read_text()
         assert len(shares(said)) == tasks and sum(shares(said)) == 16
