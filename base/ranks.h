@@ -1,5 +1,5 @@
-/* Rank lists: "all", "none", "node-first", or ranks and ranges such as "0,4-7,16-63:16". A list
- * stays text and is read on each use, so there is nothing to allocate or to free. */
+/* Rank lists: "all", "none", "node-first", or ranks and ranges such as "0,4-7,16-63:16", "[0-3]"
+ * and "4-". A list stays text and is read on each use, so there is nothing to free. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 size_t text_character_length(const char *text)
 {
@@ -85,6 +84,11 @@ char *text_shell_word(const char *text)
     return text_shell_command((char *const[]){(char *)text, NULL});
 }
 
+static int folded(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter == '_' ? '-' : letter;
+}
+
 int text_distance(const char *a, const char *b)
 {
     int row[256];
@@ -95,18 +99,13 @@ int text_distance(const char *a, const char *b)
         int diagonal = row[0];
         row[0] = i;
         for (int j = 1; j <= b_length; j++) {
-            int replace = diagonal + (strncasecmp(a + i - 1, b + j - 1, 1) != 0);
+            int replace = diagonal + (folded(a[i - 1]) != folded(b[j - 1]));
             int insert = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
             diagonal = row[j];
             row[j] = replace < insert ? replace : insert;
         }
     }
     return row[b_length];
-}
-
-static int folded(char letter)
-{
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter == '_' ? '-' : letter;
 }
 
 static bool is_same(const char *text, size_t length, const char *word, size_t word_length)
@@ -124,9 +123,9 @@ bool text_is_word(const char *text, size_t length, const char *word)
 
 int text_place_among(const char *choices, const char *text, size_t length)
 {
-    for (; length && *text == ' '; length--)
+    for (; length && strchr(TEXT_BLANKS, *text); length--)
         text++;
-    while (length && text[length - 1] == ' ')
+    while (length && strchr(TEXT_BLANKS, text[length - 1]))
         length--;
     for (int place = 0; *choices; place++) {
         size_t known = strcspn(choices, "|");

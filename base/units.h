@@ -1,6 +1,6 @@
-/* Numbers as people type them, whatever the locale. Spaces and case are free, and the decimal
- * mark is '.' or ','. Each returns false, and prints nothing, for anything else, on overflow, and
- * for "1,024", which some read as a thousand. */
+/* Numbers as people type them, whatever the locale. Spaces and case are free, the decimal mark is
+ * '.' or ',', and an exponent may follow, as in "1e-3". Each returns false, and prints nothing, for
+ * anything else, on overflow, and for a text that is ambiguous. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,13 @@
 /* A whole number, 0 or more. */
 bool units_parse_count(const char *text, int64_t *count);
 
-/* "4096", "64k", "1.5G", "2 GiB": powers of 1024. */
+/* "4096", "64k", "1.5G", "2 GiB", "3 megabytes": powers of 1024. */
 bool units_parse_size(const char *text, int64_t *bytes);
 
-/* "250us", "1.5 ms", "10s", "2min", "1h". A bare number is seconds. */
+/* "250us", "1.5 ms", "2 hours", "1h30m"; or as Slurm writes a limit: M:S, H:M:S, D-H, D-H:M and
+ * D-H:M:S. A bare number is seconds. */
 bool units_parse_time(const char *text, int64_t *ns);
+
+/* If the text has two readings, as "1,024" and "1h30" have, returns -1 after a message that begins
+ * with `option` and gives both. Else returns 0, though the text may be wrong in other ways. */
+int units_check_ambiguity(const char *text, const char *option);

@@ -58,7 +58,7 @@ static const struct flag *nearest(const struct flag *flags, const char *name)
 
 static int refuse_unknown(const struct flag *flags, const char *command, const char *word)
 {
-    char *name = memory_format("%.*s", (int)strcspn(word, "="), word);
+    char *name = memory_format("%.*s", (int)strcspn(word, "= "), word);
     const struct flag *meant = name[1] && name[2] ? nearest(flags, name + strspn(name, "-")) : NULL;
     if (meant)
         message_print("unknown option %s; did you mean --%s?", name, meant->name);
@@ -85,13 +85,15 @@ static struct given_flag read_letter(const struct flag *flags, const char *word,
 static int recognise(const struct flag *flags, const char *command, const char *word,
                      struct given_flag *given)
 {
+    int name_length = (int)strcspn(word, "= "); /* the value may be a secret */
     if (starts_with_dash(word))
-        return fail(0, "%s begins with a typographic dash; type it again with hyphens", word);
+        return fail(0, "%.*s begins with a typographic dash; type it again with hyphens",
+                    name_length, word);
     if (word[1] == '-') {
         const char *equals = strchr(word, '=');
         *given = (struct given_flag){by_name(flags, word + 2), equals ? equals + 1 : NULL, 1};
     } else if (by_name(flags, word + 1)) {
-        return fail(0, "%s lacks a hyphen; write -%s", word, word);
+        return fail(0, "%.*s lacks a hyphen; write -%.*s", name_length, word, name_length, word);
     } else {
         *given = read_letter(flags, word, given->letters_done);
     }
@@ -112,6 +114,16 @@ static bool takes_options(const struct flag *flag)
     return flag->value_name && strstr(flag->value_name, "OPTIONS");
 }
 
+static int check_number(const struct flag *flag, const char *value)
+{
+    if (text_place_among("N|SIZE|TIME|PERCENT", flag->value_name, strlen(flag->value_name)) < 0)
+        return 0;
+    char *option = memory_format("--%s", flag->name);
+    int status = units_check_ambiguity(value, option);
+    free(option);
+    return status;
+}
+
 static int check_value(const struct flag *flag, const char *value)
 {
     if (!flag->value_name)
@@ -125,13 +137,13 @@ static int check_value(const struct flag *flag, const char *value)
         return fail(0, "the shell did not expand the ~ in %s; write $HOME%s", value, value + 1);
     if (value && strcmp(flag->value_name, "FILE") == 0 && value[strlen(value) - 1] == '/')
         return fail(0, "--%s %s names a folder; add the name of a file", flag->name, value);
-    return 0;
+    return value ? check_number(flag, value) : 0;
 }
 
 /* Whether the word is a value of this option that lacks its '=', as in --submit-merge "-p cpu". */
 static bool is_stray_value(const struct flag *flags, const struct flag *flag, const char *word)
 {
-    if (!word || word[0] != '-' || !word[1] || !takes_options(flag))
+    if (word[0] != '-' || !word[1] || !takes_options(flag))
         return false;
     if (word[1] != '-')
         return word[2] == ' ' || (word[1] != 'h' && !by_letter(flags, word[1]));
@@ -148,7 +160,7 @@ int flags_read(const struct flag *flags, const char *command, char *const *words
     if (!given->value && flag->value_name && !flag->is_optional && words[1] &&
         (!names_a_flag(flags, words[1]) || takes_options(flag)))
         *given = (struct given_flag){flag, words[1], 2};
-    if (!given->value && is_stray_value(flags, flag, words[1]))
+    if (!given->value && words[1] && is_stray_value(flags, flag, words[1]))
         return fail(0, "%s is no option of mpiprof; if it is for sbatch, write --%s=\"%s\"",
                     words[1], flag->name, words[1]);
     if (given->value && !*given->value && !flag->value_name)

@@ -63,7 +63,7 @@ int options_print_help(enum help_form form)
 
 static bool is_part_of_rank_list(const char *word)
 {
-    return word && *word && !word[strspn(word, "0123456789,:-")] && !flags_is_option(word) &&
+    return word && *word && !word[strspn(word, "0123456789,:-]")] && !flags_is_option(word) &&
            strcmp(word, "--") != 0;
 }
 

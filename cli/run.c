@@ -19,19 +19,37 @@
 
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
 
-static int read_settings(struct options *options, char **words, struct launch *launch,
-                         struct settings *settings)
+struct run {
+    struct launch launch;
+    struct options options;
+    struct settings settings;
+};
+
+static int check_settings(void *context)
 {
+    struct run *run = context;
+    return settings_from_environment(&run->settings) < 0
+               ? -1
+               : checks_ranks(&run->settings, &run->launch);
+}
+
+/* The first reading is silent, so that a correct line claims no voice. Only it takes in the site's
+ * file, whose faults are not the user's and stop nothing. */
+static int read_settings(struct run *run, char **words, bool is_first)
+{
+    struct options *options = &run->options;
+    message_mute(is_first || !voice_for_job(&run->launch));
     if (options_parse(options, words) < 0)
         return -1;
     if (options->wants_help)
         return 0;
-    launch->wraps_starter = !launch->is_worker && starter_is_in(options->program);
+    run->launch.wraps_starter = !run->launch.is_worker && starter_is_in(options->program);
     values_export(&options->values, true);
-    if (config_load() < 0 || settings_from_environment(settings) < 0 ||
-        checks_ranks(settings, launch) < 0)
-        return -1;
-    return program_check_order(options->program, options->words);
+    if (is_first) {
+        config_apply(check_settings, run, run->launch.rank == 0);
+        message_mute(true);
+    }
+    return check_settings(run) < 0 ? -1 : program_check_order(options->program, options->words);
 }
 
 /* For the caller to free. */
@@ -158,27 +176,21 @@ static char **copy_environment(void)
 int run_program(char **words)
 {
     char **given_environment = copy_environment();
-    struct launch launch;
-    struct options options;
-    struct settings settings;
-    launch_detect(&launch);
-
-    /* The first reading is silent, so that a correct line claims no voice. */
-    message_mute(true);
-    int status = read_settings(&options, words, &launch, &settings) < 0 ? EXIT_USAGE : EXIT_OK;
+    struct run run;
+    launch_detect(&run.launch);
+    int status = read_settings(&run, words, true) < 0 ? EXIT_USAGE : EXIT_OK;
     message_mute(false);
     if (status == EXIT_USAGE) {
-        options_free(&options);
-        message_mute(!voice_for_job(&launch));
-        read_settings(&options, words, &launch, &settings);
-        if (launch.rank != 0)
+        options_free(&run.options);
+        read_settings(&run, words, false);
+        if (run.launch.rank != 0)
             voice_defer();
-    } else if (!options.wants_help) {
-        status = start_program(&settings, &launch, &options, given_environment);
-    } else if (launch.rank == 0) {
-        status = options_print_help(options.wants_help);
+    } else if (!run.options.wants_help) {
+        status = start_program(&run.settings, &run.launch, &run.options, given_environment);
+    } else if (run.launch.rank == 0) {
+        status = options_print_help(run.options.wants_help);
     }
-    options_free(&options);
+    options_free(&run.options);
     free(given_environment);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "cli/values.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 
@@ -13,15 +12,23 @@ const struct setting *values_find_setting(const char *name)
     return NULL;
 }
 
+/* A name that lacks its end is as good as right, and one with a further word nearly so. */
+static int distance_to(const struct setting *setting, const char *name)
+{
+    size_t length = strlen(name), known = strlen(setting->name);
+    if (length <= known && text_is_word(setting->name, length, name))
+        return length < known;
+    if (length > known && text_is_word(name, known, setting->name) && strchr("-_", name[known]))
+        return 3;
+    return text_distance(name, setting->name);
+}
+
 const struct setting *values_nearest_setting(const char *name)
 {
     const struct setting *nearest = settings_table;
-    for (const struct setting *setting = settings_table; setting->name; setting++) {
-        if (strncasecmp(setting->name, name, strlen(name)) == 0)
-            return setting;
-        if (text_distance(name, setting->name) < text_distance(name, nearest->name))
+    for (const struct setting *setting = settings_table; setting->name; setting++)
+        if (distance_to(setting, name) < distance_to(nearest, name))
             nearest = setting;
-    }
     return nearest;
 }
 
@@ -45,19 +52,25 @@ int values_set(struct values *values, const struct setting *setting, const char 
     char *spelling = memory_format("%s%s", place, setting->name);
     int status = *text ? settings_parse(setting, spelling, text, &(struct settings){0}) : 0;
     free(spelling);
-    store(values, setting, text);
+    if (status == 0)
+        store(values, setting, text);
     return status;
 }
 
-void values_export(const struct values *values, bool overwrite)
+void values_export_one(const struct value *value, bool is_wanted)
 {
-    VEC_EACH (&values->given, value) {
-        char variable[SETTING_VARIABLE_BYTES];
-        settings_variable(value->setting, variable);
-        const char *present = getenv(variable);
-        if (overwrite || !present || !*present)
-            setenv(variable, value->text, 1);
-    }
+    char variable[SETTING_VARIABLE_BYTES];
+    settings_variable(value->setting, variable);
+    if (is_wanted)
+        setenv(variable, value->text, 1);
+    else
+        unsetenv(variable);
+}
+
+void values_export(const struct values *values, bool is_wanted)
+{
+    VEC_EACH (&values->given, value)
+        values_export_one(value, is_wanted);
 }
 
 void values_free(struct values *values)

@@ -23,5 +23,8 @@ const struct setting *values_nearest_setting(const char *name);
 int values_set(struct values *values, const struct setting *setting, const char *place,
                const char *text);
 
-void values_export(const struct values *values, bool overwrite);
+/* Sets the MPIPROF_* variable of a value, or of each; or if it is not wanted, unsets it. */
+void values_export_one(const struct value *value, bool is_wanted);
+void values_export(const struct values *values, bool is_wanted);
+
 void values_free(struct values *values);

@@ -93,7 +93,13 @@ int main(int argc, char **argv)
         return EXIT_OK;
     if (request.output)
         setenv("MPIPROF_OUTPUT", request.output, 1);
-    if (config_load() < 0 || settings_from_environment(&checkup.settings) < 0)
+    int faults = config_apply(config_check_settings, &checkup.settings, checkup.launch.rank == 0);
+    if (settings_from_environment(&checkup.settings) < 0)
         return EXIT_FAILED;
+    if (faults)
+        checkup_add(&checkup, HEALTH_LIMITED, "settings",
+                    memory_format(
+                        "%d ignored, in mpiprof.conf or among the variables; the messages say why",
+                        faults));
     return examine(&checkup);
 }

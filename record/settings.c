@@ -27,11 +27,24 @@ static int parse_ranks(const struct setting *setting, const char *value, struct 
     return ranks_check(value, setting->name) < 0 ? -1 : parse_text(setting, value, settings);
 }
 
+static int refuse_number(const struct setting *setting, const char *value, const char *wanted)
+{
+    return units_check_ambiguity(value, setting->name) < 0
+               ? -1
+               : fail(0, "%s '%s' is not %s", setting->name, value, wanted);
+}
+
+/* Slurm's words for a limit that is none. */
+static bool is_unlimited(const char *value)
+{
+    return text_place_among("unlimited|infinite", value, strlen(value)) >= 0;
+}
+
 static int parse_count(const struct setting *setting, const char *value, struct settings *settings)
 {
     int64_t count;
     if (!units_parse_count(value, &count))
-        return fail(0, "%s '%s' is not a count; give a whole number", setting->name, value);
+        return refuse_number(setting, value, "a count; give a whole number");
     return store_number(setting, count, settings);
 }
 
@@ -47,9 +60,10 @@ static int parse_positive(const struct setting *setting, const char *value,
 static int parse_size(const struct setting *setting, const char *value, struct settings *settings)
 {
     int64_t bytes;
-    if (!units_parse_size(value, &bytes) || bytes == 0)
-        return fail(0, "%s '%s' is not a size; give one such as 500M or 1.5G", setting->name,
-                    value);
+    if (is_unlimited(value))
+        bytes = INT64_C(1) << 60;
+    else if (!units_parse_size(value, &bytes) || bytes == 0)
+        return refuse_number(setting, value, "a size; give one such as 500M or 1.5G");
     return store_number(setting, bytes, settings);
 }
 
@@ -59,8 +73,7 @@ static int parse_threshold(const struct setting *setting, const char *value,
 {
     int64_t ns;
     if (!units_parse_count(value, &ns) && !units_parse_time(value, &ns))
-        return fail(0, "%s '%s' is not a time; give one such as 100us or 2ms", setting->name,
-                    value);
+        return refuse_number(setting, value, "a time; give one such as 100us or 2ms");
     return store_number(setting, ns, settings);
 }
 
@@ -69,9 +82,15 @@ static int parse_time(const struct setting *setting, const char *value, struct s
     const int64_t year_ns = INT64_C(365) * 24 * 3600 * 1000000000;
     int64_t ns;
     if (!units_parse_time(value, &ns) || ns > year_ns)
-        return fail(0, "%s '%s' is not a time within a year; give one such as 30, 500ms or 2min",
-                    setting->name, value);
+        return refuse_number(setting, value,
+                             "a time within a year; give one such as 30, 500ms, 1h30m or 00:10:00");
     return store_number(setting, ns, settings);
+}
+
+static int parse_duration(const struct setting *setting, const char *value,
+                          struct settings *settings)
+{
+    return parse_time(setting, is_unlimited(value) ? "0" : value, settings);
 }
 
 static int parse_choice(const struct setting *setting, const char *value, struct settings *settings)
@@ -83,17 +102,18 @@ static int parse_choice(const struct setting *setting, const char *value, struct
     return store_number(setting, place, settings);
 }
 
-/* Some of the choices, as bits. */
+/* Some of the choices, as bits. "all" stands for those before it. */
 static int parse_some(const struct setting *setting, const char *value, struct settings *settings)
 {
     int64_t bits = 0;
-    for (const char *word = value; *(word += strspn(word, ", "));) {
-        size_t length = strcspn(word, ", ");
+    for (const char *word = value; *(word += strspn(word, "," TEXT_BLANKS));) {
+        size_t length = strcspn(word, "," TEXT_BLANKS);
         int place = text_place_among(setting->choices, word, length);
         if (place < 0)
             return fail(0, "%s does not know '%.*s'; give some of %s, with commas between",
                         setting->name, (int)length, word, setting->choices);
-        bits |= INT64_C(1) << place;
+        int64_t bit = INT64_C(1) << place;
+        bits |= text_is_word(word, length, "all") ? bit - 1 : bit;
         word += length;
     }
     if (!bits)
@@ -131,8 +151,7 @@ static int parse_interval(const struct setting *setting, const char *value,
     int64_t ns = text_truth(value) ? USUAL_INTERVAL_NS : -1;
     if (text_truth(value) < 0 &&
         (!units_parse_time(value, &ns) || ns < SHORTEST_INTERVAL_NS || ns > LONGEST_INTERVAL_NS))
-        return fail(0, "%s '%s' is not a time from 10us to 100ms; give one such as 250us",
-                    setting->name, value);
+        return refuse_number(setting, value, "a time from 10us to 100ms; give one such as 250us");
     return store_number(setting, ns, settings);
 }
 
@@ -192,7 +211,7 @@ const struct setting settings_table[] = {
      "where the logs go (default: mpiprof-<launch id>)", parse_text, FIELD(output)},
     {"trace", 't', VALUE_NEEDED, "LIST", "mpi,cuda,nvtx,kokkos",
      "what to record; kernels is GPU work without the API calls", parse_some, FIELD(trace),
-     "mpi|cuda|kernels|nvtx|kokkos|openmp|openacc|osrt"},
+     "mpi|cuda|kernels|nvtx|kokkos|openmp|openacc|osrt|all"},
     {"osrt-threshold", 0, VALUE_NEEDED, "TIME", "100us",
      "the shortest OS call that -t osrt records", parse_threshold, FIELD(osrt_threshold_ns)},
     {"cuda-memory-usage", 0, VALUE_OPTIONAL, NULL, NULL,
@@ -239,7 +258,7 @@ const struct setting settings_table[] = {
     {"delay", 'y', VALUE_NEEDED, "TIME", NULL,
      "start recording so long after the program starts", parse_time, FIELD(delay_ns)},
     {"duration", 'd', VALUE_NEEDED, "TIME", NULL,
-     "stop recording so long after that; the program runs on", parse_time, FIELD(duration_ns)},
+     "stop recording so long after that; the program runs on", parse_duration, FIELD(duration_ns)},
     {"capture-range", 0, VALUE_NEEDED, "BY", NULL,
      "record only while the program asks for it", parse_choice, FIELD(capture_range),
      "none|cudaProfilerApi|nvtx|MPI_Pcontrol"},

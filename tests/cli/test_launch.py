@@ -217,12 +217,6 @@ def test_a_flag_wins_over_a_variable_and_that_over_the_site_file(build):
                           env={"MPIPROF_LAUNCH_SKIP": "5", "MPIPROF_LAUNCH_COUNT": "6"})
     assert (seen["LAUNCH_SKIP"], seen["LAUNCH_COUNT"], seen["MAX_SIZE"]) == ("7", "6", "3M")
 
-    site.write_text("ranks = all\nmax-sise = 3M\n")
-    line, = our_lines(run("prefix/bin/mpiprof", "true", status=2))
-    assert "mpiprof.conf:2" in line and "did you mean max-size" in line
-    site.write_text("max-size = lots\n")
-    assert "mpiprof.conf:1: max-size 'lots'" in run("prefix/bin/mpiprof", "true", status=2).stderr
-
 
 def test_a_bad_value_is_traced_to_its_variable(build):
     line, = our_lines(run(build.mpiprof, "true", env={"MPIPROF_TRACE": "foo"}, status=2))

@@ -73,7 +73,7 @@ def test_a_job_makes_a_remark_once(any_mpi):
     ("-o --summary true", 2, "--output needs a value"),
     ("-o -- true", 2, "--output needs a value"),
     ("--output=~/logs true", 2, "$HOME/logs"),
-    ("--max-size 1,024M true", 2, "not a size"),
+    ("--max-size 1,024M true", 2, "write 1024 or 1.024"),
     ("--section SpeedOfLight true", 2, "--set or --metrics"),
     ("--profile-from-start off true", 2, "--nvtx-include"),
     ("--stats=maybe true", 2, "neither true nor false"),
