@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -150,6 +151,16 @@ static bool is_stray_value(const struct flag *flags, const struct flag *flag, co
     return !names_a_flag(flags, word) && strcmp(word, "--help") != 0;
 }
 
+static int refuse_stray_value(const struct flag *flag, const char *word)
+{
+    char *shown = secrets_mask_text(word);
+    const char *quote = strcmp(shown, word) == 0 ? "\"" : "";
+    message_print("%s is no option of mpiprof; if it is for sbatch, write --%s=%s%s%s", shown,
+                  flag->name, quote, shown, quote);
+    free(shown);
+    return -1;
+}
+
 int flags_read(const struct flag *flags, const char *command, char *const *words,
                struct given_flag *given)
 {
@@ -161,8 +172,7 @@ int flags_read(const struct flag *flags, const char *command, char *const *words
         (!names_a_flag(flags, words[1]) || takes_options(flag)))
         *given = (struct given_flag){flag, words[1], 2};
     if (!given->value && words[1] && is_stray_value(flags, flag, words[1]))
-        return fail(0, "%s is no option of mpiprof; if it is for sbatch, write --%s=\"%s\"",
-                    words[1], flag->name, words[1]);
+        return refuse_stray_value(flag, words[1]);
     if (given->value && !*given->value && !flag->value_name)
         given->value = NULL;
     return check_value(flag, given->value);

@@ -6,6 +6,7 @@
 
 #include "base/install.h"
 #include "base/ranks.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cupti/make_way.h"
 #include "record/worker.h"
@@ -156,13 +157,17 @@ static char *next_step(const struct settings *settings, const char *folder)
     return text;
 }
 
-/* The kernel refuses to start a program with one variable of over 128 KiB. */
-static char *shortened(char *command)
+/* The words as a log may hold them. The kernel refuses to start a program with one variable of over
+ * 128 KiB. */
+static char *loggable(char *const *words)
 {
     enum { MOST = 4000 };
-    if (command && strlen(command) > MOST)
-        memcpy(command + MOST - 4, " ...", 5);
-    return command;
+    char *command = memory_checked(text_shell_command(words));
+    if (strlen(command) > MOST)
+        memcpy(command + MOST - strlen(SECRETS_CUT), SECRETS_CUT, sizeof SECRETS_CUT);
+    char *masked = secrets_mask(command);
+    free(command);
+    return masked;
 }
 
 int inject_prepare(const struct settings *settings, const struct launch *launch,
@@ -180,8 +185,8 @@ int inject_prepare(const struct settings *settings, const struct launch *launch,
     setenv(WORKER_SEEN_VARIABLE, workers, 1);
     setenv(LAUNCH_ID_VARIABLE, launch->id, 1);
     set_owned(LAUNCH_PID_VARIABLE, memory_format("%d", (int)getpid()));
-    set_owned(LAUNCH_COMMAND_VARIABLE, shortened(text_shell_command(options->program)));
-    set_owned(LAUNCH_OPTIONS_VARIABLE, shortened(text_shell_command(options->recorded.items)));
+    set_owned(LAUNCH_COMMAND_VARIABLE, loggable(options->program));
+    set_owned(LAUNCH_OPTIONS_VARIABLE, loggable(options->recorded.items));
     set_owned(LAUNCH_NEXT_VARIABLE, next_step(settings, folder));
     return 0;
 }

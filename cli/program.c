@@ -9,7 +9,8 @@
 
 #include "base/install.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "base/secret_words.h"
+#include "base/secrets.h"
 #include "base/vec.h"
 
 static int why_not_runnable(const char *path)
@@ -79,7 +80,7 @@ static void add_words(struct line *line, char *const *words, size_t most)
 static int refuse_with(struct line *line, const char *cause, const char *name)
 {
     VEC_PUSH(&line->words, NULL);
-    char *command = memory_checked(text_shell_command(line->words.items));
+    char *command = secrets_mask_words(line->words.items);
     message_print("%s %s; run: %s", cause, name, command);
     free(command);
     VEC_FREE(&line->words);
@@ -94,13 +95,19 @@ static bool is_among(const char *word, const char *words)
     return found;
 }
 
+/* No launcher has such an option, and parted from it a secret would not be masked. */
+static bool names_a_secret(const char *word)
+{
+    return *word == '-' && !strchr(word, '=') && secret_words_grade(word, strlen(word));
+}
+
 /* Launchers have too many options to know them all. Their program is the first word that is a
  * runnable path, else the first runnable name that is not the value of a naming option. */
 static size_t launched_word(char *const *words)
 {
     size_t count = 1;
     for (int by_path = 1; by_path >= 0; by_path--) {
-        for (count = 1; words[count]; count++) {
+        for (count = 1; words[count] && !names_a_secret(words[count]); count++) {
             bool is_value =
                 is_among(words[count - 1], " -p -J -A -q -C -w -x -o -e -H -host --host ");
             bool eligible = by_path ? strchr(words[count], '/') != NULL : words[count][0] != '-';

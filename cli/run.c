@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/ranks.h"
+#include "base/secrets.h"
 #include "cli/checks.h"
 #include "cli/config.h"
 #include "cli/folder.h"
@@ -79,9 +80,10 @@ static char *remedy_for(const struct options *options, int error)
 static int refuse_program(const struct launch *launch, const struct options *options, int error)
 {
     const char *name = *options->program;
-    char *remedy = remedy_for(options, error);
+    char *remedy = remedy_for(options, error), *shown = secrets_mask_text(name);
     if (voice_for_node(launch, name))
-        message_error(error, "cannot run %s on %s; %s", name, launch->host, remedy);
+        message_error(error, "cannot run %s on %s; %s", shown, launch->host, remedy);
+    free(shown);
     free(remedy);
     if (launch->size > 1)
         voice_defer();

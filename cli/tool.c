@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/secrets.h"
 #include "base/vec.h"
 
 /* Returns how many words it took, or -1. */
@@ -22,7 +22,7 @@ static int check_operands(const struct tool *tool, char *const *operands, int co
 {
     const char *command = tool->usage.command;
     if (count > tool->most_operands) {
-        char *typed = memory_checked(text_shell_command(operands));
+        char *typed = secrets_mask_words(operands);
         message_print("%s takes %s, but got: %s; put quotes around a path or a list with spaces",
                       command, tool->operands, typed);
         free(typed);

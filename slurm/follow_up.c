@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/secrets.h"
 #include "slurm/detach.h"
 #include "slurm/job_options.h"
 #include "slurm/sbatch.h"
@@ -23,7 +23,7 @@ struct plan {
     char *folder, *timeline;
     char *after; /* the job to follow, or NULL */
     word_list command;
-    char *by_hand; /* the command as text, for when that job is over */
+    char *by_hand; /* the command as text, without secrets, for when that job is over */
     char *fault;   /* why it cannot be submitted, or NULL */
     char *receipt; /* at a launch: the file that gets the outcome */
 };
@@ -48,7 +48,7 @@ static void plan_command(struct plan *plan, const struct settings *settings)
     words_add(&plan->command, job_options_output(plan->folder));
     plan->fault = job_options_add(&plan->command, settings);
     words_add(&plan->command, script);
-    plan->by_hand = memory_checked(text_shell_command(plan->command.items));
+    plan->by_hand = secrets_mask_words(plan->command.items);
     if (plan->after) { /* last, so that no option can make the merge start too soon */
         plan->command.items[plan->command.count - 1] =
             memory_format("--dependency=afterany:%s", plan->after);

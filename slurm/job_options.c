@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/secrets.h"
+
 #define BLANKS " \t\r\n"
 
 /* Options by which a user says how to share out the work, by their beginnings. */
@@ -27,6 +29,13 @@ static const char *copy_word(const char *text, char *word)
     return quote ? NULL : text;
 }
 
+static char *describe_fault(const char *cause, const char *options)
+{
+    char *shown = secrets_mask_text(options), *fault = memory_format("%s: %s", cause, shown);
+    free(shown);
+    return fault;
+}
+
 static char *split(word_list *words, const char *options)
 {
     size_t first = words->count;
@@ -35,12 +44,11 @@ static char *split(word_list *words, const char *options)
         words_add(words, word);
         at = copy_word(at, word);
         if (!at)
-            return memory_format("a quote is not closed in the merge job's options: %s", options);
+            return describe_fault("a quote is not closed in the merge job's options", options);
     }
     if (words->count > first && words->items[first][0] != '-')
-        return memory_format("the merge job's options must be sbatch's, such as --partition=cpu, "
-                             "not: %s",
-                             options);
+        return describe_fault(
+            "the merge job's options must be sbatch's, such as --partition=cpu, not", options);
     return NULL;
 }
 

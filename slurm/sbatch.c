@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "slurm/environment.h"
 
@@ -92,6 +93,9 @@ static void conclude(struct sbatch *sbatch, int status)
     sbatch->pid = 0;
     sbatch->verdict = status == 0 ? FOLLOW_UP_ACCEPTED : FOLLOW_UP_REFUSED;
     make_one_line(sbatch->answer);
+    char *masked = secrets_mask_text(sbatch->answer); /* it repeats an option that it refuses */
+    snprintf(sbatch->answer, sizeof sbatch->answer, "%s", masked);
+    free(masked);
     if (!sbatch->answer[0])
         snprintf(sbatch->answer, sizeof sbatch->answer, "sbatch %s without a word",
                  status == 0 ? "agreed" : "failed");

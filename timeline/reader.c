@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "timeline/reader_file.h"
 
 /* Values outside it read as `none`. */
@@ -154,11 +155,30 @@ static int open_tables(struct timeline *timeline)
     return timeline->failed ? -1 : 0;
 }
 
+static void mask(char **command)
+{
+    char *masked = secrets_mask(*command);
+    free(*command);
+    *command = masked;
+}
+
+/* A timeline need not come from a merge that masked them. */
+static int mask_secrets(struct timeline *timeline)
+{
+    mask(&timeline->head.command);
+    for (int64_t row = 0; row < timeline->rows[TABLE_CONDITIONS]; row++) {
+        int64_t value = timeline_value(timeline, COL_CONDITIONS_VALUE, row);
+        if (value && secrets_may_be_in(timeline_text(timeline, COL_CONDITIONS_NAME, row)))
+            mask(&timeline->strings[value]);
+    }
+    return timeline->failed ? -1 : 0;
+}
+
 struct timeline *timeline_open(const char *path)
 {
     struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
     timeline->path = memory_copy_text(path);
-    if (open_file(timeline) == 0 && open_tables(timeline) == 0)
+    if (open_file(timeline) == 0 && open_tables(timeline) == 0 && mask_secrets(timeline) == 0)
         return timeline;
     timeline_close(timeline);
     return NULL;

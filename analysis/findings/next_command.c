@@ -7,6 +7,7 @@
 #include "analysis/model/trail.h"
 #include "analysis/model/work.h"
 #include "base/install.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 /* A further kernel must have a fifth of the first one's time. In spread mode a measurement takes
@@ -189,6 +190,10 @@ const char *next_command_program(struct results *results, int64_t rank)
 {
     const char *command = results_condition(results, "command", rank); /* quoted already */
     command = *command ? command : results->overview.command;
+    int kept = (int)secrets_uncut_length(command);
+    if (command[kept]) /* a shell must refuse what is left */
+        command = results_format(results, "%.*s \"${REST:?the command was too long to log}\"", kept,
+                                 command);
     return *command == '-' ? results_format(results, "-- %s", command) : command;
 }
 

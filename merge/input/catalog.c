@@ -1,6 +1,7 @@
 #include "merge/input/catalog.h"
 
 #include "base/nccl.h"
+#include "base/secrets.h"
 #include "merge/input/nccl_names.h"
 #include "merge/job.h"
 
@@ -51,7 +52,12 @@ static void take_condition(struct entry *entry, const char *text)
     size_t name_length = strcspn(text, "=");
     char *name = memory_checked(strndup(text, name_length));
     struct condition condition = {entry->rank->number, add_string(entry, name)};
-    condition.value = add_string(entry, text + name_length + (text[name_length] == '='));
+    const char *value = text + name_length + (text[name_length] == '=');
+    /* A log need not come from a run that masked them. Most ranks repeat a known command. */
+    bool is_new_command = secrets_may_be_in(name) && catalog_find(entry->catalog, value) <= 0;
+    char *masked = is_new_command ? secrets_mask(value) : NULL;
+    condition.value = add_string(entry, masked ? masked : value);
+    free(masked);
     if (strcmp(name, LOG_ALLOCATIONS_CONDITION) == 0)
         add_memory_names(entry);
     free(name);

@@ -1,5 +1,5 @@
 /* Any words as a run's options, a tool's, the MPIPROF_* variables, the site's file, sbatch's
- * options, a rank list or a number. Nothing is run.
+ * options, a rank list, a number or a command to mask. Nothing is run.
  *
  * The input is the choice among those, and then the words. */
 #include "cli/options.h"
@@ -10,6 +10,7 @@
 #include "analysis/selection.h"
 #include "base/install.h"
 #include "base/ranks.h"
+#include "base/secrets.h"
 #include "base/units.h"
 #include "cli/config.h"
 #include "cli/tool.h"
@@ -130,6 +131,17 @@ static bool as_number(char **words)
     return is_size || is_time;
 }
 
+/* A log's command need not be well quoted. */
+static bool as_command(char **words)
+{
+    char *masked = secrets_mask_words(words);
+    bool has_secret = strstr(masked, "SECRET_1");
+    free(secrets_mask(masked));
+    free(secrets_mask(*words));
+    free(masked);
+    return has_secret;
+}
+
 /* The C library takes exponential time and memory for repetitions of repetitions. */
 static bool is_hard_pattern(const char *word)
 {
@@ -141,8 +153,9 @@ static bool is_hard_pattern(const char *word)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static bool (*const readers[])(char **) = {
-        as_run, as_tool, as_variables, as_site_file, as_sbatch_options, as_ranks, as_number};
+    static bool (*const readers[])(char **) = {as_run,       as_tool,           as_variables,
+                                               as_site_file, as_sbatch_options, as_ranks,
+                                               as_number,    as_command};
     struct input input = {bytes, bytes + size};
     size_t reader = input_choice(&input, COUNT_OF(readers));
     word_list words = {0};

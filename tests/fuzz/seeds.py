@@ -84,7 +84,8 @@ def options(build):
         (0, "--stats=true --force-overwrite true --target-processes all -s none ./app"),
         (1, "run.h5 -q -j4 --output=x --ranks node-first --from 1ms --to 2s --range step:1-2"),
         (2, "trace mpi ranks 0-3"), (5, "0,4-7,16-63:16"), (5, "node-first"), (6, "1.5GiB"),
-        (6, "250us")]
+        (6, "250us"), (6, "1-12:30:00"), (6, "1h30m"), (5, "[0-3,8-]"),
+        (7, './app --api-key x1y TOKEN=a ftp://u:p@h {"password":"a"} mysql -pa')]
     for reader, line in lines:
         yield numbers(reader) + texts(*line.split())
     yield numbers(3) + texts("# The site\nmax-size = '1G'\n--merge-options = -p cpu\n")
