@@ -10,7 +10,8 @@ target_link_libraries(run_options PUBLIC config usage)
 
 list(JOIN MPI_ABIS " " mpis)
 
-add_executable(mpiprof checks.c folder.c inject.c main.c program.c run.c starter.c voice.c)
+add_executable(mpiprof checks.c folder.c gather.c inject.c main.c origin.c program.c run.c starter.c
+               voice.c)
 target_link_libraries(mpiprof PRIVATE run_options slurm)
 set_source_files_properties(main.c PROPERTIES COMPILE_DEFINITIONS
                             "MPIPROF_MPIS=\"${mpis}\";MPIPROF_CUDA=\"${CUDA_RELEASE}\"")

@@ -24,13 +24,18 @@ static bool looks_planted(const char *name, bool is_given)
     return is_strangers && (parent.st_mode & S_ISVTX) && (parent.st_mode & S_IWOTH);
 }
 
-char *folder_make(char *name, bool is_given)
+void folder_make_parents(char *name)
 {
     for (char *slash = name; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(name, 0777);
         *slash = '/';
     }
+}
+
+char *folder_make(char *name, bool is_given)
+{
+    folder_make_parents(name);
     bool is_new = mkdir(name, 0777) == 0;
     if (!is_new && errno != EEXIST)
         return NULL;

@@ -7,3 +7,6 @@
 /* Makes it and its parents, if need be. Returns its absolute path for the caller to free, or NULL
  * with errno: EEXIST if it looks planted. Only a name that the user gave may be a link. */
 char *folder_make(char *name, bool is_given);
+
+/* Only the parents, as far as it can. Both change `name` while they work. */
+void folder_make_parents(char *name);

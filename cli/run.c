@@ -6,11 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/install.h"
 #include "base/ranks.h"
 #include "base/secrets.h"
 #include "cli/checks.h"
 #include "cli/config.h"
 #include "cli/folder.h"
+#include "cli/gather.h"
 #include "cli/help.h"
 #include "cli/inject.h"
 #include "cli/program.h"
@@ -100,12 +102,26 @@ static char *folder_name(const struct settings *settings, const struct launch *l
     return name;
 }
 
+/* The closing line's command is for the shell that started the job. If that may be in another
+ * directory, it has no relative path. */
+static int hand_down(const struct settings *settings, const struct launch *launch,
+                     const struct options *options, const struct origin *origin, const char *name)
+{
+    bool is_relative = *program_invocation_name != '/' && strchr(program_invocation_name, '/');
+    if (!origin->is_here && is_relative)
+        program_invocation_name = install_path("bin/mpiprof");
+    bool is_usable = origin->is_here || *name == '/';
+    return inject_prepare(settings, launch, options, is_usable ? name : settings->output);
+}
+
 static void prepare_recording(struct settings *settings, struct launch *launch,
                               const struct options *options, const char *program)
 {
     bool is_lead = launch->rank == (launch->wraps_starter ? 0 : ranks_lowest(settings->ranks));
     launch_identify(launch);
-    char *name = folder_name(settings, launch), *folder = folder_make(name, settings->output);
+    struct origin origin = origin_find(launch);
+    char *given = folder_name(settings, launch), *name = gather_folder(launch, &origin, given);
+    char *folder = folder_make(name, settings->output);
     int error = errno;
     if (folder) {
         setenv("MPIPROF_OUTPUT", folder, 1);
@@ -113,7 +129,7 @@ static void prepare_recording(struct settings *settings, struct launch *launch,
         follow_up_at_launch(settings, launch, is_lead);
         if (!is_lead)
             message_mute(true);
-        if (inject_prepare(settings, launch, options, name) == 0 && program_is_static(program))
+        if (hand_down(settings, launch, options, &origin, name) == 0 && program_is_static(program))
             message_print("%s is linked statically, so its MPI calls cannot be seen; link it with "
                           "the shared MPI library",
                           program);
@@ -127,6 +143,8 @@ static void prepare_recording(struct settings *settings, struct launch *launch,
     }
     free(folder);
     free(name);
+    free(given);
+    free(origin.directory);
 }
 
 /* Our variables take a few KB of the room that Linux gives to arguments and environment. */

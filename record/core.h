@@ -24,6 +24,8 @@ void farewell_without_recording(void);
 
 /* Keeps the other processes of that launch from saying it. Returns whether this was the first. */
 bool farewell_claim(const char *folder, const char *id);
+/* Once MPI has started, every rank has read the link that names their folder. Else at the end. */
+void farewell_remove_folder_claim(void);
 /* At the start: the command cannot check rank lists if it runs before the launcher, or without. */
 void farewell_if_ranks_are_absent(const struct settings *settings, const struct launch *launch);
 

@@ -66,6 +66,13 @@ static bool has_the_floor(void)
            farewell_claim(folder, launch->id);
 }
 
+void farewell_remove_folder_claim(void)
+{
+    const char *link = getenv(LAUNCH_CLAIM_VARIABLE);
+    if (link)
+        unlink(link);
+}
+
 void farewell_after_recording(unsigned seen, bool log_exists)
 {
     static const char *const things[] = {
@@ -79,6 +86,7 @@ void farewell_after_recording(unsigned seen, bool log_exists)
         [SEEN_MPI | SEEN_CUDA | SEEN_RANGES] = "MPI calls, GPU work and ranges",
     };
     const char *next = getenv(LAUNCH_NEXT_VARIABLE);
+    farewell_remove_folder_claim();
     if (log_exists && next && has_the_floor())
         message_print("recorded %s%s; %s", things[seen], unmeasured(seen), next);
 }
@@ -131,6 +139,7 @@ void farewell_without_recording(void)
     const char *folder = getenv("MPIPROF_OUTPUT"), *ranks = getenv("MPIPROF_RANKS");
     if (!pid || !id || !folder || strtol(pid, NULL, 10) != getpid())
         return;
+    farewell_remove_folder_claim();
     struct launch launch;
     launch_detect(&launch);
     int lowest = ranks && *ranks ? ranks_lowest(ranks) : 0;

@@ -148,6 +148,7 @@ int recorder_rank(void)
 void recorder_set_rank(int world_rank)
 {
     rank = world_rank;
+    farewell_remove_folder_claim();
 }
 
 void recorder_saw(enum recorder_seen what)
