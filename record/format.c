@@ -31,9 +31,11 @@ uint8_t *format_put_record(struct log_coder *coder, uint8_t *at, const struct lo
     return at + length + 1;
 }
 
-struct log_header format_header(int64_t unwritten_events)
+struct log_header format_header(int64_t unwritten_events, enum log_stop stop)
 {
     struct log_header header = {.version = LOG_VERSION,
+                                .stop = (uint16_t)stop,
+                                .stop_check = (uint16_t)~stop,
                                 .unwritten_events = unwritten_events,
                                 .unwritten_check = ~unwritten_events};
     memcpy(header.magic, LOG_MAGIC, sizeof header.magic);

@@ -30,12 +30,22 @@ enum {
     LOG_PADDING = 9, /* coding reads and writes up to so many bytes past the data */
 };
 
+/* Why the process wrote no more of a log, though it ran on. Part of the format: append only. */
+enum log_stop {
+    STOP_NONE,
+    STOP_WRITE_ERROR,
+    STOP_DISK_FULL,
+    STOP_QUOTA,
+    STOP_SIZE_LIMIT,
+    STOP_COUNT
+};
+
+/* It is rewritten in place, which works even on a full disk. A check is its field's complement. */
 struct log_header {
     char magic[8];
     uint32_t version;
-    uint32_t unused;
-    int64_t unwritten_events; /* rewritten in place, which works even on a full disk */
-    int64_t unwritten_check;  /* its complement */
+    uint16_t stop, stop_check;
+    int64_t unwritten_events, unwritten_check;
 };
 
 enum log_block_flag {
@@ -198,7 +208,7 @@ ALWAYS_INLINE const uint8_t *format_get_record(struct log_coder *coder, const ui
     return at + number + 1;
 }
 
-struct log_header format_header(int64_t unwritten_events);
+struct log_header format_header(int64_t unwritten_events, enum log_stop stop);
 
 /* The checksum that belongs in a block with this payload. */
 uint32_t format_block_crc(const struct log_block *block, const void *payload);

@@ -16,8 +16,9 @@ static char path[PATH_MAX];
 static int fd = -1;
 static struct stat identity;
 static int64_t size;
-static bool failed;
-static int64_t unwritten_events, counted_events;
+static enum log_stop stop;
+static int64_t unwritten_events;
+static struct log_header header; /* as it is in the file */
 
 /* Linux takes one large write for less than several small ones. A larger one would let a slow disk
  * pass for a stalled one, since progress is seen only between writes. */
@@ -29,11 +30,15 @@ static int64_t gathered_bytes;
 
 static void give_up(int errnum)
 {
-    failed = true;
+    stop = errnum == ENOSPC   ? STOP_DISK_FULL
+           : errnum == EDQUOT ? STOP_QUOTA
+           : errnum == EFBIG  ? STOP_SIZE_LIMIT
+                              : STOP_WRITE_ERROR;
     message_error(errnum,
                   "rank %d cannot write %s; the program runs on, but this rank's log ends "
                   "here: free some space, or choose another folder with -o",
                   recorder_rank(), path);
+    output_count_losses();
 }
 
 static int open_high(int flags)
@@ -89,10 +94,10 @@ bool output_open(void)
                  launch->id, launch->rank, launch->host, (int)getpid(), again);
         fd = open_high(O_CREAT | O_EXCL);
     }
-    struct log_header header = format_header(0);
+    header = format_header(0, STOP_NONE);
     if (fd < 0 || fstat(fd, &identity) < 0 || !append(&(struct iovec){&header, sizeof header}, 1))
         give_up(errno);
-    return !failed;
+    return !stop;
 }
 
 /* Decoding reads a little past the end, where the owner of an open chunk may be writing. */
@@ -134,7 +139,7 @@ void output_flush(void)
     if (!gathered_count)
         return;
     int64_t end = size;
-    if (!failed)
+    if (!stop)
         write_gathered();
     for (size_t i = 0; i < gathered_count; i++)
         if ((end += bytes_of(&gathered[i])) > size)
@@ -165,17 +170,23 @@ int64_t output_size(void)
 
 void output_count_losses(void)
 {
-    int64_t lost = unwritten_events + queue_dropped_events();
-    struct log_header header = format_header(lost);
-    if (lost != counted_events && size >= (int64_t)sizeof header && regain_file() &&
-        pwrite(fd, &header, sizeof header, 0) == (ssize_t)sizeof header)
-        counted_events = lost;
+    struct log_header now = format_header(unwritten_events + queue_dropped_events(), stop);
+    if (memcmp(&now, &header, sizeof now) != 0 && size >= (int64_t)sizeof now && regain_file() &&
+        pwrite(fd, &now, sizeof now, 0) == (ssize_t)sizeof now)
+        header = now;
+}
+
+static int close_file(void)
+{
+    return fd >= 0 && fd_is_ours() ? close(fd) : 0;
 }
 
 void output_close(void)
 {
     /* A network file system may keep a write's error for this moment. */
-    if (fd >= 0 && fd_is_ours() && close(fd) < 0 && !failed)
-        give_up(errno);
+    if (close_file() < 0 && !stop) {
+        give_up(errno); /* which opens it again, for the header */
+        close_file();
+    }
     fd = -1;
 }

@@ -1,6 +1,7 @@
 /* The log file of this process, for the writer thread alone. That thread blocks all signals, so a
  * file size limit is an error here and not SIGXFSZ. After any failure the file is left as the valid
- * prefix that it is; one warning is given, and further events are only counted. */
+ * prefix that it is, and its header says why; one warning is given, and further events are only
+ * counted. */
 #pragma once
 
 #include "record/queue.h"
@@ -19,7 +20,7 @@ void output_lose(const struct piece *piece);
 
 int64_t output_size(void);
 
-/* Brings the header's count of lost events up to date. */
+/* Brings the header up to date: its count of lost events, and why the log stopped. */
 void output_count_losses(void);
 
 void output_close(void);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/map.h"
 
 static bool read_at(int fd, void *buffer, size_t length, int64_t offset)
@@ -85,6 +86,7 @@ static void find_blocks(struct log_file *log)
     int64_t offset = sizeof(struct log_header), false_starts_left = 256 + log->size / (1 << 16);
     bool plausible = read_block(log, offset, &block);
 
+    log->first_crc = plausible ? block.crc : 0;
     stream_of(log, &places, 0);
     while (offset < log->size) {
         int64_t end = plausible ? end_of(offset, &block) : offset + (int64_t)sizeof block;
@@ -93,6 +95,7 @@ static void find_blocks(struct log_file *log)
             struct log_stream *stream = stream_of(log, &places, block.stream);
             VEC_PUSH(&stream->blocks, (struct log_extent){offset, block.length});
             stream->bytes += block.length;
+            log->digest = hash_mix(log->digest, block.crc);
             offset = end;
             block = next;
             plausible = leads_on;
@@ -128,6 +131,9 @@ static enum log_open_result read_header(struct log_file *log)
         return LOG_TOO_NEW;
     if (header.unwritten_events >= 0 && header.unwritten_check == ~header.unwritten_events)
         log->unwritten_events = header.unwritten_events;
+    if ((header.stop ^ header.stop_check) == UINT16_MAX)
+        log->stop = header.stop < STOP_COUNT ? header.stop : STOP_WRITE_ERROR;
+    log->digest = hash_mix((uint64_t)log->unwritten_events, log->stop);
     return LOG_OPENED;
 }
 

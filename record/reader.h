@@ -20,11 +20,14 @@ struct log_stream {
 
 struct log_file {
     char *path;
-    int fd;                         /* -1 while suspended */
-    uint32_t version;               /* of its format; kept after LOG_TOO_NEW */
-    int64_t size;                   /* when it was opened; later growth is not seen */
-    int64_t unwritten_events;       /* what the process could not write, by its own count */
-    int64_t damaged_bytes;          /* that belong to no block; a cut-off end is not damage */
+    int fd;                   /* -1 while suspended */
+    uint32_t version;         /* of its format; kept after LOG_TOO_NEW */
+    int64_t size;             /* when it was opened; later growth is not seen */
+    int64_t unwritten_events; /* what the process could not write, by its own count */
+    int64_t damaged_bytes;    /* that belong to no block; a cut-off end is not damage */
+    enum log_stop stop;
+    uint32_t first_crc;             /* of its first block, which stays as the log grows */
+    uint64_t digest;                /* of its header and its blocks' checksums */
     bool cut_off;                   /* it ends inside a block */
     VEC(struct log_stream) streams; /* by rising id; the first is stream 0, perhaps empty */
 };

@@ -55,8 +55,11 @@ def number(value):
     return ((zigzag << 1 | 1) << extra).to_bytes(extra + 1, "little")
 
 
-def header(version=1, unwritten_events=0):
-    return b"mpiprof\n" + struct.pack("<IIqq", version, 0, unwritten_events, ~unwritten_events)
+def header(version=1, unwritten_events=0, stop=None):
+    """`stop` is an enum log_stop. Without one, it and its check are 0."""
+    stop_and_check = (0, 0) if stop is None else (stop, stop ^ 0xffff)
+    return b"mpiprof\n" + struct.pack("<IHHqq", version, *stop_and_check, unwritten_events,
+                                      ~unwritten_events)
 
 
 def payload(records):

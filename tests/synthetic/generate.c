@@ -254,7 +254,7 @@ static int write_log(const char *folder, int64_t rank)
         return fail(errno, "cannot write in %s", folder);
     log.own.at = log.own.bytes;
     log.thread.at = log.thread.bytes;
-    struct log_header header = format_header(0);
+    struct log_header header = format_header(0, STOP_NONE);
     fwrite(&header, sizeof header, 1, log.file);
     define_process(&log);
     define_mpi(&log);
