@@ -57,7 +57,7 @@ bool *selection_ranks(const struct selection *selection, struct timeline *timeli
         message_print("--ranks %s names no recorded rank; the job had ranks 0 to %lld",
                       selection->ranks, (long long)count - 1);
     else
-        message_print("%s holds no recorded rank", timeline_path(timeline));
+        message_print("%s holds no recorded rank", timeline_name(timeline));
     free(ranks);
     return NULL;
 }

@@ -1,83 +1,33 @@
 #include "analysis/source.h"
 
-#include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/selection.h"
 #include "base/install.h"
-#include "base/memory.h"
+#include "base/outfile.h"
+#include "base/path.h"
+#include "merge/merge.h"
+#include "record/format.h"
 
-static int64_t ns_of(struct timespec time)
-{
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
-/* The next log's name, or NULL. */
-static const char *next_log(DIR *entries)
-{
-    for (struct dirent *entry; entries && (entry = readdir(entries));) {
-        const char *dot = strrchr(entry->d_name, '.');
-        if (dot && !strcmp(dot, ".mplog"))
-            return entry->d_name;
-    }
-    return NULL;
-}
-
-/* When a log last changed or was put there, or -1 if there is none. A copy may keep the original's
- * mtime, but not its ctime. */
-static int64_t newest_log_ns(const char *folder)
-{
-    int64_t newest = -1;
-    DIR *entries = opendir(folder);
-    for (const char *name; (name = next_log(entries));) {
-        struct stat status;
-        if (!fstatat(dirfd(entries), name, &status, 0))
-            newest = max64(newest, max64(ns_of(status.st_mtim), ns_of(status.st_ctim)));
-    }
-    if (entries)
-        closedir(entries);
-    return newest;
-}
-
-static const char *launch_of(struct timeline *timeline)
-{
-    for (int64_t row = 0; row < timeline_rows(timeline, TABLE_CONDITIONS); row++)
-        if (!strcmp(timeline_text(timeline, COL_CONDITIONS_NAME, row), "launch"))
-            return timeline_text(timeline, COL_CONDITIONS_VALUE, row);
-    return "";
-}
-
-/* Whether the folder has logs, but none named after the timeline's launch. Names are only a hint,
- * and a wrong one costs only a merge. */
-static bool holds_other_launch(const char *folder, struct timeline *timeline)
-{
-    const char *launch = launch_of(timeline);
-    size_t length = strlen(launch);
-    bool any = false, found = false;
-    DIR *entries = opendir(folder);
-    for (const char *name; !found && (name = next_log(entries)); any = true)
-        found = !strncmp(name, launch, length) && name[length] == '.';
-    if (entries)
-        closedir(entries);
-    return any && !found;
-}
+/* Reading */
 
 /* The merge's own output goes to stderr, since stdout is the report's. It runs alone, because in
  * one task of an srun step it would wait for the others. */
-static int run_merge(const char *folder, const char *output)
+static enum merge_result run_merge(const char *folder, const char *output)
 {
     char *merge = install_path("libexec/mpiprof/merge");
-    char *words[] = {merge, "--quiet", "--alone", "-o", (char *)output, "--", (char *)folder, NULL};
+    char *words[] = {merge, "--quiet",      "--alone", "--for-reader", "-o", (char *)output,
+                     "--",  (char *)folder, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, the status would be lost */
     pid_t child;
     int status = 0, error = posix_spawn(&child, merge, &actions, NULL, words, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -87,43 +37,105 @@ static int run_merge(const char *folder, const char *output)
     while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
     if (!error && WIFSIGNALED(status))
-        return fail(0, "the merge of %s was ended by signal %d; try `mpiprof merge --submit`",
-                    folder, WTERMSIG(status));
-    return error || WEXITSTATUS(status) ? -1 : 0;
+        message_print("the merge of %s was ended by signal %d; try `mpiprof merge --submit`",
+                      folder, WTERMSIG(status));
+    if (error || WIFSIGNALED(status))
+        return MERGE_FAILED;
+    return (enum merge_result)WEXITSTATUS(status);
 }
 
-/* "out/" gives "out.h5", and "." the like beside the current folder. */
-static char *timeline_of(const char *folder)
+/* The file loses its name as soon as it is open. */
+static enum merge_result open_temporary(const char *folder, const char *place,
+                                        struct timeline **timeline)
 {
-    char *name = memory_copy_text(folder);
-    size_t length = strlen(name);
-    while (length > 1 && name[length - 1] == '/')
-        name[--length] = 0;
-    char *real = name[length - 1] == '.' ? realpath(name, NULL) : NULL;
-    char *path = memory_format("%s.h5", real ? real : name);
-    free(real);
-    free(name);
-    return path;
+    char *stem = memory_format("%s/mpiprof", place);
+    struct outfile private;
+    enum merge_result result = MERGE_NOT_STORED;
+    mode_t usual = umask(077);
+    bool is_made = outfile_open_folder(&private, stem) == 0;
+    umask(usual);
+    if (is_made) {
+        char *path = memory_format("%s/timeline.h5", private.name);
+        result = run_merge(folder, path);
+        *timeline = result == MERGE_DONE ? timeline_open_as(path, folder) : NULL;
+        outfile_close(&private, false);
+        free(path);
+    }
+    free(stem);
+    return result;
 }
 
 static struct timeline *open_folder(const char *folder)
 {
-    char *path = timeline_of(folder);
-    struct stat status;
-    /* The merge dates its timeline to when it began, since a running job writes on meanwhile. */
-    bool ready = stat(path, &status) == 0 && ns_of(status.st_mtim) >= newest_log_ns(folder);
-    struct timeline *timeline = ready ? timeline_open(path) : NULL;
-    if (!ready || (timeline && holds_other_launch(folder, timeline))) {
-        timeline_close(timeline);
-        timeline = run_merge(folder, path) == 0 ? timeline_open(path) : NULL;
-    }
+    char *path = schema_path_for(folder);
+    enum merge_result result = run_merge(folder, path);
+    struct timeline *timeline = result == MERGE_DONE ? timeline_open(path) : NULL;
     free(path);
+    const char *chosen = getenv("TMPDIR");
+    if (result == MERGE_NOT_STORED && chosen && *chosen && strcmp(chosen, "/tmp") != 0)
+        result = open_temporary(folder, chosen, &timeline);
+    if (result == MERGE_NOT_STORED)
+        result = open_temporary(folder, "/tmp", &timeline);
+    if (result == MERGE_NOT_STORED)
+        message_print("no temporary folder takes the timeline of %s; set TMPDIR to one with room, "
+                      "or check ulimit -f",
+                      folder);
     return timeline;
+}
+
+bool source_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 struct timeline *source_open(const char *path)
 {
+    return source_is_folder(path) ? open_folder(path) : timeline_open(path);
+}
+
+/* Writing */
+
+static bool has_mark(int fd, off_t offset, const char *mark)
+{
+    char bytes[8];
+    size_t length = strlen(mark);
+    return pread(fd, bytes, length, offset) == (ssize_t)length && !memcmp(bytes, mark, length);
+}
+
+/* HDF5's signature may follow a block of the user's own, of 512 bytes times a power of two. */
+static bool is_hdf5(int fd, off_t size)
+{
+    for (off_t offset = 0; offset < size; offset = offset ? 2 * offset : 512)
+        if (has_mark(fd, offset, "\211HDF\r\n\032\n"))
+            return true;
+    return false;
+}
+
+/* NULL for a file that may be replaced. */
+static const char *name_content(const char *path)
+{
     struct stat status;
-    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    return is_folder ? open_folder(path) : timeline_open(path);
+    if (path_has_suffix(path, LOG_SUFFIX))
+        return "the name of a log";
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    const char *content = is_hdf5(fd, status.st_size)  ? "a timeline or other HDF5 file"
+                          : has_mark(fd, 0, LOG_MAGIC) ? "a log"
+                          : has_mark(fd, 0, ELFMAG)    ? "a program"
+                                                       : NULL;
+    close(fd);
+    return content;
+}
+
+int source_protect(const char *output)
+{
+    const char *content = name_content(output ? output : "/dev/stdout");
+    return content
+               ? fail(0, "%s is %s, which mpiprof does not overwrite; name another file with -o",
+                      output ? output : "stdout", content)
+               : 0;
 }

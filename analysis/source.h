@@ -1,7 +1,14 @@
-/* What a command is given to read: a timeline, or a folder of logs. */
+/* What a command reads, a timeline or a folder of logs, and so must not write to. */
 #pragma once
 
 #include "timeline/reader.h"
 
-/* Opens FILE, or DIR.h5 after merging DIR if its logs are newer. NULL after a message. */
+bool source_is_folder(const char *path);
+
+/* Opens FILE, or the timeline of the logs in DIR: DIR.h5, merged first if they hold more than it
+ * does, or a temporary one if that cannot be written. NULL after a message. */
 struct timeline *source_open(const char *path);
+
+/* Refuses an output, or with NULL stdout, that is anything that a command might read. It goes by
+ * content, so no link or spelling gets past it. Returns 0, or -1 after a message. */
+int source_protect(const char *output);

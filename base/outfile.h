@@ -18,10 +18,13 @@ struct outfile {
 /* Whether the path is a device, the user's own pipe, or the name of a descriptor (/dev/stdout). */
 bool outfile_is_stream(const char *path);
 
-/* A stream is written to directly; anything else is as for outfile_open_file. */
+/* A stream is written to directly. An unfinished file or folder is removed however the process
+ * ends, for which these install signal handlers and start a child. One at a time. */
 int outfile_open(struct outfile *outfile, const char *path);
-int outfile_open_file(struct outfile *outfile, const char *path);
 int outfile_open_folder(struct outfile *outfile, const char *path);
+
+/* Always a file, with no handler and no child: for a process that goes on to exec the program. */
+int outfile_open_file(struct outfile *outfile, const char *path);
 
 /* The caller closes it, before the outfile. */
 FILE *outfile_stream(const struct outfile *outfile);
@@ -30,8 +33,5 @@ FILE *outfile_stream(const struct outfile *outfile);
  * removed too. */
 int outfile_close(struct outfile *outfile, bool is_whole);
 
-/* Has a file removed if the process exits or is told to end first. One outfile at a time. */
-void outfile_guard(const struct outfile *outfile);
-
-/* Removes that file now. For signal handlers. */
+/* Removes the unfinished file or folder now. For signal handlers. */
 void outfile_abandon(void);

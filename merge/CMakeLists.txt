@@ -4,7 +4,7 @@ add_subdirectory(clock)
 
 # The stages lack a team of tasks, which each program supplies.
 add_library(merge_stages STATIC
-  agree.c backlog.c match.c merge.c notes.c route.c skips.c
+  agree.c backlog.c destination.c earlier.c match.c merge.c notes.c route.c skips.c
   engine/pack.c engine/post.c engine/progress.c engine/scratch.c engine/tape.c
   engine/tape_sort.c
   input/binary.c input/catalog.c input/choose.c input/comms.c input/debug_info.c input/programs.c
@@ -15,7 +15,7 @@ add_library(merge_stages STATIC
   scan/samples.c
   input/nccl_names.c scan/nccl.c scan/tracks.c
   output/columns.c output/describe.c output/emit.c)
-target_link_libraries(merge_stages PUBLIC timeline log_format clock_solver dw_any ${CMAKE_DL_LIBS})
+target_link_libraries(merge_stages PUBLIC timeline_reader log_format clock_solver dw_any ${CMAKE_DL_LIBS})
 
 add_library(merge_command OBJECT handover.c main.c)
 target_link_libraries(merge_command PUBLIC merge_stages usage slurm config)

@@ -10,20 +10,11 @@
 #include "merge/engine/tape.h"
 #include "merge/input/catalog.h"
 #include "merge/input/survey.h"
+#include "merge/merge.h"
 #include "merge/notes.h"
 #include "timeline/schema.h"
 
 enum { NONE = -1 }; /* as a row, a rank, a tag or a size */
-
-struct merge_options {
-    const char *folder, *output;
-    const char *launch; /* or NULL for the newest */
-    int64_t program;    /* from 1, or 0 for the largest */
-    const char *scratch;
-    int64_t memory_bytes;
-    int threads; /* or 0 to choose */
-    bool quiet, verbose;
-};
 
 /* Collectives that all members of a communicator take in the same order: its ordinary ones, or the
  * starts of one persistent request. */

@@ -1,17 +1,22 @@
 /* `mpiprof merge`: reads the options, and decides which processes and threads do the work. */
 #include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
 
+#include "base/path.h"
 #include "base/units.h"
 #include "cli/config.h"
 #include "cli/tool.h"
+#include "merge/destination.h"
 #include "merge/handover.h"
-#include "merge/merge.h"
 #include "slurm/follow_up.h"
 
 enum { DEFAULT_MEMORY_BYTES = 512 << 20, MAX_DEFAULT_THREADS = 32 };
 
 struct command {
     struct merge_options options;
+    VEC(char *) folders;
+    char *default_output;
     bool submits, is_alone;
     const char *sbatch_options;
 };
@@ -43,12 +48,18 @@ static int finish_command(void *whole, char *const *operands)
 {
     struct command *command = whole;
     struct merge_options *options = &command->options;
-    options->folder = operands[0];
-    const char *suffix = options->output ? strrchr(options->output, '.') : NULL;
-    if (suffix && strcmp(suffix, LOG_SUFFIX) == 0)
+    for (; *operands; operands++)
+        VEC_PUSH(&command->folders, *operands);
+    VEC_PUSH(&command->folders, NULL);
+    options->folders = command->folders.items;
+    if (!options->output)
+        options->output = command->default_output = schema_path_for(options->folders[0]);
+    if (path_has_suffix(options->output, LOG_SUFFIX))
         return fail(0, "%s is the name of a log; end the timeline's in .h5", options->output);
     if (command->submits && (options->launch || options->program || options->scratch))
         return fail(0, "--submit passes on only -o; run the merge in a batch script of your own");
+    if (command->submits && options->folders[1])
+        return fail(0, "--submit takes one folder; run the merge in a batch script of your own");
     return 0;
 }
 
@@ -56,7 +67,7 @@ static int finish_command(void *whole, char *const *operands)
 
 /* clang-format off */
 static const struct flag flags[] = {
-    {"output", 'o', "FILE", "where the timeline goes (default: DIR.h5)",
+    {"output", 'o', "FILE", "where the timeline goes (default: the first DIR, with .h5)",
      flags_take_text, FIELD(options.output)},
     {"threads", 'j', "N", "threads in each task (default: its CPUs)",
      take_threads, FIELD(options.threads)},
@@ -76,47 +87,40 @@ static const struct flag flags[] = {
      flags_take_switch, FIELD(options.quiet)},
     {"verbose", 'v', NULL, "show each task's share and the time of each stage",
      flags_take_switch, FIELD(options.verbose)},
+    {"for-reader", 0, NULL, NULL, flags_take_switch, FIELD(options.is_for_reader)},
     {0},
 };
 /* clang-format on */
 
 static const struct tool tool = {
     .usage = {.command = "merge",
-              .forms = "mpiprof merge [OPTION...] DIR",
-              .about = "Merges the logs of a run into one timeline, an HDF5 file. Under srun or "
-                       "mpirun the tasks share the work.",
+              .forms = "mpiprof merge [OPTION...] DIR...",
+              .about =
+                  "Merges the logs of a run, from one folder or several, into one timeline, an "
+                  "HDF5 file. Under srun or mpirun the tasks share the work.",
               .flags = flags,
               .examples = "mpiprof merge mpiprof-4711.0\n"
+                          "mpiprof merge ocean/logs ice/logs -o run.h5\n"
                           "srun -n 16 mpiprof merge mpiprof-4711.0\n"
                           "mpiprof merge --submit=--partition=cpu mpiprof-4711.0"},
     .least_operands = 1,
-    .most_operands = 1,
-    .operands = "one folder of logs",
+    .most_operands = INT_MAX,
+    .operands = "one folder of logs, or several",
     .finish = finish_command,
 };
-
-/* DIR.h5, also for "DIR/" and ".". The caller frees it. */
-static char *default_output(const char *folder)
-{
-    int length = (int)strlen(folder);
-    while (length > 1 && folder[length - 1] == '/')
-        length--;
-    char *real = folder[length - 1] == '.' ? realpath(folder, NULL) : NULL;
-    char *output = real ? memory_format("%s.h5", real) : memory_format("%.*s.h5", length, folder);
-    free(real);
-    return output;
-}
 
 static int submit(const struct command *command)
 {
     struct settings settings;
     struct log_facts log;
-    if (config_load() < 0 || settings_from_environment(&settings) < 0)
+    const char *folder = command->options.folders[0];
+    if (destination_check(&command->options) != MERGE_WANTED || config_load() < 0 ||
+        settings_from_environment(&settings) < 0)
         return -1;
     if (command->sbatch_options)
         settings.submit_options = command->sbatch_options;
-    bool knows_pmi = survey_peek(command->options.folder, &log) && *log.pmi;
-    return follow_up_submit(command->options.folder, command->options.output,
+    bool knows_pmi = survey_peek(folder, &log) && *log.pmi;
+    return follow_up_submit(folder, command->default_output ? NULL : command->options.output,
                             knows_pmi ? log.pmi : NULL, &settings);
 }
 
@@ -131,19 +135,16 @@ static int default_threads(struct team team)
     return (int)(threads < 1 ? 1 : threads < limit ? threads : limit);
 }
 
-static int merge(struct merge_options options, const struct launch *launch)
+static enum merge_result merge(struct merge_options options, const struct launch *launch)
 {
     struct team team = team_join();
-    int result = 0;
+    enum merge_result result = MERGE_DONE;
     if (team_has_mpi && team.tasks != launch->size && launch->rank == 0)
         message_print("task 0 merges alone, since MPI did not join the tasks; to share the work, "
                       "give srun the --mpi= option that the job had");
     if (team.tasks > 1 || launch->rank == 0) {
-        char *output = options.output ? NULL : default_output(options.folder);
-        options.output = output ? output : options.output;
         options.threads = options.threads ? options.threads : default_threads(team);
-        result = merge_folder(options, team);
-        free(output);
+        result = merge_folders(options, team);
     }
     team_leave();
     return result;
@@ -157,18 +158,29 @@ static void keep_freed_memory(void)
     mallopt(M_TOP_PAD, 4 << 20);
 }
 
+static int run(const struct command *command, char **words)
+{
+    struct launch launch = tool_launch();
+    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */
+    if (command->submits)
+        return launch.rank == 0 && submit(command) < 0 ? EXIT_FAILED : EXIT_OK;
+    if (command->options.is_for_reader) /* nobody waits for this merge once the reader has ended */
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (command->is_alone)
+        launch = (struct launch){.size = 1};
+    if (launch.size > 1 && !team_has_mpi)
+        handover_to_mpi(&launch, command->options.folders[0], words);
+    keep_freed_memory();
+    return (int)merge(command->options, &launch);
+}
+
 int main(int count, char **words)
 {
     struct command command = {.options.memory_bytes = DEFAULT_MEMORY_BYTES};
     (void)count;
     tool_start(&tool, words, &command);
-    struct launch launch = tool_launch();
-    if (command.submits)
-        return launch.rank == 0 && submit(&command) < 0 ? EXIT_FAILED : EXIT_OK;
-    if (command.is_alone)
-        launch = (struct launch){.size = 1};
-    if (launch.size > 1 && !team_has_mpi)
-        handover_to_mpi(&launch, command.options.folder, words);
-    keep_freed_memory();
-    return merge(command.options, &launch) < 0 ? EXIT_FAILED : EXIT_OK;
+    int status = run(&command, words);
+    VEC_FREE(&command.folders);
+    free(command.default_output);
+    return status;
 }

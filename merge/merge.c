@@ -1,11 +1,13 @@
 #include "merge/merge.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <signal.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "merge/agree.h"
+#include "merge/destination.h"
 #include "merge/engine/progress.h"
 #include "merge/input/choose.h"
 #include "merge/match.h"
@@ -53,7 +55,7 @@ static void note_incomplete_ranks(struct job *job)
 {
     VEC(int) ranks = {0};
     VEC_EACH (&job->ranks, rank)
-        if (!rank->summary.complete)
+        if (!rank->summary.complete && !rank->source->facts.stop)
             VEC_PUSH(&ranks, rank->number);
     if (ranks.count) {
         char *names = notes_name_ranks(ranks.items, ranks.count);
@@ -83,18 +85,67 @@ static void announce(const struct job *job)
     free(path);
 }
 
-/* The timeline is dated to before the logs were opened, so one that grew since counts as newer. */
-static int run_stages(struct job *job)
+/* Logs are often deleted once they are merged. */
+static bool has_only_timeline(const struct job *job)
 {
-    struct timespec as_of;
-    clock_gettime(CLOCK_REALTIME_COARSE, &as_of); /* as files are dated */
+    if (job->sources.count || !job->options.is_for_reader || access(job->options.output, F_OK) < 0)
+        return false;
+    message_print("%s holds no logs, so this is %s as it was last merged", job->options.folders[0],
+                  job->options.output);
+    return true;
+}
+
+/* Task 0 decides for all. */
+static enum merge_result open_output(struct job *job, struct writer **writer)
+{
+    struct parcel verdict = {0};
+    if (job->team.task == 0) {
+        enum merge_result result = destination_prepare(job);
+        *writer = result == MERGE_WANTED ? writer_create(job->options.output) : NULL;
+        if (result == MERGE_WANTED && !*writer)
+            result = destination_fail(job, errno);
+        if (result == MERGE_DONE)
+            choose_warn_of_unusable(job);
+        parcel_put_number(&verdict, result);
+    }
+    team_share(&verdict);
+    enum merge_result result = (enum merge_result)parcel_take_number(&verdict);
+    parcel_free(&verdict);
+    return result;
+}
+
+static enum merge_result close_output(struct job *job, struct writer *writer)
+{
+    note_incomplete_ranks(job);
+    notes_sort(&job->notes);
+    describe_job(job, writer);
+    progress_end();
+    enum merge_result result = destination_confirm(job);
+    if (writer_finish(writer, result == MERGE_WANTED) < 0 && result == MERGE_WANTED)
+        result = destination_fail(job, errno);
+    if (job->options.verbose)
+        message_print("task 0 kept %" PRId64 " bytes in scratch files", scratch_file_bytes());
+    if (result != MERGE_WANTED)
+        return result;
+    notes_print(&job->notes);
+    if (!job->options.quiet)
+        announce(job);
+    return MERGE_DONE;
+}
+
+static enum merge_result run_stages(struct job *job)
+{
     progress_begin("finding logs", 0);
-    if (survey_folder(&job->sources, job->options.folder, job->team, job->options.threads) < 0 ||
-        choose_logs(job) < 0)
-        return -1;
-    struct writer *writer = job->team.task == 0 ? writer_create(job->options.output) : NULL;
-    if (team_any(job->team.task == 0 && !writer))
-        return -1;
+    if (survey_folders(&job->sources, job->options.folders, job->team, job->options.threads) < 0)
+        return MERGE_FAILED;
+    if (has_only_timeline(job))
+        return MERGE_DONE;
+    if (choose_logs(job) < 0)
+        return MERGE_FAILED;
+    struct writer *writer = NULL;
+    enum merge_result result = open_output(job, &writer);
+    if (result != MERGE_WANTED)
+        return result;
 
     progress_begin("resolving names", 0);
     catalog_build(job);
@@ -105,21 +156,7 @@ static int run_stages(struct job *job)
     struct emit *emit = emit_begin(job, writer);
     agree_on_time(job);
     emit_finish(emit);
-    if (!writer)
-        return 0;
-
-    note_incomplete_ranks(job);
-    notes_sort(&job->notes);
-    describe_job(job, writer);
-    progress_end();
-    int result = writer_finish(writer, as_of);
-    if (job->options.verbose)
-        message_print("task 0 kept %" PRId64 " bytes in scratch files", scratch_file_bytes());
-    if (result == 0)
-        notes_print(&job->notes);
-    if (result == 0 && !job->options.quiet)
-        announce(job);
-    return result;
+    return writer ? close_output(job, writer) : MERGE_DONE;
 }
 
 static void job_free(struct job *job)
@@ -146,18 +183,17 @@ static void job_free(struct job *job)
     notes_free(&job->notes);
 }
 
-int merge_folder(struct merge_options options, struct team team)
+enum merge_result merge_folders(struct merge_options options, struct team team)
 {
     struct job job = {options, team};
     char *output = memory_copy_text(options.output);
     const char *temporary = getenv("TMPDIR");
     const char *const chosen[] = {options.scratch, NULL};
-    const char *const usual[] = {dirname(output), temporary ? temporary : "/tmp", NULL};
+    const char *const usual[] = {dirname(output), temporary && *temporary ? temporary : "/tmp"};
     scratch_open(options.scratch ? chosen : usual, options.memory_bytes);
-    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */
     if (team.task == 0)
         progress_show(options.verbose);
-    int result = run_stages(&job);
+    enum merge_result result = run_stages(&job);
     job_free(&job);
     scratch_close();
     free(output);

@@ -1,5 +1,6 @@
 #include "timeline/reader.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,8 @@ struct bounds {
 };
 
 struct timeline {
-    char *path;
+    char *path, *name;
+    bool is_quiet;
     struct file file;
     struct file_head head;
     char **strings;
@@ -70,9 +72,9 @@ static const struct {
 
 static int damaged(struct timeline *timeline, const char *part)
 {
-    if (atomic_exchange(&timeline->failed, true))
+    if (atomic_exchange(&timeline->failed, true) || timeline->is_quiet)
         return -1;
-    message_print("%s is damaged in /%s; merge its logs again", timeline->path, part);
+    message_print("%s is damaged in /%s; merge its logs again", timeline->name, part);
     message_mute(true);
     return -1;
 }
@@ -95,23 +97,32 @@ static struct bounds bounds_of(const struct timeline *timeline, const struct col
     return (struct bounds){-TIMELINE_MAX_NS, TIMELINE_MAX_NS, -1};
 }
 
-static int not_a_timeline(const struct timeline *timeline)
+static int refuse(const struct timeline *timeline, enum timeline_fault found, int errnum,
+                  enum timeline_fault *fault)
 {
+    *fault = found;
+    errno = errnum;
+    if (timeline->is_quiet)
+        return -1;
+    if (found == TIMELINE_UNREADABLE)
+        return fail(errnum, "cannot open %s", timeline->path);
+    if (found == TIMELINE_TOO_NEW)
+        return fail(0, "%s has format version %lld, and this mpiprof reads %d; use a newer mpiprof",
+                    timeline->path, (long long)timeline->head.version, TIMELINE_VERSION);
     return fail(0, "%s is not an mpiprof timeline, or is cut short; `mpiprof merge DIR` makes one",
                 timeline->path);
 }
 
-static int open_file(struct timeline *timeline)
+static int open_file(struct timeline *timeline, enum timeline_fault *fault)
 {
     int error = file_open(&timeline->file, timeline->path, &timeline->head);
     if (error > 0)
-        return fail(error, "cannot open %s", timeline->path);
+        return refuse(timeline, TIMELINE_UNREADABLE, error, fault);
     const struct file_head *head = &timeline->head;
     if (error || strcmp(head->format, TIMELINE_FORMAT) != 0 || head->version < 1)
-        return not_a_timeline(timeline);
+        return refuse(timeline, TIMELINE_FOREIGN, 0, fault);
     if (head->version > TIMELINE_VERSION)
-        return fail(0, "%s has format version %lld, and this mpiprof reads %d; use a newer mpiprof",
-                    timeline->path, (long long)head->version, TIMELINE_VERSION);
+        return refuse(timeline, TIMELINE_TOO_NEW, 0, fault);
     timeline->strings = file_read_strings(&timeline->file, &timeline->string_count);
     return timeline->strings ? 0 : damaged(timeline, "strings");
 }
@@ -174,14 +185,37 @@ static int mask_secrets(struct timeline *timeline)
     return timeline->failed ? -1 : 0;
 }
 
-struct timeline *timeline_open(const char *path)
+static struct timeline *open_timeline(const char *path, const char *name, bool is_quiet,
+                                      enum timeline_fault *fault)
 {
     struct timeline *timeline = memory_zeroed(1, sizeof *timeline);
     timeline->path = memory_copy_text(path);
-    if (open_file(timeline) == 0 && open_tables(timeline) == 0 && mask_secrets(timeline) == 0)
+    timeline->name = memory_copy_text(name);
+    timeline->is_quiet = is_quiet;
+    *fault = TIMELINE_DAMAGED;
+    if (open_file(timeline, fault) == 0 && open_tables(timeline) == 0 &&
+        mask_secrets(timeline) == 0)
         return timeline;
+    int saved_errno = errno;
     timeline_close(timeline);
+    errno = saved_errno;
     return NULL;
+}
+
+struct timeline *timeline_open_as(const char *path, const char *name)
+{
+    enum timeline_fault fault;
+    return open_timeline(path, name, false, &fault);
+}
+
+struct timeline *timeline_open(const char *path)
+{
+    return timeline_open_as(path, path);
+}
+
+struct timeline *timeline_try(const char *path, enum timeline_fault *fault)
+{
+    return open_timeline(path, path, true, fault);
 }
 
 void timeline_close(struct timeline *timeline)
@@ -196,13 +230,14 @@ void timeline_close(struct timeline *timeline)
         free(timeline->first_rows[table]);
     for (int64_t id = 0; id < timeline->string_count; id++)
         free(timeline->strings[id]);
-    if (timeline->failed)
+    if (timeline->failed && !timeline->is_quiet)
         message_mute(false);
     file_close(&timeline->file);
     free(timeline->strings);
     free(timeline->head.format);
     free(timeline->head.command);
     free(timeline->path);
+    free(timeline->name);
     free(timeline);
 }
 
@@ -211,9 +246,9 @@ bool timeline_failed(const struct timeline *timeline)
     return timeline->failed;
 }
 
-const char *timeline_path(const struct timeline *timeline)
+const char *timeline_name(const struct timeline *timeline)
 {
-    return timeline->path;
+    return timeline->name;
 }
 
 const char *timeline_command(const struct timeline *timeline)

@@ -24,12 +24,25 @@ struct rows {
     int64_t first, end;
 };
 
-/* NULL, after a message, if this is no timeline that we can read. */
+enum timeline_fault {
+    TIMELINE_UNREADABLE, /* errno says why */
+    TIMELINE_FOREIGN,    /* or too damaged to be known for a timeline */
+    TIMELINE_TOO_NEW,
+    TIMELINE_DAMAGED,
+};
+
+/* NULL, after a message, if this is no timeline that we can read. Messages and reports call it
+ * by its name, which is otherwise its path. */
+struct timeline *timeline_open_as(const char *path, const char *name);
 struct timeline *timeline_open(const char *path);
+
+/* Prints nothing, then or later. With NULL, it gives the fault. */
+struct timeline *timeline_try(const char *path, enum timeline_fault *fault);
+
 void timeline_close(struct timeline *timeline);
 bool timeline_failed(const struct timeline *timeline);
 
-const char *timeline_path(const struct timeline *timeline);
+const char *timeline_name(const struct timeline *timeline);
 const char *timeline_command(const struct timeline *timeline);
 int64_t timeline_origin_unix_ns(const struct timeline *timeline);
 

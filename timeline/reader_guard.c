@@ -24,8 +24,9 @@ static void on_fault(int number, siginfo_t *info, void *context)
             raise(number);
         return;
     }
-    message_print("%s is damaged, and the HDF5 library %s on it; merge its logs again",
-                  guarded_path, number == SIGVTALRM ? "hangs" : "crashes");
+    message_print(
+        "%s is damaged, and the HDF5 library %s on it; rename it, and merge its logs again",
+        guarded_path, number == SIGVTALRM ? "hangs" : "crashes");
     outfile_abandon();
     _exit(EXIT_FAILED);
 }

@@ -1,5 +1,10 @@
 #include "timeline/schema.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
 #define TABLE_NAME(table, name) name,
 const char *const schema_tables[TABLE_COUNT] = {TIMELINE_TABLES(TABLE_NAME)};
 
@@ -13,4 +18,15 @@ struct column_span schema_columns_of(enum table table)
         if (schema_columns[column].table == table && !span.count++)
             span.first = column;
     return span;
+}
+
+char *schema_path_for(const char *folder)
+{
+    int length = (int)strlen(folder);
+    while (length > 1 && folder[length - 1] == '/')
+        length--;
+    char *real = length && folder[length - 1] == '.' ? realpath(folder, NULL) : NULL;
+    char *path = real ? memory_format("%s.h5", real) : memory_format("%.*s.h5", length, folder);
+    free(real);
+    return path;
 }

@@ -4,6 +4,8 @@
  * add columns and tables freely, but never change or remove one. */
 #pragma once
 
+#include <stdint.h>
+
 #define TIMELINE_FORMAT "mpiprof-timeline"
 enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
 
@@ -19,6 +21,7 @@ enum column_type { TYPE_I8, TYPE_I32, TYPE_I64, TYPE_F64, TYPE_STRING, TYPE_ROW 
     X(MEMBERS, "comm_members")      \
     X(FUNCTIONS, "functions")       \
     X(SITES, "sites")               \
+    X(ADDRESSES, "addresses")       \
     X(MPI, "mpi")                   \
     X(MESSAGES, "messages")         \
     X(COMPLETIONS, "completions")   \
@@ -51,6 +54,10 @@ enum column_type { TYPE_I8, TYPE_I32, TYPE_I64, TYPE_F64, TYPE_STRING, TYPE_ROW 
     X(RANKS, END, "end_ns", I64)                                                                  \
     X(RANKS, CLOCK_OFFSET, "clock_offset_ns", I64)                                                \
     X(RANKS, CLOCK_ERROR, "clock_error_ns", I64)                                                  \
+    X(RANKS, LOG_STOP, "log_stop", STRING) /* why its log could not be written further */         \
+    X(RANKS, LOG_ID, "log_id", I64)        /* stays as the log grows */                           \
+    X(RANKS, LOG_BYTES, "log_bytes", I64)                                                         \
+    X(RANKS, LOG_DIGEST, "log_digest", I64)                                                       \
     /* A rank's rows end where the next rank's begin. */                                          \
     X(RANKS, FIRST_MPI, "first_mpi", ROW)                                                         \
     X(RANKS, FIRST_MESSAGE, "first_messages", ROW)                                                \
@@ -91,6 +98,10 @@ enum column_type { TYPE_I8, TYPE_I32, TYPE_I64, TYPE_F64, TYPE_STRING, TYPE_ROW 
     X(SITES, FILE, "file", STRING)                                                                \
     X(SITES, LINE, "line", I32)                                                                   \
     X(SITES, MODULE, "module", STRING)                                                            \
+    /* What each return address was found to be, for a later merge that lacks the program. */     \
+    X(ADDRESSES, MODULE_ID, "module_id", I64)                                                     \
+    X(ADDRESSES, ADDRESS, "address", I64)                                                         \
+    X(ADDRESSES, SITE, "site", STRING)                                                            \
     /* A thread's rows do not overlap, except that runs of polls may overlap each other. */       \
     X(MPI, RANK, "rank", I32)                                                                     \
     X(MPI, THREAD, "thread", I32) /* 0 is the main thread, in every table */                      \
@@ -274,3 +285,12 @@ struct column_span {
 };
 
 struct column_span schema_columns_of(enum table table);
+
+/* As much of a hash as a column can hold. */
+static inline int64_t schema_hash(uint64_t hash)
+{
+    return (int64_t)(hash >> 8);
+}
+
+/* A folder's own timeline: DIR.h5, also for "DIR/" and ".". The caller frees it. */
+char *schema_path_for(const char *folder);

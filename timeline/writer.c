@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <hdf5.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -59,22 +57,14 @@ static hid_t create_file(const struct outfile *outfile)
 struct writer *writer_create(const char *path)
 {
     struct outfile outfile;
-    struct stat status;
-    if (outfile_is_stream(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))) {
-        message_print("%s is not a regular file; name the timeline's file with -o", path);
+    if (outfile_open(&outfile, path) < 0)
         return NULL;
-    }
-    if (outfile_open(&outfile, path) < 0) {
-        message_error(errno, "cannot write %s; choose another place with -o", path);
-        return NULL;
-    }
-    outfile_guard(&outfile);
     struct writer *writer = memory_zeroed(1, sizeof *writer);
     writer->outfile = outfile;
     writer->file = checked(writer, create_file(&outfile));
     if (!writer->failed)
         return writer;
-    writer_finish(writer, (struct timespec){0});
+    writer_finish(writer, false);
     return NULL;
 }
 
@@ -173,19 +163,15 @@ void writer_put_run(struct writer *writer, const char *command, int64_t origin_u
     H5Tclose(text);
 }
 
-int writer_finish(struct writer *writer, struct timespec as_of)
+int writer_finish(struct writer *writer, bool is_wanted)
 {
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         if (writer->columns[i] > 0)
             checked(writer, H5Dclose(writer->columns[i]));
     checked(writer, H5Fclose(writer->file));
-    futimens(writer->outfile.fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, as_of});
-    const char *path = writer->outfile.path;
-    checked(writer, outfile_close(&writer->outfile, !writer->failed));
-    int result = writer->failed
-                     ? fail(writer->errnum,
-                            "cannot write %s; make room, or choose another place with -o", path)
-                     : 0;
+    checked(writer, outfile_close(&writer->outfile, is_wanted && !writer->failed));
+    int result = writer->failed ? -1 : 0, errnum = writer->errnum;
     free(writer);
+    errno = errnum;
     return result;
 }

@@ -1,13 +1,14 @@
 /* Writes a timeline under a temporary name, and gives it its own only once it is whole.
  *
- * One thread at a time. After a failure the calls do nothing, and writer_finish reports it. */
+ * One thread at a time. After a failure the calls do nothing, and writer_finish reports it.
+ * Nothing is printed. */
 #pragma once
 
-#include <time.h>
+#include <stdbool.h>
 
 #include "timeline/chunk.h"
 
-/* NULL after a message. Borrows the path. */
+/* NULL, with errno, if it cannot. Borrows the path, and will replace whatever is there. */
 struct writer *writer_create(const char *path);
 
 /* Each table must be added once, before its chunks. */
@@ -21,6 +22,6 @@ void writer_put_chunk(struct writer *writer, enum column column, int64_t first_r
 void writer_put_strings(struct writer *writer, char *const *texts, size_t count);
 void writer_put_run(struct writer *writer, const char *command, int64_t origin_unix_ns);
 
-/* Dates the file `as_of` and renames it, or removes it and returns -1 after a message. Frees the
- * writer either way. */
-int writer_finish(struct writer *writer, struct timespec as_of);
+/* Renames the file if it is whole and wanted, and else removes it. Frees the writer either way.
+ * Returns 0, or -1 with errno if it could not be written. */
+int writer_finish(struct writer *writer, bool is_wanted);

@@ -40,8 +40,8 @@ static enum exit_status judge(const struct diff_overview *overview, struct resul
 {
     for (int side = 0; side < 2; side++)
         if (was_cut_short(runs[side])) {
-            message_print("--fail-above cannot judge %s, which did not finish; compare a part with "
-                          "--to or --range",
+            message_print("--fail-above cannot judge %s, which did not finish or whose logs end "
+                          "early; compare a part with --to or --range",
                           side ? overview->after : overview->before);
             return EXIT_FAILED;
         }
@@ -75,10 +75,13 @@ int main(int argc, char **argv)
 {
     (void)argc;
     struct request request = request_parse(&command, argv);
-    struct timeline *timelines[2] = {source_open(request.inputs[0])};
-    timelines[1] = timelines[0] ? source_open(request.inputs[1]) : NULL;
+    /* Merging a folder may rename the timeline beside it, which may be the other input. */
+    int first = source_is_folder(request.inputs[0]) && !source_is_folder(request.inputs[1]);
+    struct timeline *timelines[2] = {0};
+    timelines[first] = source_open(request.inputs[first]);
+    timelines[!first] = timelines[first] ? source_open(request.inputs[!first]) : NULL;
     struct results *runs[2] = {0};
-    for (int side = 0; side < 2 && timelines[1] && (!side || runs[0]); side++)
+    for (int side = 0; side < 2 && timelines[!first] && (!side || runs[0]); side++)
         runs[side] = results_compute(timelines[side], &request.selection, RESULTS_TOTALS);
     enum exit_status status = runs[1] ? compare(&request, runs) : EXIT_FAILED;
     for (int side = 0; side < 2; side++) {

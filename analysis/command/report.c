@@ -2,11 +2,13 @@
 #include "analysis/output/report.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/command/request.h"
 #include "analysis/html/page.h"
 #include "analysis/source.h"
+#include "base/path.h"
 
 static const struct command command = {
     .usage = {.command = "report",
@@ -32,18 +34,49 @@ static int write_whole(const struct request *request, const void *results, FILE 
     return 0;
 }
 
-/* A page is of no use on a terminal, so there it goes beside the timeline instead. */
+/* Whether nothing has that name, or only a report of ours. */
+static bool may_replace(const char *path, enum output_format format)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return true;
+    char head[1024] = "";
+    FILE *file = S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    head[fread(head, 1, sizeof head - 1, file)] = 0;
+    fclose(file);
+    return format == FORMAT_HTML ? page_begins(head) : report_text_begins(head);
+}
+
+/* run.html for run.h5, or run-2.html if that is somebody's own file. In the current folder, if the
+ * timeline's takes nothing. */
+static const char *name_beside(struct results *results, enum output_format format)
+{
+    const char *name = timeline_name(results->run->timeline);
+    bool is_temporary = source_is_folder(name);
+    const char *path = is_temporary ? results_keep(results, schema_path_for(name)) : name;
+    const char *folder = results_format(results, "%.*s.", (int)(path_base_name(path) - path), path);
+    if (is_temporary || access(folder, W_OK) < 0)
+        path = path_base_name(path);
+    const char *suffix = format == FORMAT_HTML ? "html" : "txt";
+    int stem = (int)(strlen(path) - (path_has_suffix(path, ".h5") ? strlen(".h5") : 0));
+    const char *output = results_format(results, "%.*s.%s", stem, path, suffix);
+    for (int number = 2; !may_replace(output, format); number++)
+        output = results_format(results, "%.*s-%d.%s", stem, path, number, suffix);
+    return output;
+}
+
+/* A page is of no use on a terminal, so there it is saved instead. */
 static int write_output(struct request request, struct results *results)
 {
-    bool diverted = request.format == FORMAT_HTML && !request.output && isatty(STDOUT_FILENO);
-    if (diverted) {
-        const char *path = timeline_path(results->run->timeline), *dot = strrchr(path, '.');
-        int stem = dot && !strcmp(dot, ".h5") ? dot - path : (int)strlen(path);
-        request.output = results_format(results, "%.*s.html", stem, path);
-    }
+    bool is_page = request.format == FORMAT_HTML;
+    bool saves = request.saves || (is_page && !request.output && isatty(STDOUT_FILENO));
+    if (saves)
+        request.output = name_beside(results, request.format);
     int status = request_write(&request, (struct book){report_sheets, results}, write_whole);
-    if (diverted && !status)
-        message_print("wrote %s; open it in a browser", request.output);
+    if (saves && !status)
+        message_print("wrote %s%s", request.output, is_page ? "; open it in a browser" : "");
     return status;
 }
 

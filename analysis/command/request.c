@@ -1,10 +1,11 @@
 #include "analysis/command/request.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "analysis/source.h"
 #include "base/memory.h"
 #include "base/outfile.h"
 #include "base/text.h"
@@ -81,6 +82,8 @@ static int take_percent(const struct flag *flag, const char *value, void *fracti
 
 static const struct flag report_flags[] = {
     OUTPUT_FLAGS(ALL_FORMATS),
+    {"save", 0, NULL, "write beside the timeline, as .txt or .html, and replace only a report",
+     flags_take_switch, MEMBER(saves)},
     SELECTION_FLAGS(MEMBER(selection), "the timeline's origin"),
     {0},
 };
@@ -93,13 +96,6 @@ static const struct flag diff_flags[] = {
     {0},
 };
 /* clang-format on */
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
 
 static int finish_request(void *whole, char *const *inputs)
 {
@@ -114,13 +110,14 @@ static int finish_request(void *whole, char *const *inputs)
 
     if (request->sheet && request->format == FORMAT_HTML)
         return fail(0, "the page holds every table; leave out --table");
-    for (int i = 0; inputs[i]; i++) {
+    if (request->saves && (request->output || request->sheet ||
+                           (request->format != FORMAT_TEXT && request->format != FORMAT_HTML)))
+        return fail(0, "--save names a whole text report or page itself; use -o for any other");
+    if (request->output && source_is_folder(request->output))
+        return fail(0, "%s is a folder; give -o a file's name", request->output);
+    for (int i = 0; inputs[i]; i++)
         request->inputs[i] = inputs[i];
-        if (request->output && is_same_file(request->output, inputs[i]))
-            return fail(0, "-o %s would overwrite the timeline; name another file",
-                        request->output);
-    }
-    return 0;
+    return source_protect(request->output);
 }
 
 static void list_tables(const struct sheet *sheets, char *text, size_t size)
@@ -164,6 +161,12 @@ static void write_sheet(const struct request *request, struct book book, FILE *o
     }
 }
 
+static int cannot_write(const struct request *request)
+{
+    return fail(errno, "cannot write %s; make room, or choose another place with -o",
+                request->output ? request->output : "the output");
+}
+
 static int write_and_close(const struct request *request, struct book book,
                            whole_writer *write_whole, FILE *out)
 {
@@ -178,21 +181,21 @@ static int write_and_close(const struct request *request, struct book book,
         putc('\n', out);
     bool failed = ferror(out);
     if (fclose(out) != 0 || failed)
-        return fail(errno, "cannot write %s", request->output ? request->output : "the output");
+        return cannot_write(request);
     return status;
 }
 
 int request_write(const struct request *request, struct book book, whole_writer *write_whole)
 {
     struct outfile outfile;
+    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */
     if (!request->output)
         return write_and_close(request, book, write_whole, stdout);
+    if (source_protect(request->output) < 0) /* it may be the timeline that was merged just now */
+        return -1;
     if (outfile_open(&outfile, request->output) < 0)
-        return fail(errno, "cannot write %s", request->output);
-    outfile_guard(&outfile);
+        return cannot_write(request);
     FILE *out = outfile_stream(&outfile);
-    int status = out ? write_and_close(request, book, write_whole, out)
-                     : fail(errno, "cannot write %s", request->output);
-    return outfile_close(&outfile, !status) < 0 ? fail(errno, "cannot write %s", request->output)
-                                                : status;
+    int status = out ? write_and_close(request, book, write_whole, out) : cannot_write(request);
+    return outfile_close(&outfile, !status) < 0 ? cannot_write(request) : status;
 }

@@ -18,7 +18,7 @@ struct request {
     const char *inputs[2];
     struct selection selection;
     enum output_format format;
-    bool has_format;
+    bool has_format, saves;
     const char *output;        /* NULL for stdout */
     const struct sheet *sheet; /* NULL for all */
     int64_t most_rows;

@@ -198,7 +198,7 @@ struct diff diff_compute(const struct results *before, struct results *after)
     const struct overview *a = &before->overview, *b = &after->overview;
     int64_t a_ns = totals_run_ns(before), b_ns = totals_run_ns(after);
     double scaling = (double)a_ns * (double)a->ranks / ((double)b_ns * (double)b->ranks);
-    struct diff diff = {{timeline_path(before->run->timeline), timeline_path(after->run->timeline),
+    struct diff diff = {{timeline_name(before->run->timeline), timeline_name(after->run->timeline),
                          a->ranks, b->ranks, a_ns, b_ns, b_ns - a_ns, relative_change(a_ns, b_ns),
                          a->ranks == b->ranks ? NAN : scaling, a->partial, b->partial},
                         .time = changes_of(&before->time, &after->time, false),

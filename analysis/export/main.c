@@ -1,6 +1,7 @@
 /* `mpiprof export`. A result is written under another name and renamed once it is whole. */
 #include <errno.h>
 #include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,14 +92,19 @@ static int stop_at_content(const char *path, const struct stat *status, int type
 }
 
 /* Says why the output cannot be replaced, before the long work begins. */
-static int check_output(const struct request *request, const char *timeline)
+static int check_output(const struct request *request)
 {
     struct stat input, output;
     const char *path = request->output;
-    if (stat(path, &output) < 0)
+    bool exists = stat(path, &output) == 0;
+    if (exists && !stat(request->input, &input) && input.st_dev == output.st_dev &&
+        input.st_ino == output.st_ino)
+        return fail(0, "%s is the %s itself; choose another -o", path,
+                    S_ISDIR(input.st_mode) ? "folder of logs" : "timeline");
+    if (source_protect(path) < 0)
+        return -1;
+    if (!exists)
         return 0;
-    if (!stat(timeline, &input) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-        return fail(0, "%s is the timeline itself; choose another -o", path);
     if (!request->format->is_folder)
         return S_ISDIR(output.st_mode) ? fail(0, "%s is a folder; give -o a file's name", path) : 0;
     if (lstat(path, &output) < 0 || !S_ISDIR(output.st_mode) || nftw(path, stop_at_content, 2, 0))
@@ -114,7 +120,6 @@ static int write_output(const struct request *request, const struct part *part)
     if ((format->is_folder ? outfile_open_folder(&outfile, path) : outfile_open(&outfile, path)) <
         0)
         return fail(errno, "cannot write %s; choose another -o", path);
-    outfile_guard(&outfile);
     bool whole = format->write(part, &outfile) == 0 && !timeline_failed(part->timeline);
     if (outfile_close(&outfile, whole) < 0)
         return fail(errno, "cannot write %s; choose another -o", path);
@@ -126,9 +131,12 @@ static int convert(const struct request *request)
     if (!request->format->write)
         return fail(0, "this mpiprof was built without the OTF2 library; build it again where "
                        "OTF2 3 is installed, or use --format perfetto");
+    if (check_output(request) < 0)
+        return -1;
     struct timeline *timeline = source_open(request->input);
     struct part part = {0};
-    bool done = timeline && !check_output(request, timeline_path(timeline)) &&
+    /* Once more, since the output may be the timeline that was merged just now. */
+    bool done = timeline && !check_output(request) &&
                 !part_choose(&part, timeline, &request->selection) && !write_output(request, &part);
     if (done && timeline_rows(timeline, TABLE_TOTALS))
         message_print("events that were kept only as totals (--summary, --max-size) cannot be "
@@ -145,5 +153,6 @@ int main(int argc, char **argv)
     struct request request = {0};
     (void)argc;
     tool_start(&tool, argv, &request);
+    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */
     return convert(&request) < 0 ? EXIT_FAILED : EXIT_OK;
 }

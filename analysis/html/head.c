@@ -123,7 +123,7 @@ static void write_detail(struct json *json, const struct scene *scene, const str
 static void write_words(struct json *json, const struct scene *scene)
 {
     struct results *results = scene->results;
-    const char *path = timeline_path(scene->timeline);
+    const char *path = timeline_name(scene->timeline);
     path = *path == '-' ? results_format(results, "./%s", path) : path;
     json_open(json, "words", '{');
     json_text(json, "timeline", results_keep(results, memory_checked(text_shell_word(path))));

@@ -112,6 +112,11 @@ static const char *copy_until(const char *template, const char *mark, FILE *out)
     return found + strlen(mark);
 }
 
+bool page_begins(const char *head)
+{
+    return strstr(head, "\n<title>mpiprof</title>\n") != NULL;
+}
+
 int page_write(struct results *results, const struct selection *selection, FILE *out)
 {
     struct scene scene = {results, results->run, results->run->timeline};

@@ -12,3 +12,6 @@ void report_write_json(const struct results *results, struct json *json, const c
 
 /* At most `most_rows` of each table. */
 void report_write_text(const struct results *results, size_t most_rows, FILE *out);
+
+/* Whether a file with this beginning is a text report. */
+bool report_text_begins(const char *head);

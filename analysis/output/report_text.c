@@ -101,6 +101,12 @@ static void write_heading(const struct results *results, FILE *out)
     free(window);
 }
 
+bool report_text_begins(const char *head)
+{
+    const char *second = strchr(head, '\n');
+    return second && !strncmp(head, "Program  ", 9) && !strncmp(second + 1, "Run      ", 9);
+}
+
 static void write_stuck_group(const struct stuck *group, FILE *out)
 {
     char how_many[32] = "", how_long[64] = "";

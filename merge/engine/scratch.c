@@ -7,19 +7,19 @@
 
 #include "merge/engine/pool.h"
 
-/* Each worker appends to a file of its own, since writes to one file take turns. */
+/* Each worker appends to files of its own, since writes to one file take turns. It has one in each
+ * folder, and goes on to the next when one takes no more. */
 struct file {
-    bool is_open;
+    bool is_open, has_failed;
     int fd;
     int64_t size;
-    const char *folder;
 };
 
-static struct file files[POOL_MAX_THREADS];
+static struct file files[POOL_MAX_THREADS * SCRATCH_FOLDERS];
 static const char *const *candidate_folders;
 static _Atomic int64_t memory_left;
 
-void scratch_open(const char *const *folders, int64_t memory_bytes)
+void scratch_open(const char *const folders[SCRATCH_FOLDERS], int64_t memory_bytes)
 {
     candidate_folders = folders;
     memory_left = memory_bytes;
@@ -27,7 +27,7 @@ void scratch_open(const char *const *folders, int64_t memory_bytes)
 
 void scratch_close(void)
 {
-    for (struct file *file = files; file < files + POOL_MAX_THREADS; file++) {
+    for (struct file *file = files; file < files + COUNT_OF(files); file++) {
         if (file->is_open)
             close(file->fd);
         *file = (struct file){0};
@@ -39,40 +39,53 @@ static _Noreturn void give_up(const char *verb, const char *folder)
     static atomic_flag given_up = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&given_up))
         pause(); /* another thread is ending the process */
-    message_error(errno, "cannot %s scratch data in %s; name a folder with room with --scratch",
+    message_error(errno,
+                  "cannot %s scratch data in %s; name a folder with room, with TMPDIR or the "
+                  "merge's --scratch",
                   verb, folder);
     exit(EXIT_FAILED);
 }
 
-static void open_file(struct file *file)
+static const char *folder_of(const struct file *file)
 {
-    for (const char *const *folder = candidate_folders; *folder && !file->is_open; folder++) {
-        char *path = memory_format("%s/.mpiprof-scratch-XXXXXX", *folder);
-        int fd = mkostemp(path, O_CLOEXEC);
-        if (fd >= 0) {
-            unlink(path);
-            *file = (struct file){.is_open = true, .fd = fd, .folder = *folder};
-        }
-        free(path);
+    return candidate_folders[(file - files) % SCRATCH_FOLDERS];
+}
+
+static bool open_file(struct file *file)
+{
+    char *path = memory_format("%s/.mpiprof-scratch-XXXXXX", folder_of(file));
+    file->fd = mkostemp(path, O_CLOEXEC);
+    file->is_open = file->fd >= 0;
+    if (file->is_open)
+        unlink(path);
+    free(path);
+    return file->is_open;
+}
+
+static bool append(struct file *file, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(file->fd, bytes + done, size - done, file->size + (int64_t)done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += written > 0 ? (size_t)written : 0;
     }
-    if (!file->is_open)
-        give_up("keep", candidate_folders[0]);
+    file->size += (int64_t)size;
+    return true;
 }
 
 static struct blob put_in_file(const uint8_t *bytes, size_t size)
 {
-    struct file *file = &files[pool_worker()];
-    if (!file->is_open)
-        open_file(file);
-    struct blob blob = {.offset = file->size, .size = (uint32_t)size, .file = pool_worker() + 1};
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(file->fd, bytes + done, size - done, blob.offset + (int64_t)done);
-        if (written < 0 && errno != EINTR)
-            give_up("write", file->folder);
-        done += written > 0 ? (size_t)written : 0;
+    int folder = 0;
+    for (; folder < SCRATCH_FOLDERS && candidate_folders[folder]; folder++) {
+        int number = pool_worker() * SCRATCH_FOLDERS + folder;
+        struct file *file = &files[number];
+        struct blob blob = {.offset = file->size, .size = (uint32_t)size, .file = number + 1};
+        if (!file->has_failed && (file->is_open || open_file(file)) && append(file, bytes, size))
+            return blob;
+        file->has_failed = true;
     }
-    file->size += (int64_t)size;
-    return blob;
+    give_up("keep", candidate_folders[folder - 1]);
 }
 
 struct blob scratch_put(const void *bytes, size_t size)
@@ -97,7 +110,7 @@ const uint8_t *scratch_read(struct blob blob, struct parcel *buffer)
         ssize_t got =
             pread(file->fd, buffer->items + done, blob.size - done, blob.offset + (int64_t)done);
         if (got == 0 || (got < 0 && errno != EINTR))
-            give_up("read", file->folder);
+            give_up("read", folder_of(file));
         done += got > 0 ? (size_t)got : 0;
     }
     return buffer->items;
@@ -115,7 +128,7 @@ void scratch_drop(struct blob *blob)
 int64_t scratch_file_bytes(void)
 {
     int64_t bytes = 0;
-    for (size_t i = 0; i < POOL_MAX_THREADS; i++)
+    for (size_t i = 0; i < COUNT_OF(files); i++)
         bytes += files[i].size;
     return bytes;
 }

@@ -1,6 +1,6 @@
 /* Holds what one stage of the merge leaves for a later one: in memory up to a budget, and past that
- * in nameless files, which vanish with the process. For any thread. If a file fails, the merge
- * ends with a message. */
+ * in nameless files, which vanish with the process. For any thread. If no folder has room, the
+ * merge ends with a message. */
 #pragma once
 
 #include "merge/engine/parcel.h"
@@ -18,9 +18,10 @@ struct blob {
     int32_t file; /* counts from 1; 0 is memory */
 };
 
-/* Files go into the first of the folders that takes them. The list ends with NULL, and must last.
- */
-void scratch_open(const char *const *folders, int64_t memory_bytes);
+enum { SCRATCH_FOLDERS = 2 };
+
+/* Data goes into the first of the folders that has room. The second may be NULL. They must last. */
+void scratch_open(const char *const folders[SCRATCH_FOLDERS], int64_t memory_bytes);
 void scratch_close(void);
 
 struct blob scratch_put(const void *bytes, size_t size);

@@ -19,7 +19,7 @@ static const char *plain_fault_of(const struct log_facts *facts)
     if (facts->result == LOG_FOREIGN)
         return "it is not an mpiprof log";
     return facts->bytes <= (int64_t)sizeof(struct log_header)
-               ? "it is empty"
+               ? "it is empty, as when the disk was full or the rank was killed at its start"
                : "its first records are cut off or damaged";
 }
 
@@ -31,6 +31,9 @@ static struct fault fault_of(const struct log_facts *facts)
                  "its format is newer (version %lld) than this mpiprof " MPIPROF_VERSION
                  " knows (%d); merge with the mpiprof that wrote it",
                  (long long)facts->version, LOG_VERSION);
+    else if (facts->stop && !facts->is_usable)
+        snprintf(fault.text, sizeof fault.text, "it ends before its first records: %s",
+                 survey_name_stop(facts->stop));
     else if (facts->has_too_many_ranks)
         snprintf(fault.text, sizeof fault.text,
                  "its job has more than the %d ranks that mpiprof can merge", MAX_RANKS);
@@ -74,14 +77,20 @@ static char *name_other_launches(const struct job *job, const char *chosen)
 
 static void explain_no_launch(const struct job *job)
 {
-    const struct log_facts *first = &job->sources.items[0].facts;
+    const char *folder = job->options.folders[0];
+    const char *rest = job->options.folders[1] ? " with the other folders" : "";
     char *others = name_other_launches(job, "");
-    if (others)
-        message_print("%s holds no launch \"%s\"; it has %s", job->options.folder,
-                      job->options.launch, others);
+    if (!job->sources.count)
+        message_print("%s%s holds no logs (*" LOG_SUFFIX "); name the folder that a run under "
+                      "mpiprof left. A program that makes no MPI, CUDA or NVTX call leaves none",
+                      folder, rest);
+    else if (others)
+        message_print("%s%s holds no launch \"%s\"; it has %s", folder, rest, job->options.launch,
+                      others);
     else
-        message_print("no log in %s can be used. %s: %s", job->options.folder, first->name,
-                      fault_of(first).text);
+        message_print("no log in %s%s can be used. %s: %s", folder, rest,
+                      job->sources.items[0].facts.name,
+                      fault_of(&job->sources.items[0].facts).text);
     free(others);
 }
 
@@ -107,6 +116,19 @@ static void note_other_logs(struct job *job, const char *launch)
                   spawned);
 }
 
+void choose_warn_of_unusable(const struct job *job)
+{
+    const struct log_facts *example = NULL;
+    size_t count = 0;
+    VEC_EACH (&job->sources, source) {
+        count += !source->facts.is_usable;
+        example = source->facts.is_usable ? example : &source->facts;
+    }
+    if (example)
+        message_print("left out the logs that cannot be used (%zu), such as %s: %s", count,
+                      example->name, fault_of(example).text);
+}
+
 static void note_absent_ranks(struct job *job)
 {
     VEC(int) absent = {0};
@@ -117,7 +139,8 @@ static void note_absent_ranks(struct job *job)
         char *names = notes_name_ranks(absent.items, absent.count);
         notes_add(&job->notes, NONE,
                   "no log from %s (%zu of %d), so messages to and from there "
-                  "have only one end",
+                  "have only one end; if those logs lie in other folders, name them all: "
+                  "mpiprof merge DIR1 DIR2 ...",
                   names, absent.count, job->size);
         free(names);
     }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "merge/input/binary.h"
 #include "merge/input/debug_info.h"
+#include "timeline/schema.h"
 
 static const char *keep_text(struct sites *sites, const char *text)
 {
@@ -21,7 +22,8 @@ int64_t sites_add_module(struct sites *sites, struct module module)
     if (!*module.build_id)
         hash = hash_mix(hash_mix(hash, (uint64_t)module.size), (uint64_t)module.mtime_ns);
     int64_t count = (int64_t)sites->modules.count;
-    int64_t number = *map_at(&sites->module_by_hash, hash, count);
+    module.id = schema_hash(hash);
+    int64_t number = *map_at(&sites->module_by_id, (uint64_t)module.id, count);
     if (number == count) {
         module.path = keep_text(sites, module.path);
         module.build_id = keep_text(sites, module.build_id);
@@ -30,14 +32,39 @@ int64_t sites_add_module(struct sites *sites, struct module module)
     return number;
 }
 
+static uint64_t site_hash(int64_t module, int64_t address)
+{
+    return hash_mix(hash_mix(0, (uint64_t)module), (uint64_t)address);
+}
+
 int64_t sites_add(struct sites *sites, int64_t module, int64_t address)
 {
-    uint64_t hash = hash_mix(hash_mix(0, (uint64_t)module), (uint64_t)address);
     int64_t count = (int64_t)sites->all.count;
-    int64_t number = *map_at(&sites->site_by_hash, hash, count);
+    int64_t number = *map_at(&sites->site_by_hash, site_hash(module, address), count);
     if (number == count)
         VEC_PUSH(&sites->all, (struct site){.module = module, .address = address});
     return number;
+}
+
+/* NULL unless it has more detail than that. */
+static const struct resolved_site *recall(const struct sites *sites, int64_t module_id,
+                                          int64_t address, int detail)
+{
+    const int64_t *place = map_find(&sites->remembered_by_hash, site_hash(module_id, address));
+    const struct resolved_site *site = place ? &sites->remembered.items[*place] : NULL;
+    return site && sites_detail(site->function, site->file) > detail ? site : NULL;
+}
+
+void sites_remember(struct sites *sites, int64_t module_id, int64_t address,
+                    struct resolved_site site)
+{
+    if (recall(sites, module_id, address, sites_detail(site.function, site.file) - 1))
+        return;
+    *map_at(&sites->remembered_by_hash, site_hash(module_id, address), 0) =
+        (int64_t)sites->remembered.count;
+    VEC_PUSH(&sites->remembered,
+             (struct resolved_site){keep_text(sites, site.text), keep_text(sites, site.function),
+                                    keep_text(sites, site.file), site.line});
 }
 
 /* The caller frees the result. */
@@ -66,11 +93,12 @@ static int short_length(const char *function)
     return (int)strlen(function);
 }
 
-/* `binary` and `debug_info` may be NULL. */
-static void describe(const struct site *site, const struct module *module,
+/* `binary` and `debug_info` may be NULL. Returns whether an earlier merge's answer was better. */
+static bool describe(const struct sites *sites, const struct site *site,
                      const struct binary *binary, struct debug_info *debug_info,
                      struct parcel *answers)
 {
+    const struct module *module = &sites->modules.items[site->module];
     uint64_t address = (uint64_t)site->address, call = address - 1; /* that is where it returns */
     struct location at = {.line = -1};
     if (debug_info)
@@ -86,12 +114,17 @@ static void describe(const struct site *site, const struct module *module,
         text = memory_format("%.*s+0x%" PRIx64, length, function, address - at.function_address);
     else
         text = memory_format("%s+0x%" PRIx64, path_base_name(module->path), address);
-    parcel_put_text(answers, text);
-    parcel_put_text(answers, function);
-    parcel_put_text(answers, at.file ? at.file : "");
-    parcel_put_number(answers, at.line);
+    struct resolved_site found = {text, function, at.file ? at.file : "", at.line};
+    const struct resolved_site *better =
+        recall(sites, module->id, site->address, sites_detail(found.function, found.file));
+    const struct resolved_site *best = better ? better : &found;
+    parcel_put_text(answers, best->text);
+    parcel_put_text(answers, best->function);
+    parcel_put_text(answers, best->file);
+    parcel_put_number(answers, best->line);
     free(function);
     free(text);
+    return better != NULL;
 }
 
 static void describe_module(const struct sites *sites, const struct module *module,
@@ -100,15 +133,19 @@ static void describe_module(const struct sites *sites, const struct module *modu
     struct binary binary;
     enum binary_state state = binary_open(&binary, module);
     struct debug_info *debug_info = state == BINARY_SAME ? debug_info_open(module->path) : NULL;
+    size_t count = 0, recalled = 0;
     VEC_EACH (&sites->all, site) {
         if (site->module != module - sites->modules.items)
             continue;
         parcel_put_number(answers, site - sites->all.items);
-        describe(site, module, state == BINARY_SAME ? &binary : NULL, debug_info, answers);
+        count++;
+        recalled +=
+            describe(sites, site, state == BINARY_SAME ? &binary : NULL, debug_info, answers);
     }
-    if (state != BINARY_SAME)
-        notes_add(notes, -1, "%s %s, so its call sites are shown as offsets", module->path,
-                  state == BINARY_GONE ? "cannot be read here" : "has changed since the run");
+    if (state != BINARY_SAME && (!recalled || recalled < count))
+        notes_add(notes, -1, "%s %s, so %sits call sites are shown as offsets", module->path,
+                  state == BINARY_GONE ? "cannot be read here" : "has changed since the run",
+                  recalled ? "some of " : "");
     debug_info_close(debug_info);
     binary_close(&binary);
 }
@@ -143,6 +180,8 @@ void sites_free(struct sites *sites)
     VEC_FREE(&sites->modules);
     VEC_FREE(&sites->all);
     intern_free(&sites->texts);
-    map_free(&sites->module_by_hash);
+    VEC_FREE(&sites->remembered);
+    map_free(&sites->remembered_by_hash);
+    map_free(&sites->module_by_id);
     map_free(&sites->site_by_hash);
 }

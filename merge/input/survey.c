@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/hash.h"
+#include "base/map.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "merge/engine/pool.h"
 
@@ -55,6 +57,8 @@ static void take_fact(struct log_facts *facts, const struct log_record *record)
         facts->ancestors = record->worker;
     } else if (record->kind == LOG_END) {
         facts->has_end = true;
+    } else if (record->kind == LOG_POINT) {
+        facts->calls_init |= record->point.role == ROLE_INIT;
     } else if (record->kind == LOG_SKIPPED) {
         facts->has_skips = true;
     } else if (record->kind == LOG_MPI_WORLD && record->mpi_world.size > MAX_RANKS) {
@@ -110,6 +114,38 @@ static void read_own_stream(struct source *source)
     timebase_free(&timebase);
 }
 
+static int64_t identify(const struct source *source)
+{
+    const struct log_process *process = &source->facts.process;
+    const int64_t marks[] = {process->rank, process->pid, process->unix_ns, process->raw_ns,
+                             source->file.first_crc};
+    uint64_t hash = hash_text(0, source->facts.host);
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        hash = hash_mix(hash, (uint64_t)marks[i]);
+    return schema_hash(hash);
+}
+
+/* A header need not give the cause. A count of lost events and half a block show it too. */
+static enum log_stop find_stop(const struct source *source)
+{
+    const struct log_file *file = &source->file;
+    if (source->facts.has_end && !file->cut_off)
+        return STOP_NONE;
+    return !file->stop && file->unwritten_events && file->cut_off ? STOP_WRITE_ERROR : file->stop;
+}
+
+const char *survey_name_stop(enum log_stop stop)
+{
+    static const char *const names[STOP_COUNT] = {
+        [STOP_NONE] = "",
+        [STOP_WRITE_ERROR] = "a write failed",
+        [STOP_DISK_FULL] = "disk full",
+        [STOP_QUOTA] = "disk quota exceeded",
+        [STOP_SIZE_LIMIT] = "file size limit (ulimit -f) reached",
+    };
+    return names[stop];
+}
+
 static void survey_log(struct source *source, const char *folder)
 {
     char *path = memory_format("%s/%s", folder, source->facts.name);
@@ -121,6 +157,9 @@ static void survey_log(struct source *source, const char *folder)
         return;
     source->facts.bytes = source->file.size;
     read_own_stream(source);
+    source->facts.id = identify(source);
+    source->facts.digest = schema_hash(source->file.digest);
+    source->facts.stop = find_stop(source);
     reader_suspend(&source->file);
 }
 
@@ -131,47 +170,41 @@ static void source_free(struct source *source)
     parcel_free(&source->digest);
 }
 
-/* The folder */
+/* The folders */
 
 struct entry {
     char *name;
+    int folder;
     int64_t bytes, mtime_s;
 };
 
 struct listing {
     VEC(struct entry) entries;
-    int errnum;
 };
 
 static int compare_entries(const void *a, const void *b)
 {
-    return strverscmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
+    const struct entry *first = a, *second = b;
+    int order = strverscmp(first->name, second->name);
+    return order ? order : COMPARE(first->folder, second->folder);
 }
 
-static bool is_log_name(const char *name)
+/* Returns 0, or an errno. */
+static int list_logs(struct listing *listing, const char *folder, int place)
 {
-    const char *suffix = strrchr(name, '.');
-    return suffix && strcmp(suffix, LOG_SUFFIX) == 0;
-}
-
-/* In the order of launch and rank, as far as the names tell it. */
-static struct listing list_logs(const char *folder)
-{
-    struct listing listing = {0};
     DIR *directory = opendir(folder);
     if (!directory)
-        return (struct listing){.errnum = errno};
+        return errno;
     for (const struct dirent *file; (file = readdir(directory));) {
         struct stat status = {0};
-        if (!is_log_name(file->d_name))
+        if (!path_has_suffix(file->d_name, LOG_SUFFIX))
             continue;
         fstatat(dirfd(directory), file->d_name, &status, 0);
-        VEC_PUSH(&listing.entries,
-                 (struct entry){memory_copy_text(file->d_name), status.st_size, status.st_mtime});
+        VEC_PUSH(&listing->entries, (struct entry){memory_copy_text(file->d_name), place,
+                                                   status.st_size, status.st_mtime});
     }
     closedir(directory);
-    VEC_SORT(&listing.entries, compare_entries);
-    return listing;
+    return 0;
 }
 
 static void listing_free(struct listing *listing)
@@ -181,10 +214,10 @@ static void listing_free(struct listing *listing)
     VEC_FREE(&listing->entries);
 }
 
-static struct source source_named(const char *name, int task)
+static struct source source_of(const struct entry *entry, int task)
 {
-    struct source source = {.facts.task = task};
-    snprintf(source.facts.name, sizeof source.facts.name, "%s", name);
+    struct source source = {.facts = {.folder = entry->folder, .task = task}};
+    snprintf(source.facts.name, sizeof source.facts.name, "%s", entry->name);
     return source;
 }
 
@@ -220,30 +253,56 @@ static void take_share(struct sources *own, const struct listing *listing, struc
             taker = loads[task] < loads[taker] ? task : taker;
         loads[taker] += 1 + listing->entries.items[i].bytes;
         if (taker == partners.task)
-            VEC_PUSH(own, source_named(listing->entries.items[i].name, team.task));
+            VEC_PUSH(own, source_of(&listing->entries.items[i], team.task));
     }
     free(loads);
 }
 
 struct round {
     struct source *sources;
-    const char *folder;
+    char *const *folders;
 };
 
 static void survey_one(void *context, size_t item)
 {
     const struct round *round = context;
-    survey_log(&round->sources[item], round->folder);
+    struct source *source = &round->sources[item];
+    survey_log(source, round->folders[source->facts.folder]);
 }
 
 static int compare_sources(const void *a, const void *b)
 {
     const struct log_facts *first = a, *second = b;
     int order = strverscmp(first->name, second->name);
+    order = order ? order : COMPARE(first->folder, second->folder);
     return order ? order : COMPARE(first->task, second->task);
 }
 
-/* Adds the other tasks' logs. Two tasks read the same one if the folder changed as they looked. */
+/* A log may have been copied to another folder, and two tasks read the same one if a folder changed
+ * as they looked. */
+static void drop_copies(struct sources *sources)
+{
+    struct map places = {0};
+    size_t kept = 0;
+    VEC_EACH (sources, source) {
+        const struct log_facts *facts = &source->facts;
+        uint64_t key = facts->is_usable ? (uint64_t)facts->id : hash_text(0, facts->name);
+        size_t place = (size_t)*map_at(&places, key, (int64_t)kept);
+        struct source *other = &sources->items[place];
+        if (place == kept) {
+            sources->items[kept++] = *source;
+        } else if (facts->bytes > other->facts.bytes) {
+            source_free(other);
+            *other = *source;
+        } else {
+            source_free(source);
+        }
+    }
+    sources->count = kept;
+    map_free(&places);
+}
+
+/* Adds the other tasks' logs. */
 static void share_facts(struct sources *sources, struct team team)
 {
     struct parcel parcel = {0};
@@ -258,36 +317,39 @@ static void share_facts(struct sources *sources, struct team team)
     }
     parcel_free(&parcel);
     VEC_SORT(sources, compare_sources);
-    size_t kept = 0;
-    VEC_EACH (sources, source) {
-        if (kept && strcmp(sources->items[kept - 1].facts.name, source->facts.name) == 0)
-            source_free(source);
-        else
-            sources->items[kept++] = *source;
-    }
-    sources->count = kept;
 }
 
-int survey_folder(struct sources *sources, const char *folder, struct team team, int threads)
+static int list_folders(struct listing *listing, char *const *folders, struct team team)
 {
-    struct listing listing = list_logs(folder);
-    take_share(sources, &listing, team);
+    for (int place = 0; folders[place]; place++) {
+        int errnum = list_logs(listing, folders[place], place);
+        if (team_any(!errnum))
+            continue;
+        return team.task ? -1
+                         : fail(errnum,
+                                "cannot read the folder %s; name one that a run under mpiprof "
+                                "left, such as mpiprof-4711.0%s",
+                                folders[place],
+                                folders[1] ? ", with quotes around a path with spaces, and -o "
+                                             "before the timeline's name"
+                                           : "");
+    }
+    VEC_SORT(&listing->entries, compare_entries); /* by launch and rank, as far as names tell */
+    return 0;
+}
+
+int survey_folders(struct sources *sources, char *const *folders, struct team team, int threads)
+{
+    struct listing listing = {0};
+    int result = list_folders(&listing, folders, team);
+    if (result == 0) {
+        take_share(sources, &listing, team);
+        pool_run(threads, sources->count, survey_one, &(struct round){sources->items, folders});
+        share_facts(sources, team);
+        drop_copies(sources);
+    }
     listing_free(&listing);
-    pool_run(threads, sources->count, survey_one, &(struct round){sources->items, folder});
-    share_facts(sources, team);
-    if (sources->count)
-        return 0;
-    if (team.task)
-        return -1;
-    if (listing.errnum)
-        return fail(listing.errnum,
-                    "cannot read the folder %s; name one that a run under mpiprof "
-                    "left, such as mpiprof-4711.0",
-                    folder);
-    return fail(0,
-                "%s holds no logs (*" LOG_SUFFIX "); name the folder that a run under mpiprof "
-                "left. A program that makes no MPI, CUDA or NVTX call leaves none",
-                folder);
+    return result;
 }
 
 static int compare_newest_first(const void *a, const void *b)
@@ -300,11 +362,12 @@ static int compare_newest_first(const void *a, const void *b)
 bool survey_peek(const char *folder, struct log_facts *facts)
 {
     enum { MAX_LOOKS = 8 }; /* for one with MPI, among those of helper processes */
-    struct listing listing = list_logs(folder);
+    struct listing listing = {0};
+    list_logs(&listing, folder, 0);
     VEC_SORT(&listing.entries, compare_newest_first);
     *facts = (struct log_facts){0};
     for (size_t i = 0; i < listing.entries.count && i < MAX_LOOKS && !facts->has_mpi; i++) {
-        struct source source = source_named(listing.entries.items[i].name, 0);
+        struct source source = source_of(&listing.entries.items[i], 0);
         survey_log(&source, folder);
         if (source.facts.is_usable && (source.facts.has_mpi || !facts->is_usable))
             *facts = source.facts;

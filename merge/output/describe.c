@@ -39,6 +39,10 @@ static void put_rank(struct sheets *sheets, const struct rank *rank)
     put(sheets, COL_RANKS_CLOCK_OFFSET,
         rank ? clock_offset(&job->solution->maps[rank->clock], rank->summary.first_ns) : NONE);
     put(sheets, COL_RANKS_CLOCK_ERROR, rank ? clock_error_of(job, rank) : NONE);
+    put_text(sheets, COL_RANKS_LOG_STOP, rank ? survey_name_stop(rank->source->facts.stop) : "");
+    put(sheets, COL_RANKS_LOG_ID, rank ? rank->source->facts.id : NONE);
+    put(sheets, COL_RANKS_LOG_BYTES, rank ? rank->source->facts.bytes : NONE);
+    put(sheets, COL_RANKS_LOG_DIGEST, rank ? rank->source->facts.digest : NONE);
 }
 
 static void list_ranks(struct sheets *sheets)
@@ -151,6 +155,9 @@ static void list_sites(struct sheets *sheets)
 {
     struct map seen = {0};
     VEC_EACH (&sheets->catalog->sites.all, site) {
+        put(sheets, COL_ADDRESSES_MODULE_ID, sheets->catalog->sites.modules.items[site->module].id);
+        put(sheets, COL_ADDRESSES_ADDRESS, site->address);
+        put(sheets, COL_ADDRESSES_SITE, site->text);
         if ((*map_at(&seen, (uint64_t)site->text, 0))++)
             continue;
         put(sheets, COL_SITES_SITE, site->text);

@@ -134,16 +134,6 @@ def test_the_output_file_sets_the_format(build):
     assert json.loads(Path("out.json").read_text())["run"]["ranks"] == 4
 
 
-def test_a_folder_is_merged_only_when_its_logs_are_newer(build):
-    report(build, ten_steps())
-    first = os.stat("logs.h5")
-    report(build, "logs/")
-    assert os.stat("logs.h5").st_mtime_ns == first.st_mtime_ns
-    os.utime(next(Path("logs").glob("*.mplog")), ns=(0, first.st_mtime_ns + 1))
-    report(build, "logs")
-    assert os.stat("logs.h5").st_mtime_ns != first.st_mtime_ns
-
-
 def test_a_timeline_of_other_logs_is_not_shown(build):
     finished(started(2, launch="1"), 10).write("first")
     finished(started(2, launch="1"), 20).write("copied")

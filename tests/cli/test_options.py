@@ -89,7 +89,7 @@ def test_a_job_makes_a_remark_once(any_mpi):
     ("stats run.h5", 127, "write: mpiprof report"),
     ("-o run.h5 merge logs", 127, "write: mpiprof merge"),
     ("report --ranks 0, 1 run.h5", 2, "but got: 1 run.h5; put quotes"),
-    ("merge my logs", 2, "but got: my logs; put quotes"),
+    ("merge my logs", 1, "with quotes around a path with spaces"),
     ("merge logs --out x", 2, "did you mean --output?"),
     ("merge logs -quiet", 2, "write --quiet"),
     ("merge logs -qvj0", 2, "--threads takes"),

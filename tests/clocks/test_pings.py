@@ -94,6 +94,7 @@ def test_another_rank_takes_over_from_the_pinger(launches):
 def test_the_others_stay_together_when_the_root_dies(launches):
     timeline = timeline_of(launches, "root-dies")
     assert truth.check(timeline, launches.epoch)[1].min() >= 0
+    (launches.folder / "root-dies.h5").unlink()  # else the merge would keep it, as knowing more
     for log in (launches.folder / "root-dies").glob("*.n0.*"):
         log.unlink()
     bounds = bounds_of(launches, "root-dies")

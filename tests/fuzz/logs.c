@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "merge/merge.h"
+#include "merge/job.h"
 #include "tests/fuzz/fuzz.h"
 #include "timeline/writer.h"
 
@@ -49,10 +49,9 @@ void writer_put_run(struct writer *writer, const char *command, int64_t origin_u
     EXPECT(command);
 }
 
-int writer_finish(struct writer *writer, struct timespec as_of)
+int writer_finish(struct writer *writer, bool is_wanted)
 {
-    (void)as_of;
-    EXPECT(writer->strings && writer->rows[TABLE_RANKS]);
+    EXPECT(is_wanted && writer->strings && writer->rows[TABLE_RANKS]);
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
         size_t rows = writer->rows[schema_columns[column].table];
         EXPECT(writer->chunks[column].count == (rows + CHUNK_ROWS - 1) / CHUNK_ROWS);
@@ -109,9 +108,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     }
     snprintf(paths[count], sizeof *paths, "%s/timeline.h5", folder);
     int64_t memory_bytes = size % 2 << 20; /* with none, all goes through scratch files */
-    merge_folder(
-        (struct merge_options){folder, paths[count], .memory_bytes = memory_bytes, .threads = 1},
-        team_join());
+    merge_folders((struct merge_options){(char *[]){folder, NULL}, paths[count],
+                                         .memory_bytes = memory_bytes, .threads = 1},
+                  team_join());
     for (size_t i = 0; i < count; i++)
         unlink(paths[i]);
     EXPECT(rmdir(folder) == 0);

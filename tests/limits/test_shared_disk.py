@@ -63,12 +63,11 @@ def test_a_tools_files_honour_the_umask(build, command, umask, expected):
 @pytest.mark.parametrize("plant", [os.symlink, os.link])
 def test_a_link_at_an_output_is_not_written_through(build, precious, command, plant):
     sample_job(steps=1).write("logs")
-    os.utime(precious, (0, 0))
-    for name in "out", "logs.h5":
-        plant(precious, name)
+    plant(precious, "out")
     result = make(build, command, "out")
-    if command == "otf2":
-        assert result.returncode == 1 and "exists already" in result.stderr
+    refusal = {"otf2": "exists already", "merge": "is not an mpiprof timeline"}.get(command)
+    if refusal:
+        assert result.returncode == 1 and refusal in result.stderr
     else:
         assert result.returncode == 0 and not Path("out").samefile(precious)
 

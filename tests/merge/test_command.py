@@ -12,7 +12,7 @@ import pytest
 
 from merge.checks import generate, merge
 from merge.sample import sample_job
-from support.commands import finish, our_lines, run, start, wait_until
+from support.commands import our_lines, run
 
 
 @pytest.fixture
@@ -45,7 +45,8 @@ def test_hdf5_s_own_tools_read_it(build, logs):
 
 
 @pytest.mark.parametrize("arguments, status, words", [
-    ([], 2, "one folder"), (["logs", "more"], 2, "one folder"),
+    ([], 2, "one folder"), (["logs", "out.h5"], 1, "-o before the timeline's name"),
+    (["logs", "logs", "--submit"], 2, "--submit takes one folder"),
     (["logs", "-j", "0"], 2, "--threads takes"),
     (["logs", "--fast"], 2, "unknown option --fast"), (["logs", "-o"], 2, "needs a value"),
     (["logs", "--memory=lots"], 2, "size"), (["logs", "-o", "logs/a.mplog"], 2, "name of a log"),
@@ -81,12 +82,12 @@ def test_a_file_system_that_refuses_locks(build, logs, errnum):
 @pytest.mark.parametrize("limit", [500, 20000, 300000])
 def test_a_full_disk_keeps_the_earlier_timeline(build, limit):
     generate(build, "logs", 4, 100000)
-    Path("logs.h5").write_text("earlier")
+    earlier = Path(build.merge("logs").path).read_bytes()
     result = run(build.mpiprof, "merge", "logs", status=1,
                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     line, = result.stderr.splitlines()
     assert "cannot write logs.h5: File too large" in line
-    assert files() == ["logs", "logs.h5"] and Path("logs.h5").read_text() == "earlier"
+    assert files() == ["logs", "logs.h5"] and Path("logs.h5").read_bytes() == earlier
 
 
 @pytest.fixture(scope="module")
@@ -105,15 +106,6 @@ def start_and_stop(build, logs, **options):
     return process
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_merge_leaves_nothing_under_the_final_name(build, long_logs, ending):
-    process = start(build.mpiprof, "merge", long_logs, "-j1", "-o", "out.h5")
-    wait_until(lambda: any(path.stat().st_size for path in Path().iterdir()))
-    process.send_signal(ending)
-    finish(process, status=-ending)
-    assert [name[:-16] for name in files()] == ["out.h5.partial-"] * (ending == signal.SIGKILL)
-
-
 def test_a_terminal_gets_a_bar_that_is_taken_away(build, long_logs):
     screen, terminal = pty.openpty()
     process = start_and_stop(build, long_logs, stderr=terminal)
@@ -126,13 +118,3 @@ def test_a_terminal_gets_a_bar_that_is_taken_away(build, long_logs):
     assert b"\rmpiprof: writing " in shown and b"%\r\x1b[Kmpiprof: wrote" in shown
     os.close(screen)
     os.close(terminal)
-
-
-def test_a_log_that_grows_during_the_merge_is_newer_than_the_timeline(build, long_logs):
-    process = start_and_stop(build, long_logs, stderr=subprocess.DEVNULL)
-    time.sleep(0.05)
-    log = next(long_logs.iterdir())
-    log.touch()
-    process.send_signal(signal.SIGCONT)
-    assert process.wait(timeout=60) == 0
-    assert Path("out.h5").stat().st_mtime_ns < log.stat().st_mtime_ns

@@ -122,7 +122,7 @@ def test_4096_ranks_with_few_open_files(build):
 def peak_kib(build, calls):
     generate(build, "logs", 2, calls, 1, 0, "gpu")
     result = run(sys.executable, "-S", "-c", PRINT_PEAK, build.mpiprof, "merge", "logs", "-j1",
-                 "--memory=1M", env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+                 "-o", f"{calls}.h5", "--memory=1M", env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
     assert "wrote" in result.stderr
     return int(result.stdout)
 

@@ -31,13 +31,17 @@ def compile_program(*options, compiler="cc", suffix="c"):
     run(compiler, *words, *options, source, "-o", "app")
 
 
-def write_logs():
+def site_in_program(rank):
     path = Path("app").resolve()
-    job = Job(1)
     build_id = "".join(re.findall(r"Build ID: (\w+)", run("readelf", "-n", path).stdout))
-    module = dict(text=str(path), build_id=job[0].process.string(build_id),
+    module = dict(text=str(path), build_id=rank.process.string(build_id),
                   size=path.stat().st_size, mtime_ns=path.stat().st_mtime_ns)
-    job[0].barrier(0, 1, site=(module, int(run(path).stdout)))
+    return module, int(run(path).stdout)
+
+
+def write_logs():
+    job = Job(1)
+    job[0].barrier(0, 1, site=site_in_program(job[0]))
     return job.write("logs")
 
 

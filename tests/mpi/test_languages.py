@@ -107,6 +107,7 @@ def test_a_changed_or_missing_binary_gives_module_and_offset(mpi):
     mpi.profile(1, "./app", "plain")
 
     def site():
+        Path("logs.h5").unlink(missing_ok=True)  # which would hand over its call sites
         return mpi.build.merge("logs").mpi.where(name="MPI_Allreduce").text("site")[0]
 
     assert re.match(r"(reduce|plain)\b", site())

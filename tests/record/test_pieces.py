@@ -17,7 +17,7 @@ def test_any_prefix_of_a_log_gives_a_prefix_of_its_calls(build, any_mpi):
     rows = []
     for length in lengths:
         log.write_bytes(content[:length])
-        timeline = build.merge("logs")
+        timeline = build.merge("logs", output=f"{length}.h5")
         rows.append(len(timeline.mpi))
         assert list(timeline.ranks["complete"]) == [0]
         assert list(timeline.mpi.text("name")) == list(whole.text("name")[:rows[-1]])
