@@ -14,12 +14,12 @@ static bool is_absent(const struct run *run, int64_t rank)
 
 static bool is_unfinished(const struct run *run, int64_t rank)
 {
-    return run->ranks[rank].recorded && !timeline_value(run->timeline, COL_RANKS_COMPLETE, rank);
+    return run->ranks[rank].died;
 }
 
 static bool has_losses(const struct run *run, int64_t rank)
 {
-    return timeline_value(run->timeline, COL_RANKS_DROPPED, rank) > 0;
+    return !run->ranks[rank].log_stop && timeline_value(run->timeline, COL_RANKS_DROPPED, rank) > 0;
 }
 
 static bool was_delayed(const struct run *run, int64_t rank)
@@ -32,14 +32,10 @@ static bool has_threads_overlap(const struct run *run, int64_t rank)
     return run->ranks[rank].selected && run->ranks[rank].threads_overlap;
 }
 
-/* The text follows "Rank 3" or "Ranks 0-3". Returns whether there was any such rank. */
-static bool add_caveat(struct results *results, const char *name,
-                       bool (*applies)(const struct run *run, int64_t rank), const char *text)
+/* The text follows "Rank 3" or "Ranks 0-3". Frees the list, and returns whether it had any. */
+static bool say_of_ranks(struct results *results, const char *name, struct rank_list ranks,
+                         const char *text)
 {
-    struct rank_list ranks = {0};
-    for (int rank = 0; rank < results->run->rank_count; rank++)
-        if (applies(results->run, rank))
-            VEC_PUSH(&ranks, rank);
     bool any = ranks.count;
     if (any) {
         const char *list = results_rank_list(results, ranks.items, ranks.count);
@@ -51,20 +47,57 @@ static bool add_caveat(struct results *results, const char *name,
     return any;
 }
 
+static bool add_caveat(struct results *results, const char *name,
+                       bool (*applies)(const struct run *run, int64_t rank), const char *text)
+{
+    struct rank_list ranks = {0};
+    for (int rank = 0; rank < results->run->rank_count; rank++)
+        if (applies(results->run, rank))
+            VEC_PUSH(&ranks, rank);
+    return say_of_ranks(results, name, ranks, text);
+}
+
+/* One caveat for each cause. Returns whether there was any. */
+static bool find_stops(struct results *results)
+{
+    enum { MOST_CAUSES = 8 };
+    const struct run *run = results->run;
+    struct map said = {0};
+    for (int first = 0; first < run->rank_count && said.count < MOST_CAUSES; first++) {
+        const char *cause = run->ranks[first].log_stop;
+        if (!cause || (*map_at(&said, (uintptr_t)cause, 0))++)
+            continue;
+        struct rank_list ranks = {0};
+        for (int rank = first; rank < run->rank_count; rank++)
+            if (run->ranks[rank].log_stop == cause)
+                VEC_PUSH(&ranks, rank);
+        say_of_ranks(results, "partial", ranks,
+                     results_format(results,
+                                    "ran on unrecorded, and the log ends here: %s. Make room, or "
+                                    "record less with --duration or --summary.",
+                                    cause));
+    }
+    bool any = said.count;
+    map_free(&said);
+    return any;
+}
+
 static void find_gaps(struct results *results)
 {
     const struct run *run = results->run;
     bool cut = run->window_kind == WINDOW_UNFINISHED;
     int64_t dropped = 0;
     for (int64_t rank = 0; rank < run->rank_count; rank++)
-        dropped += max64(0, timeline_value(run->timeline, COL_RANKS_DROPPED, rank));
+        dropped +=
+            has_losses(run, rank) ? timeline_value(run->timeline, COL_RANKS_DROPPED, rank) : 0;
+    bool stopped = find_stops(results);
     bool unfinished = add_caveat(
         results, "partial", is_unfinished,
         cut ? "did not finish (killed, crashed or still running), so the logs are incomplete. The "
               "figures stop where the first log ends."
             : "did not end normally (killed, crashed or still running), so the logs are "
               "incomplete.");
-    if (cut && !unfinished)
+    if (cut && !unfinished && !stopped)
         results_caveat(results, "partial",
                        "Not every rank recorded an MPI_Finalize. The "
                        "figures stop where the first log ends.");

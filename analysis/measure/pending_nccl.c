@@ -100,8 +100,7 @@ static bool can_end(struct searching *searching, const struct collective *call)
 
 static bool has_lasted(const struct run *run, const struct collective *call)
 {
-    return !timeline_value(run->timeline, COL_RANKS_COMPLETE, call->rank) &&
-           coverage_lasts(run, call->rank) &&
+    return run->ranks[call->rank].died && coverage_lasts(run, call->rank) &&
            run_log_period(run, call->rank).end_ns - call->time_ns >= STUCK_NS;
 }
 

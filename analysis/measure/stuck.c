@@ -34,7 +34,9 @@ static const char *describe_meeting(struct results *results, const struct meetin
         return results_format(results, "nobody: every member had entered%s", mismatch);
     const char *unless = "";
     VEC_EACH (missing, rank)
-        if (!coverage_lasts(results->run, *rank))
+        if (results->run->ranks[*rank].log_stop)
+            unless = ", unless that happened after the end of a log";
+        else if (!coverage_lasts(results->run, *rank))
             unless = ", unless that happened outside a window";
     return results_format(
         results, "rank%s %s to enter it%s%s", format_plural((int64_t)missing->count),
@@ -115,7 +117,10 @@ static struct stuck outside_calls(const struct describing *describing, int64_t n
     const char *outside = run->mpi_points.count ? "outside MPI" : "in host code";
     struct stuck stuck = {
         "", exited ? "exited" : outside, "", describe_nccl(describing, number, ""), number, 1};
-    if (!coverage_lasts(run, number)) {
+    if (rank->log_stop) {
+        stuck.call =
+            results_format(results, "unknown, since its log ends early: %s", rank->log_stop);
+    } else if (!coverage_lasts(run, number)) {
         stuck.call = exited ? "exited" : "unknown, since its calls were not being kept";
     } else if (rank->mpi.first < rank->mpi.end) {
         const struct point *last = run_point(run, rank->mpi.end - 1);
@@ -125,6 +130,8 @@ static struct stuck outside_calls(const struct describing *describing, int64_t n
         int64_t left_ns = timeline_value(timeline, COL_MPI_START, rank->mpi.end - 1) +
                           timeline_value(timeline, COL_MPI_DURATION, rank->mpi.end - 1);
         stuck.ns = exited ? 0 : max64(0, timeline_value(timeline, COL_RANKS_END, number) - left_ns);
+    } else if (run->mpi_points.count && !exited) {
+        stuck.call = "in or just before MPI_Init";
     }
     return stuck;
 }
@@ -281,8 +288,7 @@ static bool ended_badly(const struct run *run)
     bool badly = timeline_rows(run->timeline, TABLE_PENDING) > 0 ||
                  timeline_rows(run->timeline, TABLE_CUDA_PENDING) > 0;
     for (int64_t rank = 0; rank < run->rank_count; rank++)
-        badly |=
-            run->ranks[rank].recorded && !timeline_value(run->timeline, COL_RANKS_COMPLETE, rank);
+        badly |= run->ranks[rank].died;
     return badly;
 }
 

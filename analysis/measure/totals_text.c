@@ -24,7 +24,8 @@ static void say_unopened(struct results *results)
     const struct run *run = results->run;
     struct rank_list ranks = {0};
     for (int rank = 0; rank < run->rank_count; rank++)
-        if (run->ranks[rank].recorded && !run->coverage.ranks[rank].all.count)
+        if (run->ranks[rank].recorded && !run->ranks[rank].log_stop &&
+            !run->coverage.ranks[rank].all.count)
             VEC_PUSH(&ranks, rank);
     if (ranks.count) {
         const char *list = results_rank_list(results, ranks.items, ranks.count);
@@ -115,9 +116,13 @@ int64_t totals_run_ns(const struct results *results)
 
 const char *totals_verdict(struct results *results)
 {
-    if (!mean_covered_ns(results->run, always))
-        return "There is no time to analyse: the window never opened.";
     const struct run *run = results->run;
+    for (int64_t rank = 0; rank < run->rank_count && !run->coverage.uses_totals; rank++)
+        if (run->ranks[rank].selected && run->ranks[rank].log_stop)
+            return "There is no time that all these ranks' logs hold, since some end early; choose "
+                   "other ranks with --ranks.";
+    if (!mean_covered_ns(run, always))
+        return "There is no time to analyse: the window never opened.";
     if (run->coverage.by_own_windows && !mean_covered_ns(run, run->coverage.whole))
         return "There is no time to analyse: all that was recorded lies in the start-up or the "
                "shutdown, such as MPI_Init. Choose a longer --duration, or another --delay.";

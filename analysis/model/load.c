@@ -192,6 +192,10 @@ static void load_ranks(struct run *run)
     for (int64_t number = 0; number < run->rank_count; number++) {
         struct rank_run *rank = &run->ranks[number];
         rank->recorded = timeline_value(run->timeline, COL_RANKS_RECORDED, number);
+        const char *stop = timeline_text(run->timeline, COL_RANKS_LOG_STOP, number);
+        rank->log_stop = *stop ? stop : NULL;
+        rank->died = rank->recorded && !rank->log_stop &&
+                     !timeline_value(run->timeline, COL_RANKS_COMPLETE, number);
         rank->mpi = timeline_rank_rows(run->timeline, TABLE_MPI, number);
         rank->cuda = timeline_rank_rows(run->timeline, TABLE_CUDA, number);
         rank->ranges = timeline_rank_rows(run->timeline, TABLE_RANGES, number);

@@ -46,7 +46,9 @@ struct knot {
 
 struct rank_run {
     bool recorded, selected;
-    bool threads_overlap;                   /* two were in MPI at once */
+    const char *log_stop; /* why its log ends while it ran on; or NULL */
+    bool died;            /* or still runs: its log has no end, and no such cause */
+    bool threads_overlap; /* two were in MPI at once */
     struct rows mpi, cuda, ranges, work[2]; /* work: by enum work_kind */
     int64_t finalize;                       /* its last MPI_Finalize in /mpi, or -1 */
 

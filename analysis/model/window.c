@@ -34,14 +34,27 @@ static int64_t find_finalize(const struct run *run, struct rows rows)
     return -1;
 }
 
+/* Without a call, a rank counts only if it died on its way into MPI. */
+static bool bounds_window(const struct run *run, int64_t number)
+{
+    const struct rank_run *rank = &run->ranks[number];
+    return rank->mpi.first < rank->mpi.end || (rank->died && coverage_lasts(run, number));
+}
+
+/* A log that could not be written further says nothing of the run's end. Its row of /windows limits
+ * the figures, and so only while its rank is selected. */
 static void choose_by_mpi(struct run *run)
 {
-    int64_t ready = INT64_MIN, last_entry = INT64_MIN, first_end = INT64_MAX;
+    int64_t ready = INT64_MIN, last_entry = INT64_MIN, first_end = INT64_MAX, last_stop = INT64_MIN;
     for (int64_t number = 0; number < run->rank_count; number++) {
         const struct rank_run *rank = &run->ranks[number];
-        if (rank->mpi.first == rank->mpi.end)
+        if (!bounds_window(run, number))
             continue;
         ready = max64(ready, ready_ns(run, number));
+        if (rank->log_stop && rank->finalize < 0) {
+            last_stop = max64(last_stop, run_log_period(run, number).end_ns);
+            continue;
+        }
         first_end = min64(first_end, run_log_period(run, number).end_ns);
         int64_t entry =
             rank->finalize < 0 ? INT64_MAX : run_get(run, COL_MPI_START, rank->finalize);
@@ -50,8 +63,10 @@ static void choose_by_mpi(struct run *run)
             run->last_finalize = number;
         }
     }
-    run->window_kind = last_entry == INT64_MAX ? WINDOW_UNFINISHED : WINDOW_MPI;
-    run->window = (struct period){ready, last_entry == INT64_MAX ? first_end : last_entry};
+    run->window_kind =
+        last_entry == INT64_MAX || last_stop > INT64_MIN ? WINDOW_UNFINISHED : WINDOW_MPI;
+    run->window =
+        (struct period){ready, last_entry == INT64_MAX ? first_end : max64(last_entry, last_stop)};
 }
 
 static void choose_without_mpi(struct run *run)

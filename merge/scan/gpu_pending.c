@@ -18,9 +18,10 @@ void gpu_take_stuck(struct scan *scan, int64_t ticks, const struct log_cuda_stuc
 
 void gpu_add_stuck(struct scan *scan)
 {
+    bool ran_on = scan->rank->source->facts.stop; /* so the call may well have returned */
     VEC_EACH (&scan->stuck_calls, call) {
         int64_t start_ns, end_ns;
-        if (!call->logged.name || !gpu_place(scan, call->ticks, 0, &start_ns, &end_ns))
+        if (ran_on || !call->logged.name || !gpu_place(scan, call->ticks, 0, &start_ns, &end_ns))
             continue;
         struct cuda_row row = gpu_call(scan, call->logged.tid, call->logged.name, NEVER_RETURNED);
         scan_cover(scan, start_ns, start_ns);
@@ -45,7 +46,7 @@ static bool was_polling(const struct scan *scan, const struct cuda_row *last)
 void gpu_find_pending(struct scan *scan)
 {
     struct tape *calls = &scan->tables[TABLE_CUDA], *pending = &scan->tables[TABLE_CUDA_PENDING];
-    if (scan->rank->summary.complete && !scan->is_stuck_in_cuda)
+    if ((scan->rank->summary.complete || scan->rank->source->facts.stop) && !scan->is_stuck_in_cuda)
         return;
     bool *has_later_call = memory_zeroed(scan->thread_numbers.count, sizeof(bool));
     for (int64_t row = calls->count - 1; row >= 0; row--) {

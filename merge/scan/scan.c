@@ -13,6 +13,9 @@
 #include "merge/scan/totals.h"
 #include "merge/scan/tracks.h"
 
+/* Every thread's events reach the log four times a second, and the GPU's soon after. */
+#define FLUSH_GRACE_NS INT64_C(1000000000)
+
 /* Stream 0 */
 
 static void take_ping(struct scan *scan, const struct log_ping *ping)
@@ -104,6 +107,8 @@ static bool step_thread(struct scan *scan, struct thread *thread)
         thread->has_gap = false;
         scan->order_is_lost = true;
         requests_forget(&scan->requests);
+        windows_lose(&scan->windows, thread->gap_ns,
+                     thread->has_call ? thread->call.start_ns : INT64_MAX);
         return thread->has_call;
     }
     if (!thread->is_inside) {
@@ -134,11 +139,27 @@ static void replay_threads(struct scan *scan, struct thread *threads, size_t cou
     VEC_FREE(&heap);
 }
 
+/* Of a log whose end is missing: the time up to which it has every thread's events. The clock is
+ * written before them, so it goes further. A thread that has long been silent lost none. */
+static int64_t whole_until_ns(struct scan *scan, const struct thread *threads, size_t count)
+{
+    int64_t flushed_ns = scan->clock_last_ns - FLUSH_GRACE_NS;
+    int64_t latest_ns = scan->clock_first_ns, until_ns = scan->clock_last_ns - 1;
+    for (const struct thread *thread = threads; thread < threads + count; thread++) {
+        int64_t last_ns = thread_last_ns(thread);
+        latest_ns = larger(latest_ns, last_ns);
+        until_ns = smaller(until_ns, larger(last_ns, flushed_ns));
+    }
+    return smaller(until_ns, latest_ns);
+}
+
 static void read_threads(struct scan *scan)
 {
     size_t count = scan->rank->source->file.streams.count - 1;
     struct thread *threads = memory_zeroed(count, sizeof *threads);
     replay_threads(scan, threads, count);
+    if (scan->rank->source->facts.stop || scan->rank->source->file.unwritten_events)
+        windows_lose(&scan->windows, whole_until_ns(scan, threads, count), INT64_MAX);
     for (size_t i = 0; i < count; i++) {
         pending_collect(scan, &threads[i]);
         ranges_abandon(scan, &threads[i].ranges, scan->rank->summary.last_ns);
@@ -158,7 +179,10 @@ static void note_losses(struct scan *scan)
     const struct log_file *file = &rank->source->file;
     const char *name = rank->source->facts.name;
     struct notes *notes = &rank->notes;
-    if (file->cut_off)
+    if (rank->source->facts.stop)
+        notes_add(notes, rank->number, "the log ends here: %s; the program ran on, unrecorded",
+                  survey_name_stop(rank->source->facts.stop));
+    else if (file->cut_off)
         notes_add(notes, rank->number, "%s is cut off inside a block; all before that is kept",
                   name);
     if (file->damaged_bytes || (scan->gaps && !file->unwritten_events))
@@ -210,8 +234,9 @@ static void read_log(struct scan *scan)
     walk_own_stream(scan, take_own);
     windows_prepare(scan);
     rank->summary.complete = rank->source->facts.has_end && !file->cut_off;
-    scan->end_is_lost = file->unwritten_events || (rank->source->facts.has_end &&
-                                                   (rank->summary.dropped || file->damaged_bytes));
+    scan->end_is_lost =
+        rank->source->facts.stop || file->unwritten_events ||
+        (rank->source->facts.has_end && (rank->summary.dropped || file->damaged_bytes));
     scan_thread_number(scan, rank->source->facts.process.pid);
     read_threads(scan);
     reader_suspend(file);

@@ -76,6 +76,11 @@ static inline int64_t larger(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+static inline int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
 /* Bounds a logged size or count, so that sums of them cannot wrap. */
 static inline int64_t amount_of(int64_t logged)
 {

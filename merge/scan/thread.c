@@ -55,13 +55,17 @@ static enum log_step next_step(struct thread *thread)
     return thread->step;
 }
 
+int64_t thread_last_ns(const struct thread *thread)
+{
+    return larger(thread->call.end_ns, timebase_ns(&thread->scan->timebase, thread->other_ticks));
+}
+
 static void note_gap(struct thread *thread)
 {
     if (thread->has_gap)
         return;
     thread->has_gap = true;
-    thread->gap_ns =
-        larger(thread->call.end_ns, timebase_ns(&thread->scan->timebase, thread->other_ticks));
+    thread->gap_ns = thread_last_ns(thread);
 }
 
 /* False if the point is not defined. Nothing is then known of the call, which makes it a gap. */

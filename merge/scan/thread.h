@@ -58,6 +58,9 @@ void thread_close(struct thread *thread);
 /* Reads up to the next call. If there is none, `call` still holds the last. */
 void thread_advance(struct thread *thread);
 
+/* The time of the last event that has been read. */
+int64_t thread_last_ns(const struct thread *thread);
+
 static inline int64_t thread_number(struct thread *thread)
 {
     return thread->number != NONE

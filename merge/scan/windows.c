@@ -116,6 +116,34 @@ static void add_row(struct scan *scan, struct window window, struct window withi
         TAPE_PUSH(&scan->tables[TABLE_WINDOWS], (struct window_row){start_ns, end_ns, is_detailed});
 }
 
+void windows_lose(struct windows *windows, int64_t start_ns, int64_t end_ns)
+{
+    if (start_ns < end_ns)
+        VEC_PUSH(&windows->losses, (struct window){start_ns, end_ns});
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct window *)a)->start_ns, ((const struct window *)b)->start_ns);
+}
+
+/* `*next_loss` keeps the place from one window to the next. */
+static void add_detailed_rows(struct scan *scan, struct window window, struct window detail,
+                              size_t *next_loss)
+{
+    const struct windows *windows = &scan->windows;
+    for (; *next_loss < windows->losses.count; ++*next_loss) {
+        struct window loss = windows->losses.items[*next_loss];
+        if (loss.start_ns >= window.end_ns)
+            break;
+        add_row(scan, (struct window){window.start_ns, loss.start_ns}, detail, true);
+        window.start_ns = larger(window.start_ns, loss.end_ns);
+        if (loss.end_ns >= window.end_ns)
+            break;
+    }
+    add_row(scan, window, detail, true);
+}
+
 void windows_finish(struct scan *scan)
 {
     struct windows *windows = &scan->windows;
@@ -129,15 +157,19 @@ void windows_finish(struct scan *scan)
             summed.start_ns = summed.end_ns - 1;
         detail.end_ns = summed.start_ns < detail.end_ns ? summed.start_ns : detail.end_ns;
     }
-    if (windows->is_summed && !windows->is_limited)
+    bool is_partial = windows->is_limited || windows->is_summed || windows->losses.count;
+    if (is_partial && !windows->is_limited)
         VEC_PUSH(&windows->all, (struct window){0, STILL_OPEN});
+    size_t next_loss = 0;
+    VEC_SORT(&windows->losses, compare_starts);
     VEC_EACH (&windows->all, window) {
-        add_row(scan, *window, detail, true);
+        add_detailed_rows(scan, *window, detail, &next_loss);
         add_row(scan, *window, summed, false);
     }
-    if ((windows->is_limited || windows->is_summed) && !scan->tables[TABLE_WINDOWS].count)
+    if (is_partial && !scan->tables[TABLE_WINDOWS].count)
         TAPE_PUSH(&scan->tables[TABLE_WINDOWS],
                   (struct window_row){summary->first_ns, summary->first_ns, !windows->is_summed});
     VEC_FREE(&windows->all);
+    VEC_FREE(&windows->losses);
     VEC_FREE(&windows->skipped);
 }

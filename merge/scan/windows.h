@@ -16,6 +16,7 @@ struct windows {
     VEC(struct window) all;
     int64_t last_edge_ns;
     struct window summed;
+    VEC(struct window) losses; /* in which it recorded, but the log lacks events */
 
     VEC(struct log_skipped) skipped;
     size_t next_skipped;
@@ -37,6 +38,9 @@ static inline bool windows_lost_tag(const struct windows *windows, int64_t tag)
 {
     return tag < windows->end_of_lost_tags && tag >= windows->first_lost_tag;
 }
+
+/* Events of this time are missing, so that it must not pass for time without any. */
+void windows_lose(struct windows *windows, int64_t start_ns, int64_t end_ns);
 
 /* Whether calls were still being kept when the log ended. */
 bool windows_end_in_detail(const struct windows *windows);
