@@ -9,6 +9,8 @@
 #include "record/sieve/sieve.h"
 
 static const int64_t period_ns = 250000000; /* the most that a kill loses */
+/* Short, so that a rank that is killed inside its first call, MPI_Init, has logged that call. */
+static const int64_t first_period_ns = 10000000;
 static const int64_t patience_ns = 10000000000;
 enum { PERIODS_PER_HEARTBEAT = 3 };
 
@@ -45,7 +47,7 @@ static void write_until_closing(void)
         int64_t now_ns = ticks_read_ns(CLOCK_MONOTONIC);
         enum batch_scope scope = asked != flushes_done ? BATCH_HEARTBEAT : BATCH_FULL_CHUNKS;
         if (now_ns >= due_ns) {
-            due_ns = now_ns + period_ns;
+            due_ns = now_ns + (periods ? period_ns : first_period_ns);
             bool beats = periods++ % PERIODS_PER_HEARTBEAT == 0 || scope == BATCH_HEARTBEAT;
             scope = beats ? BATCH_HEARTBEAT : BATCH_ALL;
         }

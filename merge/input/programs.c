@@ -2,8 +2,11 @@
 
 #include "base/hash.h"
 
+/* A log's last second may be missing, and hosts' wall clocks differ. */
+#define YOUNG_GRACE_NS INT64_C(2000000000)
+
 /* Only logs of one kind and size can belong to one program. */
-enum kind { KIND_MPI, KIND_LONELY_MPI, KIND_NO_MPI };
+enum kind { KIND_MPI, KIND_LONELY_MPI, KIND_NO_MPI, KIND_DIED_YOUNG };
 
 struct candidate {
     struct source *source;
@@ -16,6 +19,11 @@ struct candidate {
 
 struct candidates {
     struct candidate *items;
+    size_t count, capacity;
+};
+
+struct leaders {
+    const struct candidate **items;
     size_t count, capacity;
 };
 
@@ -118,20 +126,82 @@ static int compare_leaders(const void *a, const void *b)
     return order ? order : compare_starts(first, second);
 }
 
-/* A rank that died inside MPI_Init has a log that knows of no MPI. */
-static bool died_young(const struct candidate *log, const struct candidate *leader)
+/* A rank that ended inside MPI_Init has a log that knows of no MPI, and may be over before the
+ * others begin. If it was killed at once, the log does not even have that call. */
+static bool may_have_died_young(const struct candidate *log, const struct candidate *leader)
 {
-    return log->kind == KIND_NO_MPI && leader->kind != KIND_NO_MPI && log->size == leader->size &&
-           !log->source->facts.has_end && overlap_ns(log, leader) >= 0;
+    const struct log_facts *facts = &log->source->facts;
+    return log->size == leader->size &&
+           (facts->calls_init || (!facts->has_end && overlap_ns(log, leader) >= -YOUNG_GRACE_NS));
+}
+
+static uint64_t seat_key(const struct candidate *leader, int rank)
+{
+    return hash_mix(hash_mix(0, (uintptr_t)leader), (uint64_t)rank);
+}
+
+/* Of the programs that lack its rank, the nearest in time; or NULL. */
+static const struct candidate *find_vacancy(const struct candidate *log,
+                                            const struct leaders *leaders, const struct map *seats)
+{
+    const struct candidate *best = NULL;
+    VEC_EACH (leaders, leader)
+        if (may_have_died_young(log, *leader) && !map_find(seats, seat_key(*leader, log->rank)) &&
+            (!best || overlap_ns(log, *leader) > overlap_ns(log, best)))
+            best = *leader;
+    return best;
+}
+
+static struct leaders list_leaders(const struct candidates *candidates)
+{
+    struct leaders leaders = {0};
+    VEC_EACH (candidates, log)
+        if (log->leader == log)
+            VEC_PUSH(&leaders, log);
+    return leaders;
+}
+
+/* Once the logs with MPI are grouped, and the others are not. Those that show MPI_Init go first. */
+static void adopt_young(struct candidates *candidates)
+{
+    struct leaders leaders = list_leaders(candidates);
+    struct map seats = {0};
+    VEC_EACH (candidates, log)
+        if (log->leader)
+            map_at(&seats, seat_key(log->leader, log->rank), 0);
+    for (int calls_init = 1; calls_init >= 0; calls_init--) {
+        VEC_EACH (candidates, log) {
+            if (log->kind != KIND_NO_MPI || log->source->facts.calls_init != calls_init)
+                continue;
+            log->leader = find_vacancy(log, &leaders, &seats);
+            if (!log->leader)
+                continue;
+            log->kind = KIND_DIED_YOUNG;
+            map_at(&seats, seat_key(log->leader, log->rank), 0);
+        }
+    }
+    map_free(&seats);
+    VEC_FREE(&leaders);
+}
+
+/* Sorts the logs of this kind and the later ones, and groups those of this kind. */
+static void group_kind(struct candidates *candidates, enum kind kind)
+{
+    struct candidate *first = candidates->items, *end = first + candidates->count;
+    while (first < end && first->kind < kind)
+        first++;
+    if (first < end)
+        qsort(first, (size_t)(end - first), sizeof *first, compare_candidates);
+    for (size_t count; first < end && first->kind == kind; first += count) {
+        count = count_alike(first, end, compare_worlds);
+        group_world(first, first + count);
+    }
 }
 
 /* Programs are numbered in the order of their starts, those with MPI first. */
 static const struct candidate *pick_leader(struct job *job, const struct candidates *candidates)
 {
-    VEC(struct candidate *) leaders = {0};
-    VEC_EACH (candidates, log)
-        if (log->leader == log)
-            VEC_PUSH(&leaders, log);
+    struct leaders leaders = list_leaders(candidates);
     VEC_SORT(&leaders, compare_leaders);
     size_t best = 0, count = leaders.count;
     for (size_t i = 1; i < count; i++)
@@ -140,8 +210,6 @@ static const struct candidate *pick_leader(struct job *job, const struct candida
             best = i;
     best = job->options.program ? (size_t)job->options.program - 1 : best;
     const struct candidate *leader = best < count ? leaders.items[best] : NULL;
-    VEC_EACH (&leaders, other)
-        count -= leader && died_young(*other, leader);
     VEC_FREE(&leaders);
     if (!leader && job->team.task == 0)
         message_print("there is no program %zu; the launch ran %zu", best + 1, count);
@@ -161,7 +229,7 @@ static void take_program(struct job *job, const struct candidates *candidates,
     struct source **sources = memory_zeroed((size_t)job->size, sizeof *sources);
     const struct candidate *example = NULL;
     VEC_EACH (candidates, log) {
-        if ((log->leader == leader || died_young(log, leader)) && !sources[log->rank])
+        if (log->leader == leader && !sources[log->rank])
             sources[log->rank] = log->source;
         else if (!example)
             example = log;
@@ -215,12 +283,10 @@ int programs_choose(struct job *job, const char *launch)
             strcmp(source->facts.launch, launch) == 0)
             VEC_PUSH(&candidates, candidate_of(source));
     drop_workers_children(job, &candidates);
-    VEC_SORT(&candidates, compare_candidates);
-    for (size_t i = 0, count; i < candidates.count; i += count) {
-        struct candidate *first = &candidates.items[i];
-        count = count_alike(first, candidates.items + candidates.count, compare_worlds);
-        group_world(first, first + count);
-    }
+    group_kind(&candidates, KIND_MPI);
+    group_kind(&candidates, KIND_LONELY_MPI);
+    adopt_young(&candidates);
+    group_kind(&candidates, KIND_NO_MPI);
     const struct candidate *leader = pick_leader(job, &candidates);
     if (leader)
         take_program(job, &candidates, leader);

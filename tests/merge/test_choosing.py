@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from analysis.reports import report
 from merge.checks import merge
+from support.commands import run
 from synthetic import encoding
 from synthetic.logs import S, UNIX_NS, Job
 
@@ -66,6 +68,49 @@ def test_a_rank_that_died_in_mpi_init_is_kept(build):
     timeline = merge(build, job.write("logs"))
     assert calls_by_rank(timeline) == [1, 1] and list(timeline.pending["rank"]) == [1]
     assert not any("--program" in note for note in timeline.notes.text("text"))
+
+
+@pytest.mark.parametrize("lead_ms, has_call, exits", [
+    (60, True, False), (60, False, False), (60_000, True, False), (60, True, True)])
+def test_even_if_its_log_ends_before_the_others_begin(build, lead_ms, has_call, exits):
+    job = Job(2)
+    job[0].process.start_ns = lead_ms * 10**6
+    job[0].init(lead_ms, lead_ms + 5)
+    job[0].call("MPI_Abort", lead_ms + 6, None, "abort")
+    job[0].killed(lead_ms + 7)
+    if has_call:
+        job[1].init(0, None)
+    job[1].killed(1)
+    job[1].process.world, job[1].process.complete = None, exits
+    result = report(build, job)
+    assert [row["rank"] for row in result["stuck"]] == [0, 1] and result["run"]["time_ns"] == 0
+    assert result["stuck"][1]["call"] == ("MPI_Init" if has_call else "in or just before MPI_Init")
+
+
+def test_it_joins_the_program_that_lacks_it_and_a_killed_helper_joins_none(build):
+    program(calls=50).write("logs")
+    second = program(calls=2, start_s=1, pid=1)
+    second.write("logs", ranks=[0])
+    for pid, is_rank in (2, False), (3, True):
+        young = program(calls=0, start_s=0.5, pid=pid)
+        young[1].init(0, None) if is_rank else young[1].range("helping", 0, 1)
+        young[1].killed(1)
+        young[1].process.world = None
+        young.write("logs", ranks=[1])
+    assert calls_by_rank(merge(build, "logs")) == [50, 50]
+    timeline = merge(build, "logs", "--program", "2")
+    assert calls_by_rank(timeline) == [2, 1] and not len(timeline.ranges)
+
+
+def test_a_real_job_that_aborts_while_a_rank_is_in_mpi_init(build):
+    mpi, source = build.mpi("mpich"), Path(__file__).with_name("held-in-init.c")
+    run(mpi.tools["cc"], source, "-DTOOL", "-shared", "-fPIC", "-o", "libtool.so")
+    run(mpi.tools["cc"], source, "-L.", "-ltool", f"-Wl,-rpath,{Path.cwd()}", "-o", "app")
+    profiled = [build.mpiprof, "-o", "logs", "./app"]
+    run(*mpi.launcher(1), "sh", "-c", 'sleep 0.06; exec "$@"', "sh", *profiled, ":", "-n", 1,
+        *profiled, status=None)
+    aborted, held = report(build, "logs")["stuck"]
+    assert (aborted["call"], held["call"]) == ("MPI_Abort", "MPI_Init")
 
 
 def test_workers_without_mpi_are_ranks(build):
