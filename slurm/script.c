@@ -24,8 +24,8 @@ static const char body[] =
     "fi\n"
     "\n"
     "status=0\n"
-    "\"$mpiprof\" report \"$timeline\" --format text -o \"${timeline%.h5}.txt\" || status=$?\n"
-    "\"$mpiprof\" report \"$timeline\" --format html -o \"${timeline%.h5}.html\" || status=$?\n"
+    "\"$mpiprof\" report \"$timeline\" --format text --save || status=$?\n"
+    "\"$mpiprof\" report \"$timeline\" --format html --save || status=$?\n"
     "exit \"$status\"\n";
 
 static void print_assignment(FILE *file, const char *name, const char *value)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from merge.sample import sample_job
 from support.commands import our_lines, run, wait_until
 
 IN_A_STEP = {"SLURM_JOB_ID": 41, "SLURM_STEP_ID": 0, "SLURM_PROCID": 0, "SLURM_LOCALID": 0,
@@ -162,6 +163,18 @@ def test_the_merges_tasks_get_the_jobs_environment(build):
     result = run("/bin/sh", "logs/merge.sbatch", env=with_stand_ins({"SLURM_EXPORT_ENV": "NONE"}),
                  status=1)
     assert result.stdout == "ALL\n"
+
+
+def test_the_scripts_reports_leave_the_jobs_own_output_alone(build):
+    """As after `srun mpiprof -o logs ./app >logs.txt`."""
+    launch(build)
+    sample_job(steps=1).write("logs")
+    stand_in("#!/bin/sh\nexit 1", "srun")
+    for name in "logs.txt", "logs.html":
+        Path(name).write_text("results")
+    run("/bin/sh", "logs/merge.sbatch", env={"PATH": Path("bin").resolve()})
+    assert Path("logs.txt").read_text() == Path("logs.html").read_text() == "results"
+    assert "MPI_" in Path("logs-2.txt").read_text() and "<html" in Path("logs-2.html").read_text()
 
 
 def test_the_script_survives_a_failing_srun_and_a_failing_report(build):
