@@ -8,6 +8,7 @@
 
 #include "base/install.h"
 #include "base/memory.h"
+#include "base/stack.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/run.h"
@@ -32,7 +33,7 @@ static int print_version(void)
     return EXIT_OK;
 }
 
-int main(int argc, char **argv)
+static int run_command(int argc, char **argv)
 {
     const char *first = argc > 1 ? argv[1] : "";
     if (text_place_among("--version|-version|-v", first, strlen(first)) >= 0)
@@ -45,4 +46,23 @@ int main(int argc, char **argv)
         return run_tool(argv + 1);
     bool has_verb = strcmp(first, "run") == 0 || strcmp(first, "profile") == 0; /* nsys's */
     return run_program(argv + (argc > 0) + has_verb);
+}
+
+struct command {
+    int argc;
+    char **argv;
+    int status;
+};
+
+static void run_with_room(void *unrun)
+{
+    struct command *command = unrun;
+    command->status = run_command(command->argc, command->argv);
+}
+
+int main(int argc, char **argv)
+{
+    struct command command = {argc, argv};
+    stack_call(run_with_room, &command);
+    return command.status;
 }

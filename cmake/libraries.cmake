@@ -28,3 +28,17 @@ mpiprof_optional_library(deflate_any HAVE_LIBDEFLATE libdeflate.h deflate)
 
 add_library(dw_any INTERFACE)
 mpiprof_optional_library(dw_any HAVE_LIBDW elfutils/libdwfl.h dw)
+
+# The demangler is one C file of the compiler's libsupc++.a, linked in and hidden: loading a
+# libstdc++.so would decide which one the program's plugins get. Where a distribution leaves that
+# archive out, the tools link the shared library, and the collector uses the program's own.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a OUTPUT_VARIABLE archive
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+add_library(demangler INTERFACE)
+if(IS_ABSOLUTE "${archive}")
+  target_link_libraries(demangler INTERFACE ${archive})
+  target_link_options(demangler INTERFACE LINKER:-u,__cxa_demangle,--exclude-libs,libsupc++.a)
+else()
+  target_link_options(demangler INTERFACE
+    "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-Wl,--no-as-needed,-l:libstdc++.so.6>")
+endif()

@@ -11,6 +11,48 @@
 #define ABI_NAME "openmpi"
 typedef void *abi_session; /* older headers have no MPI_Session */
 
+/* Its predefined handles are the addresses of variables. */
+/* clang-format off */
+#define ABI_VARIABLES(X) \
+    X(ompi_mpi_byte) X(ompi_mpi_char) X(ompi_mpi_comm_null) X(ompi_mpi_comm_self) \
+    X(ompi_mpi_comm_world) X(ompi_mpi_datatype_null) X(ompi_mpi_double) X(ompi_mpi_float) \
+    X(ompi_mpi_int) X(ompi_request_null)
+/* clang-format on */
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, variable) ((type)real_mpi.variable)
+
+#else
+
+#define ABI_NAME "mpich"
+typedef int abi_session;
+#define ABI_VARIABLES(X)
+
+#endif
+
+/* What the wrappers ask MPI for themselves. */
+/* clang-format off */
+#define ABI_QUERIES(X) \
+    X(Cart_shift) X(Cartdim_get) X(Comm_get_parent) X(Comm_group) X(Comm_rank) \
+    X(Comm_remote_group) X(Comm_remote_size) X(Comm_size) X(Comm_test_inter) \
+    X(Dist_graph_neighbors_count) X(Error_class) X(Finalized) X(Get_library_version) \
+    X(Graph_neighbors_count) X(Group_free) X(Group_rank) X(Group_size) X(Group_translate_ranks) \
+    X(Initialized) X(Query_thread) X(Topo_test) X(Type_size_x)
+/* clang-format on */
+
+/* These are looked up, because the loader could bind them only in a global MPI. Making a plugin's
+ * MPI global would hand it the calls that other plugins mean for their own. */
+#define ABI_QUERY_FIELD(name) __typeof__(PMPI_##name) *(name);
+#define ABI_VARIABLE_FIELD(name) void *(name);
+struct real_mpi {
+    ABI_QUERIES(ABI_QUERY_FIELD)
+    ABI_VARIABLES(ABI_VARIABLE_FIELD)
+    int (*Group_from_session_pset)(abi_session, const char *, MPI_Group *); /* NULL before MPI 4 */
+};
+
+extern struct real_mpi real_mpi __attribute__((visibility("hidden")));
+
+#ifdef OPEN_MPI
+
 ALWAYS_INLINE int64_t abi_status_bytes(const MPI_Status *status)
 {
     return (int64_t)status->_ucount;
@@ -32,9 +74,6 @@ ALWAYS_INLINE int64_t abi_known_size(MPI_Datatype type)
 }
 
 #else
-
-#define ABI_NAME "mpich"
-typedef int abi_session;
 
 ALWAYS_INLINE int64_t abi_status_bytes(const MPI_Status *status)
 {

@@ -4,7 +4,7 @@ int64_t bytes_ask_size(MPI_Datatype type)
 {
     MPI_Count size = 0;
     if (type && type != MPI_DATATYPE_NULL)
-        PMPI_Type_size_x(type, &size);
+        real_mpi.Type_size_x(type, &size);
     return size > 0 ? size : 0;
 }
 
@@ -70,10 +70,10 @@ static int64_t grid_exchange(MPI_Comm comm, const struct parts *sent)
 {
     int dimensions = 0;
     int64_t sum = 0;
-    PMPI_Cartdim_get(comm, &dimensions);
+    real_mpi.Cartdim_get(comm, &dimensions);
     for (int dimension = 0; dimension < dimensions; dimension++) {
         int neighbors[2] = {MPI_PROC_NULL, MPI_PROC_NULL};
-        PMPI_Cart_shift(comm, dimension, 1, &neighbors[0], &neighbors[1]);
+        real_mpi.Cart_shift(comm, dimension, 1, &neighbors[0], &neighbors[1]);
         for (int side = 0; side < 2; side++)
             sum += neighbors[side] == MPI_PROC_NULL ? 0 : part_at(sent, 2 * dimension + side);
     }
@@ -83,13 +83,13 @@ static int64_t grid_exchange(MPI_Comm comm, const struct parts *sent)
 int64_t bytes_neighbor_exchange(MPI_Comm comm, const struct parts *sent)
 {
     int topology = MPI_UNDEFINED, destinations = 0, rank, sources, weighted;
-    PMPI_Topo_test(comm, &topology);
+    real_mpi.Topo_test(comm, &topology);
     if (topology == MPI_CART)
         return grid_exchange(comm, sent);
-    if (topology == MPI_GRAPH && PMPI_Comm_rank(comm, &rank) == MPI_SUCCESS)
-        PMPI_Graph_neighbors_count(comm, rank, &destinations);
+    if (topology == MPI_GRAPH && real_mpi.Comm_rank(comm, &rank) == MPI_SUCCESS)
+        real_mpi.Graph_neighbors_count(comm, rank, &destinations);
     if (topology == MPI_DIST_GRAPH)
-        PMPI_Dist_graph_neighbors_count(comm, &sources, &destinations, &weighted);
+        real_mpi.Dist_graph_neighbors_count(comm, &sources, &destinations, &weighted);
     return bytes_first(sent, destinations);
 }
 

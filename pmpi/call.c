@@ -67,7 +67,7 @@ int call_exit_failed(int code)
 bool call_is_truncation(int code)
 {
     int class;
-    return PMPI_Error_class(code, &class) == MPI_SUCCESS && class == MPI_ERR_TRUNCATE;
+    return real_mpi.Error_class(code, &class) == MPI_SUCCESS && class == MPI_ERR_TRUNCATE;
 }
 
 void call_probe_buffer(const void *buffer)

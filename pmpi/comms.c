@@ -44,11 +44,11 @@ static struct comm *describe(MPI_Comm handle)
     struct comm *comm = handle == MPI_COMM_NULL ? NULL : calloc(1, sizeof *comm);
     if (!comm)
         return NULL;
-    PMPI_Comm_rank(handle, &comm->shape.rank);
-    PMPI_Comm_size(handle, &comm->shape.size);
-    PMPI_Comm_test_inter(handle, &is_inter);
+    real_mpi.Comm_rank(handle, &comm->shape.rank);
+    real_mpi.Comm_size(handle, &comm->shape.size);
+    real_mpi.Comm_test_inter(handle, &is_inter);
     if (is_inter)
-        PMPI_Comm_remote_size(handle, &comm->shape.remote_size);
+        real_mpi.Comm_remote_size(handle, &comm->shape.remote_size);
     if (members_of(handle, is_inter, &comm->members))
         return comm;
     release(comm);

@@ -1,51 +1,8 @@
 #include "pmpi/library.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <link.h>
-#include <stdio.h>
 
-struct nth_object {
-    int countdown;
-    char name[PATH_MAX];
-};
-
-static int copy_nth_name(struct dl_phdr_info *object, size_t size, void *data)
-{
-    (void)size;
-    struct nth_object *nth = data;
-    if (nth->countdown--)
-        return 0;
-    snprintf(nth->name, sizeof nth->name, "%s", object->dlpi_name);
-    return 1;
-}
-
-static bool is_ours(const void *symbol)
-{
-    Dl_info found, core;
-    return dladdr(symbol, &found) && dladdr(shim_functions, &core) &&
-           found.dli_fbase == core.dli_fbase;
-}
-
-/* RTLD_NEXT misses a library that was loaded with RTLD_LOCAL, as Python loads them. Each object is
- * opened outside dl_iterate_phdr, which holds a lock of the loader's. */
-static void *find_anywhere(const char *name)
-{
-    void *symbol = dlsym(RTLD_NEXT, name);
-    for (int i = 1; !symbol; i++) {
-        struct nth_object nth = {.countdown = i};
-        if (!dl_iterate_phdr(copy_nth_name, &nth))
-            break;
-        void *handle = dlopen(nth.name, RTLD_NOLOAD | RTLD_LAZY);
-        if (!handle)
-            continue;
-        symbol = dlsym(handle, name);
-        if (symbol && is_ours(symbol))
-            symbol = NULL;
-        dlclose(handle);
-    }
-    return symbol;
-}
+#include "record/module.h"
 
 /* By symbols, because vendors rename the files. */
 static const char *abi_of(const struct library *library)
@@ -62,34 +19,58 @@ static const char *abi_of(const struct library *library)
     return NULL;
 }
 
-bool library_find(struct library *library)
+/* Whether the definition at `front` is that of a PMPI tool, which passes the real MPI's handles on.
+ * A serial stand-in calls no MPI, and a translating library has handles of its own for an MPI that
+ * it opens itself. */
+static bool is_tool_for(const void *front, const void *real)
 {
-    /* Tools define the functions that they watch, but hardly this one. A serial stand-in for MPI
-     * has no PMPI at all. */
+    struct module module;
+    if (!module_find(front, &module))
+        return false;
+    return dynamic_imports(&module.dynamic, "PMPI_") || dynamic_imports(&module.dynamic, "MPI_") ||
+           (dynamic_imports(&module.dynamic, "dlsym") && scope_is_initial(real));
+}
+
+static bool is_same_file(const void *one, const void *other)
+{
+    Dl_info first, second;
+    return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
+}
+
+/* The file in the way of the real MPI, if `name` leads to one. */
+static void *find_substitute(const struct scope *scope, const char *name, const void *real)
+{
+    void *front = scope_find(scope, name);
+    return front && !(real && (is_same_file(front, real) || is_tool_for(front, real))) ? front
+                                                                                       : NULL;
+}
+
+bool library_open(struct library *library, const struct scope *scope, const char *name)
+{
+    /* Tools define the functions that they watch, but hardly this one. */
+    void *real = scope_find(scope, "PMPI_Comm_rank");
+    void *substitute = find_substitute(scope, "MPI_Init", real);
+    if (!substitute)
+        substitute = find_substitute(scope, name, real);
+
     Dl_info info;
-    void *symbol = find_anywhere("PMPI_Comm_rank");
-    if (!symbol)
-        symbol = find_anywhere("MPI_Init");
-    if (!symbol || !dladdr(symbol, &info))
+    if (!(substitute || real) || !dladdr(substitute ? substitute : real, &info))
         return false;
     *library = (struct library){.handle = dlopen(info.dli_fname, RTLD_NOLOAD | RTLD_LAZY),
-                                .path = info.dli_fname};
-    library->abi = abi_of(library);
+                                .path = info.dli_fname,
+                                .base = info.dli_fbase,
+                                .is_whole = !substitute};
+    library->abi = substitute ? NULL : abi_of(library);
     return true;
+}
+
+void library_close(struct library *library)
+{
+    if (library->handle)
+        dlclose(library->handle);
 }
 
 any_function library_own(const struct library *library, const char *name)
 {
     return library->handle ? (any_function)dlsym(library->handle, name) : NULL;
-}
-
-any_function library_next(const struct library *library, const char *name)
-{
-    any_function next = (any_function)dlsym(RTLD_NEXT, name);
-    return next ? next : library_own(library, name);
-}
-
-void library_make_global(const struct library *library)
-{
-    dlopen(library->path, RTLD_NOLOAD | RTLD_LAZY | RTLD_GLOBAL);
 }

@@ -30,13 +30,14 @@ static bool add_group(struct members *members, MPI_Group group, const MPI_Group 
 {
     int size = 0;
     uint64_t hash = 0;
-    PMPI_Group_size(group, &size);
+    real_mpi.Group_size(group, &size);
     int *ranks = calloc(2 * (size_t)size + 1, sizeof *ranks);
     bool known = ranks != NULL;
     for (int i = 0; known && i < size; i++)
         ranks[i] = ranks[size + i] = i;
     if (known && world)
-        known = PMPI_Group_translate_ranks(group, size, ranks, *world, ranks + size) == MPI_SUCCESS;
+        known =
+            real_mpi.Group_translate_ranks(group, size, ranks, *world, ranks + size) == MPI_SUCCESS;
     for (int i = 0; known && i < size; i++) {
         int64_t world_rank = ranks[size + i] == MPI_UNDEFINED ? -1 : ranks[size + i];
         hash = hash_mix(hash, (uint64_t)world_rank);
@@ -44,7 +45,7 @@ static bool add_group(struct members *members, MPI_Group group, const MPI_Group 
     }
     members->hash += hash;
     free(ranks);
-    PMPI_Group_free(&group);
+    real_mpi.Group_free(&group);
     return known;
 }
 
@@ -55,12 +56,12 @@ bool members_of(MPI_Comm comm, bool is_inter, struct members *members)
     if (!world_group(&world))
         return false;
     /* Translating takes some MPIs a time that is quadratic in the ranks. */
-    bool known = PMPI_Comm_group(comm, &group) == MPI_SUCCESS &&
+    bool known = real_mpi.Comm_group(comm, &group) == MPI_SUCCESS &&
                  add_group(members, group, comm == MPI_COMM_WORLD ? NULL : &world);
     if (known && is_inter)
-        known = PMPI_Comm_remote_group(comm, &group) == MPI_SUCCESS &&
+        known = real_mpi.Comm_remote_group(comm, &group) == MPI_SUCCESS &&
                 add_group(members, group, &world);
-    PMPI_Group_free(&world);
+    real_mpi.Group_free(&world);
     return known;
 }
 

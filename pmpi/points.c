@@ -34,7 +34,7 @@ static bool is_glue(enum function_id function, const struct module *module)
     const char *const marks[] = {"mpi_barrier_", "mpi_barrier_f08_", "_ZN3MPI4InitEv",
                                  shim_functions[function].profiling_name + 1};
     for (size_t i = 0; *module->name && i < sizeof marks / sizeof *marks; i++)
-        if (dynamic_defines(&module->dynamic, marks[i]))
+        if (dynamic_definition(&module->dynamic, marks[i]))
             return true;
     return false;
 }

@@ -110,7 +110,7 @@ COLD static enum outcome outcome_after_error(const struct batch *batch, int i,
                                              const MPI_Status *status, int code)
 {
     int class = MPI_ERR_OTHER;
-    PMPI_Error_class(code, &class);
+    real_mpi.Error_class(code, &class);
     if (class == MPI_ERR_IN_STATUS && status)
         code = status->MPI_ERROR;
     if (status && (code == MPI_SUCCESS || call_is_truncation(code)))

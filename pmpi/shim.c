@@ -1,5 +1,12 @@
-/* The exported stubs, and their binding. Binding takes no lock, because it uses the loader, whose
- * lock a constructor that calls MPI already holds: racing threads just store the same values. */
+/* The exported stubs, and where they lead: each caller to the library that it would reach without
+ * us, through our wrappers if that is the one MPI which is recorded.
+ *
+ * An MPI that the program started with is everyone's, so the stubs' slots are filled once. One that
+ * came by dlopen is only its own plugin's. The slots then stay unbound, and each call is routed by
+ * its return address, which takes a few nanoseconds more.
+ *
+ * Binding waits for no lock, because it uses the loader, whose lock a constructor that calls MPI
+ * already holds: racing threads just store the same values. */
 #include "pmpi/shim.h"
 
 #include <dlfcn.h>
@@ -7,9 +14,13 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/hash.h"
+#include "base/stack.h"
 #include "pmpi/absent.h"
 #include "pmpi/library.h"
 #include "record/hazard.h"
+#include "record/lookup.h"
+#include "record/module.h"
 #include "record/recorder.h"
 
 #define FACTS(number, name, role, flags) {"PMPI_" #name, role, flags},
@@ -23,7 +34,7 @@ struct slots {
     _Atomic(any_function) mpi, pmpi;
 };
 __attribute__((visibility("hidden"))) void shim_binder(void);
-any_function shim_resolve(_Atomic(any_function) *slot);
+any_function shim_resolve(_Atomic(any_function) *slot, const void *caller);
 
 #define UNBOUND(number, name, role, flags) {shim_binder, shim_binder},
 __attribute__((used)) struct slots shim_slots[FUNCTION_COUNT] = {MPI_FUNCTIONS(UNBOUND)};
@@ -35,67 +46,109 @@ MPI_FUNCTIONS(STUBS)
 __asm__(ARCH_BINDER("shim_binder", "shim_resolve"));
 _Static_assert(sizeof(struct slots) == 16, "the stubs compute their slots' addresses");
 
-static const struct wrapper *open_wrappers(const struct library *library)
+/* The recorded MPI */
+
+static _Atomic(const void *) recorded_base;
+static struct slots recorded_targets[FUNCTION_COUNT];
+static atomic_bool has_targets;
+
+static const struct wrapper *open_wrappers(const struct library *library, const struct scope *scope)
 {
     Dl_info core;
     char path[PATH_MAX];
-    if (!library->abi) {
-        recorder_warn_for_job(
-            "%s is not an MPI that mpiprof has wrappers for (Open MPI, MPICH and their "
-            "kin); the program runs on, and its MPI calls are not recorded",
-            library->path);
-        return NULL;
-    }
     const char *slash = dladdr(shim_slots, &core) ? strrchr(core.dli_fname, '/') : NULL;
     snprintf(path, sizeof path, "%.*slibmpiprof-%s.so",
              slash ? (int)(slash + 1 - core.dli_fname) : 0, slash ? core.dli_fname : "",
              library->abi);
-    library_make_global(library);
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const struct wrapper *found = handle ? dlsym(handle, WRAPPERS_SYMBOL) : NULL;
+    __typeof__(wrappers_start) *start = handle ? dlsym(handle, WRAPPERS_START) : NULL;
+    const struct wrapper *found = start ? start(scope) : NULL;
     if (!found)
         recorder_warn_for_job(
             "no wrappers for this %s (%s), so MPI calls are not recorded; build mpiprof "
             "with this MPI's mpicc on PATH",
-            library->abi, dlerror());
+            library->abi, start ? "it is older than MPI 3" : dlerror());
     return found;
 }
 
-static void fill_slots(const struct library *library, const struct wrapper *found)
+static void find_targets(const struct library *library, const struct scope *scope,
+                         const struct wrapper *found)
 {
     for (int i = 0; i < FUNCTION_COUNT; i++) {
         const char *name = shim_functions[i].profiling_name;
-        shim_next_pmpi[i] = library_next(library, name);
-        shim_next_mpi[i] = library_next(library, name + 1);
-    }
-    for (int i = 0; i < FUNCTION_COUNT; i++) {
-        any_function pmpi = shim_next_pmpi[i], mpi = shim_next_mpi[i];
+        any_function pmpi = shim_next_pmpi[i] = (any_function)scope_find(scope, name);
+        any_function mpi = shim_next_mpi[i] = (any_function)scope_find(scope, name + 1);
         if (found && pmpi) {
-            bool has_tool =
-                mpi && mpi != library_own(library, shim_functions[i].profiling_name + 1);
+            bool has_tool = mpi && mpi != library_own(library, name + 1);
             mpi = has_tool ? found[i].chained : found[i].direct;
             pmpi = found[i].direct;
         }
-        if (pmpi)
-            shim_slots[i].pmpi = pmpi;
-        if (mpi)
-            shim_slots[i].mpi = mpi;
+        recorded_targets[i].mpi = mpi;
+        recorded_targets[i].pmpi = pmpi;
+    }
+    has_targets = true;
+}
+
+static void fill_slots(void)
+{
+    for (int i = 0; i < FUNCTION_COUNT; i++) {
+        if (recorded_targets[i].pmpi)
+            shim_slots[i].pmpi = recorded_targets[i].pmpi;
+        if (recorded_targets[i].mpi)
+            shim_slots[i].mpi = recorded_targets[i].mpi;
     }
 }
 
-static void bind(void)
+static bool traces_mpi(void)
 {
-    struct library library;
-    const struct wrapper *found = NULL;
-    if (!library_find(&library))
-        return;
-    if (recorder_start() && (recorder_settings()->trace & TRACE_MPI))
-        found = open_wrappers(&library);
+    return recorder_start() && (recorder_settings()->trace & TRACE_MPI);
+}
+
+static void adopt(struct library *library, const struct scope *scope)
+{
+    const struct wrapper *found = traces_mpi() ? open_wrappers(library, scope) : NULL;
     if (!found)
         hazard_flags |= HAZARD_MPI_UNSEEN;
-    fill_slots(&library, found);
-    absent_hide();
+    find_targets(library, scope, found);
+    absent_hide(scope);
+    if (scope_is_initial(library->base))
+        fill_slots();
+    library->handle = NULL; /* kept open, so that the targets stay good */
 }
+
+/* Any other library's calls are passed through. */
+static void pass_over(const struct library *library, const struct scope *scope)
+{
+    static _Atomic(const void *) last_base;
+    if (atomic_exchange(&last_base, library->base) == library->base)
+        return;
+    hazard_flags |= HAZARD_MPI_UNSEEN;
+    if (library->is_whole || scope_is_initial(library->base))
+        absent_hide(scope); /* beside a stand-in in a plugin, a real MPI may yet come */
+    if (traces_mpi())
+        recorder_warn_for_job("%s is %s; the program runs on, and the calls to it are not recorded",
+                              library->path,
+                              library->abi ? "a second MPI in this process"
+                                           : "not an MPI that mpiprof has wrappers for (Open MPI, "
+                                             "MPICH and their kin)");
+}
+
+static bool is_recorded(const struct library *library)
+{
+    const void *first = NULL;
+    return library->abi && (atomic_compare_exchange_strong(&recorded_base, &first, library->base) ||
+                            first == library->base);
+}
+
+/* Routing */
+
+struct route {
+    int function;
+    bool profiling;
+    const void *caller;
+    any_function target; /* NULL if no library has the function */
+    bool is_recorded;
+};
 
 /* Stands in for a function that only we made seem to exist. */
 static int report_unavailable(void)
@@ -104,16 +157,106 @@ static int report_unavailable(void)
     return ERROR_IN_EVERY_ABI;
 }
 
-__attribute__((used)) any_function shim_resolve(_Atomic(any_function) *slot)
+static void find_target(void *unrouted)
+{
+    struct route *route = unrouted;
+    const char *name = shim_functions[route->function].profiling_name + !route->profiling;
+    struct scope scope;
+    struct library library;
+    scope_open(&scope, route->caller, name);
+    route->target = (any_function)scope_find(&scope, name);
+    if (library_open(&library, &scope, name)) {
+        route->is_recorded = is_recorded(&library);
+        if (!route->is_recorded)
+            pass_over(&library, &scope);
+        else if (!has_targets)
+            adopt(&library, &scope);
+        library_close(&library);
+    }
+    scope_close(&scope);
+    if (!route->target)
+        recorder_warn(
+            "the program called %s, which no MPI library in it has; it gets an error code", name);
+    dlerror(); /* our failed look-ups are none of the program's business */
+}
+
+/* Targets, by a slot and a return address or a file. Under no slot, the files that use the recorded
+ * MPI. */
+static struct lookup routes;
+
+static uint64_t route_key(const void *slot, const void *caller)
+{
+    unsigned unloads = atomic_load_explicit(&scope_unloads, memory_order_relaxed);
+    return hash_mix(hash_mix(unloads, (uintptr_t)slot), (uintptr_t)caller) | 1;
+}
+
+static void remember(uint64_t key, any_function target)
+{
+    static atomic_flag is_writing = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&is_writing))
+        return;
+    lookup_set(&routes, key, (uintptr_t)target);
+    atomic_flag_clear(&is_writing);
+}
+
+/* The target of a caller whose file does not use MPI at all: it called a function that ended in a
+ * jump to us. That function is taken to be in the file that made the thread's last call. */
+static void by_last_caller(void)
+{
+}
+
+static THREAD_LOCAL const void *last_caller;
+
+static bool uses_mpi(const struct dynamic *file)
+{
+    return dynamic_imports(file, "MPI_") || dynamic_imports(file, "PMPI_") ||
+           dynamic_definition(file, "MPI_Init");
+}
+
+/* The loader is asked once for a file that uses the recorded MPI, and once a function for another.
+ * Asking is slow, and clears an error that the program has yet to fetch with dlerror. */
+static any_function choose_target(const void *slot, struct route *route)
+{
+    struct module file = {0};
+    module_find(route->caller, &file);
+    uint64_t file_key = route_key(NULL, file.dynamic.entries);
+    uint64_t function_key = route_key(slot, file.dynamic.entries);
+    const struct slots *recorded = &recorded_targets[route->function];
+    const _Atomic(any_function) *wrapper = route->profiling ? &recorded->pmpi : &recorded->mpi;
+    if (lookup_find(&routes, file_key) && *wrapper)
+        return *wrapper;
+    if (lookup_find(&routes, function_key))
+        return (any_function)lookup_find(&routes, function_key);
+
+    bool is_direct = uses_mpi(&file.dynamic);
+    if (!is_direct && last_caller && last_caller != route->caller)
+        return by_last_caller;
+    stack_call(find_target, route);
+    bool is_wrapped = route->is_recorded && *wrapper;
+    any_function target = is_wrapped ? *wrapper : route->target;
+    if (is_direct && target)
+        remember(is_wrapped ? file_key : function_key, target);
+    return target ? target : (any_function)report_unavailable;
+}
+
+static __attribute__((cold, noinline)) any_function learn_route(_Atomic(any_function) *slot,
+                                                                const void *caller)
 {
     int saved_errno = errno;
-    bind();
-    dlerror(); /* our failed look-ups are none of the program's business */
+    size_t place = (size_t)(slot - &shim_slots->mpi);
+    any_function target = choose_target(slot, &(struct route){(int)(place / 2), place % 2, caller});
+    remember(route_key(slot, caller), target);
     errno = saved_errno;
-    if (*slot != shim_binder)
-        return *slot;
-    size_t function = (size_t)((char *)slot - (char *)shim_slots) / sizeof *shim_slots;
-    message_print("the program called %s, which no MPI library in it has; it gets an error code",
-                  shim_functions[function].profiling_name + 1);
-    return (any_function)report_unavailable;
+    return target;
+}
+
+__attribute__((used)) any_function shim_resolve(_Atomic(any_function) *slot, const void *caller)
+{
+    any_function target = (any_function)lookup_find(&routes, route_key(slot, caller));
+    if (!target)
+        target = learn_route(slot, caller);
+    if (target == by_last_caller && last_caller && last_caller != caller)
+        return shim_resolve(slot, last_caller);
+    last_caller = caller;
+    return target;
 }

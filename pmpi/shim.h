@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "function_list.h"
+#include "record/scope.h"
 #include "record/stream.h"
 
 #define FUNCTION_CONSTANT(number, name, role, flags) FUNCTION_##name,
@@ -38,11 +39,14 @@ struct shim_thread {
 
 extern THREAD_LOCAL struct shim_thread shim_thread CORE_EXPORT(shim_thread);
 
-/* What each wrapper library exports, as WRAPPERS_SYMBOL. */
 struct wrapper {
     any_function direct;  /* records, and calls the next PMPI_x */
     any_function chained; /* records, and calls the next MPI_x */
 };
 
-#define WRAPPERS_SYMBOL "mpiprof_wrappers"
-extern const struct wrapper wrappers[FUNCTION_COUNT] CORE_EXPORT(wrappers);
+extern const struct wrapper wrappers[FUNCTION_COUNT];
+
+/* What each wrapper library exports, as WRAPPERS_START. It finds the functions that the wrappers
+ * themselves call, and returns `wrappers`, or NULL if the scope lacks one. */
+#define WRAPPERS_START "mpiprof_wrappers_start"
+const struct wrapper *wrappers_start(const struct scope *scope) CORE_EXPORT(wrappers_start);

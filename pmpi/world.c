@@ -1,6 +1,5 @@
 #include "pmpi/world.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -17,31 +16,28 @@ static int session_count;
 
 static bool session_group(MPI_Group *group)
 {
-    /* By name, because the library may be newer or older than the header. */
-    int (*from_set)(abi_session, const char *, MPI_Group *) =
-        (int (*)(abi_session, const char *, MPI_Group *))dlsym(RTLD_DEFAULT,
-                                                               "PMPI_Group_from_session_pset");
     lock_take(&lock);
     bool open = session_count > 0;
     abi_session session = sessions[0];
     lock_release(&lock);
-    return open && from_set && from_set(session, "mpi://WORLD", group) == MPI_SUCCESS;
+    return open && real_mpi.Group_from_session_pset &&
+           real_mpi.Group_from_session_pset(session, "mpi://WORLD", group) == MPI_SUCCESS;
 }
 
 bool world_group(MPI_Group *group)
 {
     int initialized = 0, finalized = 0;
-    PMPI_Initialized(&initialized);
-    PMPI_Finalized(&finalized);
-    return initialized && !finalized ? PMPI_Comm_group(MPI_COMM_WORLD, group) == MPI_SUCCESS
+    real_mpi.Initialized(&initialized);
+    real_mpi.Finalized(&finalized);
+    return initialized && !finalized ? real_mpi.Comm_group(MPI_COMM_WORLD, group) == MPI_SUCCESS
                                      : session_group(group);
 }
 
 static void record_library(void)
 {
-    char version[8192] = ""; /* the largest MPI_MAX_LIBRARY_VERSION_STRING of any ABI */
+    static char version[8192]; /* the largest MPI_MAX_LIBRARY_VERSION_STRING of any ABI */
     int length;
-    PMPI_Get_library_version(version, &length);
+    real_mpi.Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = '\0';
     for (char *tab = version; (tab = strchr(tab, '\t'));)
         *tab = ' ';
@@ -66,9 +62,9 @@ static void record_world(bool spawned)
     int rank = 0, size = 1;
     if (atomic_exchange(&recorded, true) || !world_group(&world))
         return;
-    PMPI_Group_rank(world, &rank);
-    PMPI_Group_size(world, &size);
-    PMPI_Group_free(&world);
+    real_mpi.Group_rank(world, &rank);
+    real_mpi.Group_size(world, &size);
+    real_mpi.Group_free(&world);
 
     recorder_define(&(struct log_record){
         .kind = LOG_MPI_WORLD, .text = ABI_NAME, .mpi_world = {rank, size, spawned}});
@@ -87,8 +83,8 @@ void world_begin(void)
 {
     int saved_errno = errno, level = MPI_THREAD_MULTIPLE;
     MPI_Comm parent = MPI_COMM_NULL;
-    PMPI_Query_thread(&level);
-    PMPI_Comm_get_parent(&parent);
+    real_mpi.Query_thread(&level);
+    real_mpi.Comm_get_parent(&parent);
     hazard_mpi_thread = launch_thread_id();
     if (level > MPI_THREAD_FUNNELED)
         hazard_flags |= HAZARD_MPI_THREADS;

@@ -9,6 +9,6 @@ add_subdirectory(sieve)
 
 # The preloaded library. pmpi/ adds its shim to it.
 mpiprof_guest_library(core mpiprof conditions.c farewell.c lock.c module.c output.c polls.c queue.c
-                      quota.c recorder.c spawn.c stream.c ticks.c writer.c)
+                      quota.c recorder.c scope.c spawn.c stream.c ticks.c writer.c)
 target_link_libraries(core PRIVATE ping sieve launch log_format ${CMAKE_DL_LIBS})
 target_link_options(core PRIVATE LINKER:--no-undefined)

@@ -98,8 +98,9 @@ static inline void *const *arch_return_slot(const void *frame)
     ".size " name ", . - " name "\n"       \
     ".popsection\n"
 
-/* Assembly for a hidden function `name` that calls `void *resolve(slot)` and jumps to the result
- * with the original arguments. No MPI function that we export takes a floating-point one. */
+/* Assembly for a hidden function `name` that calls `void *resolve(slot, return_address)` and jumps
+ * to the result with the original arguments. No function that we export takes a floating-point one.
+ */
 #define ARCH_BINDER(name, resolve)                        \
     ".pushsection .text\n"                                \
     ".globl " name "\n"                                   \
@@ -112,6 +113,7 @@ static inline void *const *arch_return_slot(const void *frame)
     "    .cfi_adjust_cfa_offset 8\n"                      \
     ".endr\n"                                             \
     "    mov %r11, %rdi\n"                                \
+    "    mov 56(%rsp), %rsi\n"                            \
     "    call " resolve "\n"                              \
     "    mov %rax, %r11\n"                                \
     ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi\n"    \

@@ -1,16 +1,17 @@
 #include "record/dynamic.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 struct dynamic dynamic_of(const struct dl_phdr_info *loaded)
 {
     struct dynamic dynamic = {0};
-    const ElfW(Dyn) *entry = NULL;
     for (int i = 0; i < loaded->dlpi_phnum; i++)
         if (loaded->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            entry = (const ElfW(Dyn) *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
+            dynamic.entries = (ElfW(Dyn) *)(loaded->dlpi_addr + loaded->dlpi_phdr[i].p_vaddr);
 
-    for (; entry && entry->d_tag != DT_NULL; entry++) {
+    for (const ElfW(Dyn) *entry = dynamic.entries; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader has relocated these, except where the section is read-only. */
         uintptr_t address = entry->d_un.d_ptr;
         address += address < loaded->dlpi_addr ? loaded->dlpi_addr : 0;
@@ -28,6 +29,26 @@ struct dynamic dynamic_of(const struct dl_phdr_info *loaded)
             dynamic.gnu_hash = (const uint32_t *)address;
     }
     return dynamic.symbols && dynamic.names ? dynamic : (struct dynamic){0};
+}
+
+bool dynamic_holds(const struct dl_phdr_info *loaded, const void *address)
+{
+    uintptr_t in_file = (uintptr_t)address - loaded->dlpi_addr;
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && in_file - segment->p_vaddr < segment->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+ElfW(Dyn) * dynamic_next_entry(const struct dynamic *dynamic, ElfW(Dyn) * previous, int tag)
+{
+    ElfW(Dyn) *entry = previous ? previous + 1 : dynamic->entries;
+    for (; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry;
+    return NULL;
 }
 
 /* A GNU hash table: each bucket holds the first of its symbols, which stand together; the last has
@@ -63,22 +84,62 @@ size_t dynamic_symbol_count(const struct dynamic *dynamic)
     return bucket_end(&buckets, last);
 }
 
-static bool defines_among(const struct dynamic *dynamic, size_t first, size_t end, const char *name)
+static ElfW(Sym) *
+    definition_among(const struct dynamic *dynamic, size_t first, size_t end, const char *name)
 {
-    for (const ElfW(Sym) *symbol = dynamic->symbols + first; first++ < end; symbol++)
+    for (ElfW(Sym) *symbol = dynamic->symbols + first; first++ < end; symbol++)
         if (symbol->st_shndx != SHN_UNDEF && strcmp(dynamic->names + symbol->st_name, name) == 0)
-            return true;
-    return false;
+            return symbol;
+    return NULL;
 }
 
-bool dynamic_defines(const struct dynamic *dynamic, const char *name)
+ElfW(Sym) * dynamic_definition(const struct dynamic *dynamic, const char *name)
 {
     if (!dynamic->gnu_hash)
-        return defines_among(dynamic, 0, dynamic_symbol_count(dynamic), name);
+        return definition_among(dynamic, 0, dynamic_symbol_count(dynamic), name);
     struct buckets buckets = buckets_of(dynamic->gnu_hash);
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
     size_t first = buckets.count ? buckets.firsts[hash % buckets.count] : 0;
-    return defines_among(dynamic, first, bucket_end(&buckets, first), name);
+    return definition_among(dynamic, first, bucket_end(&buckets, first), name);
+}
+
+bool dynamic_imports(const struct dynamic *dynamic, const char *beginning)
+{
+    for (size_t i = 1, count = dynamic_symbol_count(dynamic); i < count; i++)
+        if (dynamic->symbols[i].st_shndx == SHN_UNDEF &&
+            strncmp(dynamic->names + dynamic->symbols[i].st_name, beginning, strlen(beginning)) ==
+                0)
+            return true;
+    return false;
+}
+
+/* What the loader left the page at `address` with; 0 if it is not in this object. */
+static int protection_at(const struct dl_phdr_info *loaded, uintptr_t address, uintptr_t page_bytes)
+{
+    int protection = 0;
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
+        uintptr_t begin = loaded->dlpi_addr + segment->p_vaddr, end = begin + segment->p_memsz;
+        if (segment->p_type == PT_GNU_RELRO && address >= (begin & -page_bytes) &&
+            address < (end & -page_bytes))
+            return PROT_READ;
+        if (segment->p_type == PT_LOAD && address >= begin && address < end)
+            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+void dynamic_overwrite(const struct dl_phdr_info *loaded, uintptr_t *word, uintptr_t value)
+{
+    uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
+    void *page = (void *)((uintptr_t)word & -page_bytes);
+    int protection = protection_at(loaded, (uintptr_t)word, page_bytes);
+    if (*word == value || !protection || (uintptr_t)word % sizeof *word ||
+        mprotect(page, page_bytes, protection | PROT_WRITE) < 0)
+        return;
+    *word = value;
+    mprotect(page, page_bytes, protection);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 struct dynamic {
+    ElfW(Dyn) * entries;
     ElfW(Sym) * symbols; /* NULL if the file has none */
     const char *names;
     const ElfW(Rela) * relocations;
@@ -15,7 +16,22 @@ struct dynamic {
 
 struct dynamic dynamic_of(const struct dl_phdr_info *loaded);
 
+/* Whether one of the file's segments holds the address. */
+bool dynamic_holds(const struct dl_phdr_info *loaded, const void *address);
+
+/* The first entry with this tag after `previous`, which may be NULL. NULL if there is none. */
+ElfW(Dyn) * dynamic_next_entry(const struct dynamic *dynamic, ElfW(Dyn) * previous, int tag);
+
 /* One past the last symbol that the file defines. */
 size_t dynamic_symbol_count(const struct dynamic *dynamic);
 
-bool dynamic_defines(const struct dynamic *dynamic, const char *name);
+/* The file's definition of a name, or NULL. */
+ElfW(Sym) * dynamic_definition(const struct dynamic *dynamic, const char *name);
+
+/* Whether the file uses a name that begins so, and leaves it to others to define. */
+bool dynamic_imports(const struct dynamic *dynamic, const char *beginning);
+
+/* Changes one word of a loaded file's tables, also on a read-only page. Call it from within
+ * dl_iterate_phdr, whose lock keeps two threads from changing one page's protection at once. Where
+ * the system forbids the change, the word stays. */
+void dynamic_overwrite(const struct dl_phdr_info *loaded, uintptr_t *word, uintptr_t value);

@@ -13,7 +13,7 @@
 #include "record/recorder.h"
 
 struct search {
-    uintptr_t address;
+    const void *address;
     struct module *module;
 };
 
@@ -38,11 +38,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *data)
     (void)size;
     struct search *search = data;
     const ElfW(Phdr) *segments = object->dlpi_phdr;
-    bool holds = false;
-    for (int i = 0; i < object->dlpi_phnum; i++)
-        holds |= segments[i].p_type == PT_LOAD &&
-                 search->address - object->dlpi_addr - segments[i].p_vaddr < segments[i].p_memsz;
-    if (!holds)
+    if (!dynamic_holds(object, search->address))
         return 0;
 
     *search->module = (struct module){
@@ -56,7 +52,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *data)
 
 bool module_find(const void *address, struct module *module)
 {
-    return dl_iterate_phdr(visit, &(struct search){(uintptr_t)address, module}) != 0;
+    return dl_iterate_phdr(visit, &(struct search){address, module}) != 0;
 }
 
 static void define(const struct module *module, int64_t id)

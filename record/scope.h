@@ -1,0 +1,37 @@
+/* What a name would mean to a caller if mpiprof were not preloaded.
+ *
+ * The loader looks first in the global scope: the program, what it links, and what was opened with
+ * RTLD_GLOBAL. A file that came by dlopen then looks in the libraries of that same dlopen. So in
+ * Python one module's MPI_Init may be MPICH's while another's is a serial stand-in's. Our own names
+ * are global, so both calls come to us, and we must tell them apart.
+ *
+ * All of these take the loader's lock, so hold none of ours. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "record/export.h"
+
+struct scope {
+    void *local;         /* a handle for the caller's own libraries, or NULL */
+    bool is_local_first; /* the caller was bound before a global library had the name */
+};
+
+/* Finds where the code at `caller` looks for `name` and its kin. A caller that could not have
+ * reached the name at all gets the first loaded library that has it. */
+void scope_open(struct scope *scope, const void *caller, const char *name);
+void scope_close(struct scope *scope);
+
+/* The definition that is not ours, or NULL. */
+void *scope_find(const struct scope *scope, const char *name) CORE_EXPORT(scope_find);
+
+/* Whether the address is in a file that the program started with. Such a file is global, comes
+ * before every plugin's libraries, and is never unloaded. */
+bool scope_is_initial(const void *address);
+
+/* Whether the address is in the core library. */
+bool scope_is_ours(const void *address);
+
+/* Grows whenever the program unloads a file, after which an address may mean something else. */
+extern atomic_uint scope_unloads CORE_EXPORT(scope_unloads);
