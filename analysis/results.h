@@ -93,6 +93,7 @@ struct shares {
 struct device_result {
     const char *uuid, *name, *host, *ranks;
     int64_t device, rank_count, first_rank;
+    int64_t traced_ns; /* the part of the window in which its work was recorded */
     int64_t kernel_ns, active_ns;
     int64_t idle_mpi_ns, idle_blocked_ns, idle_launching_ns, idle_computing_ns;
     double clock_mhz, power_watts; /* means; NaN if not sampled */

@@ -15,7 +15,10 @@
 
 enum { LINE_BYTES = 4096 };
 
+#define PREFIX "mpiprof: "
+
 static bool muted, is_pinned;
+static void (*listen_to)(const char *line);
 static struct stat pinned; /* zeroed if stderr was closed */
 
 static bool stderr_has_changed(void)
@@ -48,9 +51,11 @@ static void print_line(int errnum, const char *format, va_list arguments)
 
     const char *remedy = strstr(text, "; ");
     int cause_length = remedy ? (int)(remedy - text) : (int)strlen(text);
-    snprintf(line, sizeof line - 1, "mpiprof: %.*s%s%.200s%s", cause_length, text,
-             errnum ? ": " : "", errnum ? strerror(errnum) : "", text + cause_length);
+    snprintf(line, sizeof line - 1, PREFIX "%.*s%s%.200s%s", cause_length, text, errnum ? ": " : "",
+             errnum ? strerror(errnum) : "", text + cause_length);
     text_make_printable(line);
+    if (listen_to)
+        listen_to(line + strlen(PREFIX));
     size_t length = strlen(line);
     line[length++] = '\n';
     if (!stderr_has_changed())
@@ -77,6 +82,11 @@ void message_error(int errnum, const char *format, ...)
 void message_mute(bool mute)
 {
     muted = mute;
+}
+
+void message_listen(void (*listener)(const char *line))
+{
+    listen_to = listener;
 }
 
 void message_pin_stderr(void)

@@ -21,6 +21,9 @@ void message_error(int errnum, const char *format, ...) PRINTF_LIKE(2);
 /* While muted, lines are dropped: for the ranks that leave a shared mistake to one of them. */
 void message_mute(bool mute);
 
+/* From now on, the listener gets each line that is not muted, without "mpiprof: ". */
+void message_listen(void (*listener)(const char *line));
+
 /* From now on, lines are dropped while descriptor 2 is not the file that it is now. A program that
  * has closed its stderr gets that number for the next file that it opens, which may be its data. */
 void message_pin_stderr(void);

@@ -8,7 +8,7 @@
 #include "base/ranks.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cupti/make_way.h"
+#include "cupti/other_client.h"
 #include "record/worker.h"
 
 /* Takes over `value`. */
@@ -72,10 +72,33 @@ static enum injection inject_library(const char *variable, const char *name)
     return result;
 }
 
+static char *notes, *warnings;
+
+static void add_line(char **lines, const char *line)
+{
+    char *longer = memory_format("%s%s\n", *lines ? *lines : "", line);
+    free(*lines);
+    *lines = longer;
+}
+
+void inject_note(const char *line)
+{
+    add_line(&notes, line);
+}
+
 /* The recorder logs this, and the lowest rank prints it. */
 static void leave_warning(char *text)
 {
-    set_owned(LAUNCH_WARNING_VARIABLE, text);
+    add_line(&warnings, text);
+    free(text);
+}
+
+static void hand_lines_on(const char *variable, const char *lines)
+{
+    if (lines)
+        setenv(variable, lines, 1);
+    else
+        unsetenv(variable);
 }
 
 static void inject_cuda(const struct settings *settings, const struct launch *launch)
@@ -141,19 +164,13 @@ static char *next_step(const struct settings *settings, const char *folder)
 {
     if (folder[strlen(folder) - 1] == '.') /* the timeline is named after the folder itself */
         folder = settings->output;
-    char *timeline = memory_format("%s.h5", folder);
-    char *logs_word = memory_checked(text_shell_word(folder));
-    char *timeline_word = memory_checked(text_shell_word(timeline));
+    char *logs = memory_checked(text_shell_word(folder));
     char *self = memory_checked(text_shell_word(program_invocation_name));
-    char *text = settings->submit_merge
-                     ? memory_format("to look before the follow-up job has run: %s report %s", self,
-                                     logs_word)
-                     : memory_format("next: %s merge %s && %s report %s", self, logs_word, self,
-                                     timeline_word);
+    char *text = memory_format(
+        "%s: %s report %s",
+        settings->submit_merge ? "to look before the follow-up job has run" : "next", self, logs);
     free(self);
-    free(timeline_word);
-    free(logs_word);
-    free(timeline);
+    free(logs);
     return text;
 }
 
@@ -177,9 +194,10 @@ int inject_prepare(const struct settings *settings, const struct launch *launch,
         return -1;
     /* Or a program built with AddressSanitizer refuses to start. */
     extend_list("ASAN_OPTIONS", "verify_asan_link_order=0", false);
-    unsetenv(LAUNCH_WARNING_VARIABLE);
     inject_host_sources(settings, options->program);
     inject_cuda(settings, launch);
+    hand_lines_on(LAUNCH_NOTE_VARIABLE, notes);
+    hand_lines_on(LAUNCH_WARNING_VARIABLE, warnings);
     char workers[WORKER_TEXT_BYTES];
     worker_describe_variables(workers);
     setenv(WORKER_SEEN_VARIABLE, workers, 1);

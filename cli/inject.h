@@ -8,3 +8,6 @@
  * run without mpiprof. */
 int inject_prepare(const struct settings *settings, const struct launch *launch,
                    const struct options *options, const char *folder);
+
+/* Keeps a line that the launcher has printed, for the rank's log: its stderr may lead nowhere. */
+void inject_note(const char *line);

@@ -198,6 +198,7 @@ int run_program(char **words)
     char **given_environment = copy_environment();
     struct run run;
     launch_detect(&run.launch);
+    message_listen(inject_note);
     int status = read_settings(&run, words, true) < 0 ? EXIT_USAGE : EXIT_OK;
     message_mute(false);
     if (status == EXIT_USAGE) {

@@ -24,18 +24,18 @@ if(NOT HAVE_CUPTI)
   return()
 endif()
 
-target_sources(core PRIVATE make_way.c)
+target_sources(core PRIVATE other_client.c)
 
-mpiprof_guest_library(cuda_loader mpiprof-cuda loader.c warning.c)
-target_link_libraries(cuda_loader PRIVATE core ${CMAKE_DL_LIBS})
+mpiprof_guest_library(cuda_loader mpiprof-cuda loader.c unlist.c warning.c)
+target_link_libraries(cuda_loader PRIVATE core log_format ${CMAKE_DL_LIBS})
 
 mpiprof_guest_library(cuda_collector mpiprof-cuda${CUDA_MAJOR}
-  activity.c buffers.c calls.c captures.c collector.c correlation.c device.c driver.c kernel.c
-  last_launch.c long_polls.c memory.c nvml.c orderings.c polls.c rival.c stuck.c translate.c warning.c)
+  activity.c buffers.c calls.c captures.c collector.c correlation.c device.c driver.c
+  last_launch.c long_polls.c memory.c nvml.c orderings.c polls.c stuck.c translate.c warning.c)
 target_link_libraries(cuda_collector PRIVATE core ranges metric_plans cupti_library
-                      launch log_format Threads::Threads ${CMAKE_DL_LIBS})
+                      launch log_format demangle Threads::Threads ${CMAKE_DL_LIBS})
 if(measures)
-  foreach(part gate measurement pass pattern refusal replay safety selection session)
+  foreach(part gate kernel measurement pass pattern refusal replay safety selection session trial)
     target_sources(cuda_collector PRIVATE replay/${part}.c)
   endforeach()
   foreach(part meter sampler sampling series turn)

@@ -6,11 +6,12 @@
 #include "cupti/calls.h"
 #include "cupti/polls.h"
 #include "cupti/translate.h"
+#include "cupti/wait.h"
 #include "cupti/warning.h"
 #include "record/recorder.h"
 #include "record/stream.h"
 
-static atomic_bool is_abandoned;
+static atomic_bool is_abandoned, is_handed_over;
 
 /* Held while flushing, and while a launch is set apart. */
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -23,8 +24,11 @@ static struct {
     struct kernel_run run;
 } apart = {PTHREAD_MUTEX_INITIALIZER};
 
+/* It cannot be unregistered, so for the next client it becomes CUPTI's default clock. */
 static uint64_t CUPTIAPI read_clock(void)
 {
+    if (atomic_load_explicit(&is_handed_over, memory_order_relaxed))
+        return (uint64_t)ticks_read_ns(CLOCK_REALTIME);
     return (uint64_t)ticks_now();
 }
 
@@ -116,12 +120,13 @@ static void enable_if_offered(CUpti_ActivityKind kind)
                       api_result_name(result));
 }
 
+static const CUpti_ActivityKind beside_kernels[] = {
+    CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM};
+
 /* Only kernels are worth failing for. */
 static CUptiResult enable_kinds(void)
 {
-    static const CUpti_ActivityKind beside_kernels[] = {
-        CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
-        CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM};
     if (!traces_kernels())
         return CUPTI_SUCCESS;
     CUptiResult result = cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
@@ -136,11 +141,15 @@ static CUptiResult enable_kinds(void)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult activity_start(void)
+static void promise_zeroed_buffers(uint8_t zeroed)
 {
-    uint8_t zeroed = 1;
     cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
                               &(size_t){sizeof zeroed}, &zeroed);
+}
+
+CUptiResult activity_start(void)
+{
+    promise_zeroed_buffers(true);
     CUptiResult result = cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (result == CUPTI_SUCCESS)
         result = cuptiActivityRegisterTimestampCallback(read_clock);
@@ -179,11 +188,43 @@ void activity_finish(void)
         return;
     }
     if (!flush_returns_buffers())
-        warning_share("some GPU work is missing: another CUPTI client, such as torch.profiler, "
-                      "took over during the run; turn it off, or leave CUDA to it with "
-                      "--trace mpi,nvtx");
+        warning_tracing_ends(
+            "another CUPTI client took over during the run; turn it off, or leave CUDA to it with "
+            "--trace mpi,nvtx");
     polls_log_progress();
     count_loss(0, NULL, 0); /* what was dropped since the last buffer */
+}
+
+static void disable_kinds(void)
+{
+    static const CUpti_ActivityKind others[] = {
+        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_RUNTIME,
+        CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_MEMORY2,
+        CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER};
+    calls_disable_each();
+    for (size_t i = 0; i < sizeof beside_kernels / sizeof *beside_kernels; i++)
+        cuptiActivityDisable(beside_kernels[i]);
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        cuptiActivityDisable(others[i]);
+}
+
+/* Work in flight gets a while to end. CUPTI must keep none of our buffers, or the next client would
+ * be given them to free. */
+void activity_hand_over(void)
+{
+    if (is_abandoned)
+        return;
+    disable_kinds();
+    for (int64_t deadline_ns = wait_now_ns() + 2 * SECOND_NS; wait_now_ns() < deadline_ns;) {
+        activity_flush();
+        if (buffers_count().lent == buffers_count().returned)
+            break;
+        wait_sleep(MILLISECOND_NS);
+    }
+    activity_finish();
+    promise_zeroed_buffers(false);
+    cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+    is_handed_over = is_abandoned = true;
 }
 
 void activity_set_apart(uint32_t correlation, const char *symbol)

@@ -50,6 +50,8 @@ CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable)
 #pragma weak cuptiRangeProfilerStop
 #endif
 
+#define UNNAMED_KERNEL "unnamed" /* where CUPTI gives no symbol */
+
 /* Declares the one argument of a profiler function. */
 #define PARAMS(type, ...) type params = {.structSize = type##_STRUCT_SIZE, __VA_ARGS__}
 

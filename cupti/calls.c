@@ -85,24 +85,34 @@ void calls_watch(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
             cuptiEnableCallback(1, subscriber, domain, id);
 }
 
-static bool enable_each(CUpti_CallbackDomain domain,
-                        CUptiResult (*enable)(CUpti_CallbackId id, uint8_t enables))
+static bool switch_each(CUpti_CallbackDomain domain,
+                        CUptiResult (*enable)(CUpti_CallbackId id, uint8_t enables), bool enables)
 {
     bool has_any = false;
     for (CUpti_CallbackId id = 1; enable && id < MAX_CALL_ID; id++) {
         const char *name = calls_raw_name(domain, id);
         if (name && !is_trivial(name))
-            has_any |= enable(id, 1) == CUPTI_SUCCESS;
+            has_any |= enable(id, enables) == CUPTI_SUCCESS;
     }
     return has_any;
+}
+
+static bool switch_all(bool enables)
+{
+    return switch_each(CUPTI_CB_DOMAIN_RUNTIME_API, cuptiActivityEnableRuntimeApi, enables) &&
+           switch_each(CUPTI_CB_DOMAIN_DRIVER_API, cuptiActivityEnableDriverApi, enables);
 }
 
 /* A call that is muted after its whole kind was enabled costs nearly as much as a recorded one. */
 bool calls_enable_each(void)
 {
-    can_mute = enable_each(CUPTI_CB_DOMAIN_RUNTIME_API, cuptiActivityEnableRuntimeApi) &&
-               enable_each(CUPTI_CB_DOMAIN_DRIVER_API, cuptiActivityEnableDriverApi);
-    return can_mute;
+    return can_mute = switch_all(true);
+}
+
+void calls_disable_each(void)
+{
+    if (can_mute)
+        switch_all(false);
 }
 
 bool calls_can_mute(void)

@@ -26,6 +26,7 @@ void calls_watch(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
 
 /* Asks CUPTI for records of all calls but the trivial. False if it can only record all or none. */
 bool calls_enable_each(void);
+void calls_disable_each(void);
 
 /* Whether that succeeded, so that single calls can be left out of the records. */
 bool calls_can_mute(void);

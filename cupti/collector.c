@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
+#include "base/stack.h"
 #include "cupti/activity.h"
 #include "cupti/buffers.h"
 #include "cupti/captures.h"
@@ -14,8 +15,8 @@
 #include "cupti/memory.h"
 #include "cupti/nvml.h"
 #include "cupti/orderings.h"
+#include "cupti/other_client.h"
 #include "cupti/replay/replay.h"
-#include "cupti/rival.h"
 #include "cupti/sampling/sampling.h"
 #include "cupti/stuck.h"
 #include "cupti/version.h"
@@ -34,6 +35,7 @@ enum {
 };
 
 static CUpti_SubscriberHandle subscriber;
+static atomic_bool has_handed_over;
 
 /* Held through each round of the thread, and for good from the exit on: NVML and CUPTI must not be
  * in use while their destructors run. */
@@ -68,10 +70,10 @@ static void on_fatal_error(const CUpti_StateData *state)
     const char *message = state->notification.message;
     stuck_stop();
     activity_abandon();
-    warning_share("later GPU work is not recorded: CUPTI has given up (%s%s%s); run mpiprof doctor "
-                  "on this node",
-                  api_result_name(state->notification.result), message ? ": " : "",
-                  message ? message : "");
+    warning_tracing_ends("CUPTI has given up (%s%s%s); run mpiprof doctor "
+                         "on this node",
+                         api_result_name(state->notification.result), message ? ": " : "",
+                         message ? message : "");
 }
 
 /* For the calls that come by the thousand on every rank. Returns whether that is all it needs. */
@@ -90,6 +92,25 @@ static bool trace_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     return !is_driver || !(replay_watches(id) || id == PROFILER_START || id == PROFILER_STOP);
 }
 
+struct callback {
+    CUpti_CallbackDomain domain;
+    CUpti_CallbackId id;
+    const void *data;
+};
+
+static void take_rare_callback(void *untaken)
+{
+    const struct callback *it = untaken;
+    if (it->domain == CUPTI_CB_DOMAIN_RESOURCE)
+        on_resource(it->id, it->data);
+    else if (it->domain == CUPTI_CB_DOMAIN_STATE)
+        on_fatal_error(it->data);
+    else if (it->id == PROFILER_START || it->id == PROFILER_STOP)
+        on_profiler_call(it->id == PROFILER_START, it->data);
+    else
+        replay_on_call(it->id, it->data);
+}
+
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data)
 {
@@ -99,14 +120,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         return;
     int saved_errno = errno;
     struct arch_float_state traps = arch_hold_float_traps(); /* metrics may come out as NaN */
-    if (is_call && (id == PROFILER_START || id == PROFILER_STOP))
-        on_profiler_call(id == PROFILER_START, data);
-    else if (is_call)
-        replay_on_call(id, data);
-    else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-        on_resource(id, data);
-    else if (domain == CUPTI_CB_DOMAIN_STATE)
-        on_fatal_error(data);
+    stack_call(take_rare_callback, &(struct callback){domain, id, data});
     arch_restore_float_traps(&traps);
     errno = saved_errno;
 }
@@ -139,7 +153,7 @@ static void *wind_up(void *done)
 static void finish(void)
 {
     static sem_t done;
-    if (!recorder_is_active())
+    if (!recorder_is_active() || has_handed_over)
         return;
     int saved_errno = errno;
     struct timespec deadline = wait_deadline(EXIT_SECONDS * SECOND_NS);
@@ -157,19 +171,39 @@ static void finish(void)
     errno = saved_errno;
 }
 
+/* Leaves CUPTI as the program's own profiler expects to find it. */
+static void hand_over(const char *client)
+{
+    struct timespec deadline = wait_deadline(EXIT_SECONDS * SECOND_NS);
+    if (!recorder_is_active() || pthread_mutex_timedlock(&round_lock, &deadline) != 0)
+        return;
+    has_handed_over = true;
+    ranges_offer_stream_ids(NULL);
+    replay_release();
+    replay_finish();
+    sampling_stop();
+    stuck_stop();
+    cuptiUnsubscribe(subscriber);
+    activity_hand_over();
+    cuptiFinalize(); /* or JAX's profiler sees nothing */
+    warning_tracing_ends("%s has started a profiler of its own, and CUPTI "
+                         "serves only one; turn that off to record the whole run",
+                         client);
+}
+
 static void explain_failure(CUptiResult result)
 {
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        warning_share("GPU work is not recorded: another CUPTI client, such as nsys, ncu or "
-                      "cuda-gdb, has this process; run one tool at a time");
+        warning_no_tracing("another CUPTI client, such as nsys, ncu or "
+                           "cuda-gdb, has this process; run one tool at a time");
     else
-        warning_share("GPU work is not recorded: CUPTI %d.%d does not start on a driver for CUDA "
-                      "%d.%d (%s); %s",
-                      VERSION_PARTS(api_version()), VERSION_PARTS(driver.version),
-                      api_result_name(result),
-                      api_version() > driver.version
-                          ? "build mpiprof with a CUDA Toolkit no newer than the driver"
-                          : "run mpiprof doctor on this node");
+        warning_no_tracing("CUPTI %d.%d does not start on a driver for CUDA "
+                           "%d.%d (%s); %s",
+                           VERSION_PARTS(api_version()), VERSION_PARTS(driver.version),
+                           api_result_name(result),
+                           api_version() > driver.version
+                               ? "build mpiprof with a CUDA Toolkit no newer than the driver"
+                               : "run mpiprof doctor on this node");
 }
 
 static CUptiResult attach(void)
@@ -201,18 +235,28 @@ static int64_t stream_id_of(void *stream)
     return cuptiGetStreamIdEx(NULL, stream, 0, &id) == CUPTI_SUCCESS ? (int64_t)id : -1;
 }
 
-void collector_start(void *library, int driver_version)
+/* CUPTI's threads take the default size, and run our callbacks too. */
+static void enlarge_thread_stacks(void)
 {
-    if (!driver_bind(library, driver_version) || rival_is_program())
+    pthread_attr_t attributes;
+    if (!stack_is_small() || pthread_getattr_default_np(&attributes) != 0)
         return;
+    pthread_attr_setstacksize(&attributes, STACK_ROOMY_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
+static bool start(void)
+{
+    enlarge_thread_stacks();
     CUptiResult result = attach();
     if (result != CUPTI_SUCCESS) {
         explain_failure(result);
-        return;
+        return false;
     }
     device_offer_probe();
     ranges_offer_stream_ids(stream_id_of);
-    recorder_condition("cuda_driver", "%d.%d", VERSION_PARTS(driver_version));
+    recorder_condition("cuda_driver", "%d.%d", VERSION_PARTS(driver.version));
     recorder_condition("cupti", "%d.%d", VERSION_PARTS(api_version()));
     memory_start(subscriber);
     captures_start(subscriber);
@@ -225,4 +269,15 @@ void collector_start(void *library, int driver_version)
     if (recorder_spawn(watch, NULL, "mpiprof-cuda") != 0)
         warning_share("no thread could be started, so GPU work reaches the log late and is lost "
                       "if the job is killed; raise the limit on processes");
+    return true;
+}
+
+void collector_start(void *library, int driver_version)
+{
+    const char *client =
+        driver_bind(library, driver_version) ? other_client_share(start, hand_over) : NULL;
+    if (client)
+        warning_no_tracing("%s is a CUPTI client itself, and a process can "
+                           "have only one; turn its own profiling off",
+                           client);
 }

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "cupti/wait.h"
 #include "cupti/warning.h"
 
 struct driver driver;
@@ -20,6 +21,8 @@ static const struct binding {
     {"cuPointerGetAttributes", &driver.pointer_attributes},
     {"cuCtxSynchronize", &driver.context_synchronize},
     {"cuEventCreate", &driver.event_create},
+    {"cuEventRecord", &driver.event_record},
+    {"cuEventElapsedTime", &driver.event_elapsed},
     {"cuEventQuery", &driver.event_query},
     {"cuEventDestroy_v2", &driver.event_destroy},
     {"cuCtxRecordEvent", &driver.context_record_event, true},
@@ -32,10 +35,19 @@ bool driver_bind(void *library, int version)
         void *function = dlsym(library, bindings[i].symbol);
         memcpy(bindings[i].slot, &function, sizeof function);
         if (!function && !bindings[i].optional) {
-            warning_share("GPU work is not recorded: the driver lacks %s; it needs an update",
-                          bindings[i].symbol);
+            warning_no_tracing("the driver lacks %s; it needs an update", bindings[i].symbol);
             return false;
         }
     }
     return true;
+}
+
+bool driver_await_event(CUevent event, int64_t patience_ns)
+{
+    CUresult result;
+    int64_t deadline_ns = wait_now_ns() + patience_ns;
+    while ((result = driver.event_query(event)) == CUDA_ERROR_NOT_READY &&
+           wait_now_ns() < deadline_ns)
+        wait_sleep(MILLISECOND_NS / 20);
+    return result == CUDA_SUCCESS;
 }

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct driver {
     int version;
@@ -15,6 +16,8 @@ struct driver {
                                    CUdeviceptr pointer);
     CUresult (*context_synchronize)(void);
     CUresult (*event_create)(CUevent *event, unsigned flags);
+    CUresult (*event_record)(CUevent event, CUstream stream);
+    CUresult (*event_elapsed)(float *ms, CUevent start, CUevent end);
     CUresult (*event_query)(CUevent event);
     CUresult (*event_destroy)(CUevent event);
     CUresult (*context_record_event)(CUcontext context, CUevent event); /* NULL before CUDA 12.5 */
@@ -24,3 +27,6 @@ extern struct driver driver;
 
 /* False after a warning. */
 bool driver_bind(void *library, int version);
+
+/* Whether the event was reached within so long. */
+bool driver_await_event(CUevent event, int64_t patience_ns);

@@ -8,10 +8,9 @@
 #include "cupti/api.h"
 #include "cupti/buffers.h"
 #include "cupti/device.h"
-#include "cupti/kernel.h"
-#include "cupti/wait.h"
 #include "record/descriptor.h"
 #include "record/recorder.h"
+#include "record/ticks.h"
 
 /* Records begin at multiples of 8 bytes. A buffer is copied a part at a time. */
 enum { RECORD_STEP = 8, PART_BYTES = BUFFER_BYTES / 32 };
@@ -25,13 +24,8 @@ struct launch_seen {
     uint32_t correlation;
 };
 
+/* Open only during a look. Not process_vm_readv: a seccomp filter may kill the process for that. */
 static int memory_fd = -1;
-
-/* Not process_vm_readv: a seccomp filter may kill the process for that call. */
-void last_launch_start(void)
-{
-    memory_fd = descriptor_raise(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
-}
 
 static bool is_block_size(int32_t threads)
 {
@@ -104,22 +98,27 @@ static bool copy_symbol(const char *symbol, char copy[LONGEST_SYMBOL])
 static int64_t name_of(const char *symbol)
 {
     static char copy[LONGEST_SYMBOL];
-    const struct kernel *kernel = symbol && copy_symbol(symbol, copy) ? kernel_named(copy) : NULL;
-    return kernel ? kernel->string : 0;
+    return symbol && copy_symbol(symbol, copy) ? recorder_string(copy) : 0;
 }
 
-void last_launch_look(void)
+/* The string of the last unfinished launch, or 0. */
+static int64_t find_name(void)
 {
-    static struct launch_seen before;
-    static int64_t changed_ns, logged;
     struct launch_seen last = {0};
+    memory_fd = descriptor_raise(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
+    if (memory_fd < 0)
+        return 0;
     for (size_t place = 0; place < MOST_LENT_BUFFERS; place++)
         search(buffers_lent_at(place), &last);
-    if (last.symbol != before.symbol || last.correlation != before.correlation)
-        changed_ns = wait_now_ns();
-    before = last;
+    int64_t name = name_of(last.symbol);
+    close(memory_fd);
+    return name;
+}
 
-    int64_t name = wait_now_ns() - changed_ns >= SECOND_NS ? name_of(last.symbol) : 0;
+void last_launch_update(bool is_held_up)
+{
+    static int64_t logged;
+    int64_t name = is_held_up ? find_name() : 0;
     if (name != logged)
         recorder_define(&(struct log_record){
             .kind = LOG_LAST_LAUNCH, .ticks = ticks_now(), .last_launch = {name}});

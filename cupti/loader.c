@@ -8,7 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/stack.h"
 #include "cupti/collector.h"
+#include "cupti/unlist.h"
 #include "cupti/version.h"
 #include "cupti/warning.h"
 #include "record/recorder.h"
@@ -53,24 +55,26 @@ static void explain_no_collector(int driver_version)
 {
     int built = choose_major(NEWEST_MAJOR);
     if (built)
-        warning_share("GPU work is not recorded: mpiprof was built with CUPTI %d, but the driver "
-                      "supports only CUDA %d.%d; build it with that CUDA Toolkit too, into the "
-                      "same prefix",
-                      built, VERSION_PARTS(driver_version));
+        warning_no_tracing(
+            "mpiprof was built with CUPTI %d, but the driver "
+            "supports only CUDA %d.%d; build it with that CUDA Toolkit too, into the "
+            "same prefix",
+            built, VERSION_PARTS(driver_version));
     else
-        warning_share("GPU work is not recorded: this install has no libmpiprof-cuda%d.so; "
-                      "install mpiprof again",
-                      driver_version / 1000);
+        warning_no_tracing("this install has no libmpiprof-cuda%d.so; "
+                           "install mpiprof again",
+                           driver_version / 1000);
 }
 
-static void load_collector(void)
+static void load_collector(void *unused)
 {
+    (void)unused;
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     int (*get_version)(int *) = driver ? dlsym(driver, "cuDriverGetVersion") : NULL;
     int version = 0;
     if (!get_version || get_version(&version) != 0) {
-        warning_share("GPU work is not recorded: libcuda.so.1 does not give its version; run "
-                      "mpiprof doctor");
+        warning_no_tracing("libcuda.so.1 does not give its version; run "
+                           "mpiprof doctor");
         return;
     }
 
@@ -82,12 +86,14 @@ static void load_collector(void)
     }
     void *collector = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     __typeof__(collector_start) *start = collector ? dlsym(collector, COLLECTOR_START) : NULL;
-    if (start)
-        start(driver, version);
-    else
-        warning_share("GPU work is not recorded: %s; load the CUDA %d module, or add the folder "
-                      "of libcupti.so.%d to LD_LIBRARY_PATH",
-                      dlerror(), major, major);
+    if (!start) {
+        warning_no_tracing("%s; load the CUDA %d module, or add the folder "
+                           "of libcupti.so.%d to LD_LIBRARY_PATH",
+                           dlerror(), major, major);
+        return;
+    }
+    start(driver, version);
+    unlist_dependencies(collector);
 }
 
 ENTRY_POINT int InitializeInjection(void);
@@ -98,7 +104,7 @@ int InitializeInjection(void)
     static atomic_flag tried = ATOMIC_FLAG_INIT;
     int saved_errno = errno;
     if (!atomic_flag_test_and_set(&tried) && recorder_start()) {
-        load_collector();
+        stack_call(load_collector, NULL);
         dlerror();
     }
     errno = saved_errno;

@@ -75,6 +75,11 @@ static void leave(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_
     mute(now_ticks < wanted_until_ticks);
 }
 
+bool long_polls_are_under_way(void)
+{
+    return ticks_now() < wanted_until_ticks;
+}
+
 bool long_polls_watches(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     return id < MAX_CALL_ID && is_query[domain == CUPTI_CB_DOMAIN_DRIVER_API][id];

@@ -13,3 +13,6 @@ bool long_polls_watches(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 /* Takes the callback of a call that it watches. Keeps errno. */
 void long_polls_on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                         const CUpti_CallbackData *call);
+
+/* Whether some thread has been polling in vain for a second or more. */
+bool long_polls_are_under_way(void);

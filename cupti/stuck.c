@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cupti/buffers.h"
 #include "cupti/calls.h"
 #include "cupti/last_launch.h"
+#include "cupti/long_polls.h"
 #include "cupti/wait.h"
 #include "record/recorder.h"
 
-enum { LOOKS_PER_SECOND = 2, CACHE_LINE = 128 };
+enum { LOOKS_PER_SECOND = 2, QUIET_SECONDS = 10, CACHE_LINE = 128 };
 
 /* Beginnings of the names of calls that may wait for the GPU, after "cu" or "cuda". Even an
  * asynchronous copy does, if it goes to pageable memory. */
@@ -123,23 +125,40 @@ void stuck_on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti
 /* The watcher. It is a thread of its own, since whatever holds up the program's call may hold up a
  * call to CUPTI too. */
 
-static void look_at(struct whereabouts *thread)
+/* Returns whether the thread has been in its call for a second or more. */
+static bool look_at(struct whereabouts *thread)
 {
     int64_t since = thread->since, tid = thread->tid;
     const char *call = thread->call;
-    if (since > 0 && ticks_now() - since >= ticks_from_ns(SECOND_NS) &&
-        atomic_compare_exchange_strong(&thread->since, &since, -since))
-        log_call(tid, call, since);
+    if (since <= 0 || ticks_now() - since < ticks_from_ns(SECOND_NS))
+        return since < 0;
+    if (!atomic_compare_exchange_strong(&thread->since, &since, -since))
+        return false;
+    log_call(tid, call, since);
+    return true;
+}
+
+/* This is all that shows of a thread that waits elsewhere, as in a launch on a full queue. */
+static bool has_cupti_gone_quiet(void)
+{
+    static unsigned returned_before, quiet_looks;
+    struct buffer_counts now = buffers_count();
+    bool is_quiet = now.lent != now.returned && now.returned == returned_before;
+    returned_before = now.returned;
+    quiet_looks = is_quiet ? quiet_looks + 1 : 0;
+    return quiet_looks >= QUIET_SECONDS * LOOKS_PER_SECOND;
 }
 
 static void *watch(void *unused)
 {
     while (recorder_is_active() && !is_stopped) {
-        last_launch_look();
+        bool is_held_up = has_cupti_gone_quiet() || long_polls_are_under_way();
         for (struct whereabouts *thread = threads; thread; thread = thread->next)
-            look_at(thread);
+            is_held_up |= look_at(thread);
+        last_launch_update(is_held_up);
         wait_sleep(SECOND_NS / LOOKS_PER_SECOND);
     }
+    last_launch_update(false);
     return unused;
 }
 
@@ -154,7 +173,6 @@ static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 
 void stuck_start(CUpti_SubscriberHandle subscriber)
 {
-    last_launch_start();
     if (recorder_spawn(watch, NULL, "mpiprof-stuck") != 0 ||
         !(recorder_settings()->trace & TRACE_CUDA) || pthread_key_create(&own_key, end_thread) != 0)
         return;

@@ -2,9 +2,9 @@
 
 #include "cupti/calls.h"
 #include "cupti/correlation.h"
-#include "cupti/kernel.h"
 #include "cupti/memory.h"
 #include "cupti/polls.h"
+#include "cupti/replay/replay.h"
 #include "record/recorder.h"
 #include "record/stream.h"
 
@@ -40,7 +40,7 @@ bool translate_is_timed(uint64_t start, uint64_t end)
 struct kernel_run translate_kernel(const CUpti_Activity *record)
 {
     const CUpti_ActivityKernel9 *run = (const void *)record;
-    const struct kernel *kernel = kernel_named(run->name);
+    replay_on_kernel_run(run->name);
     bool timed = translate_is_timed(run->start, run->end);
     return (struct kernel_run){
         .start = timed ? (int64_t)run->start : 0,
@@ -49,7 +49,7 @@ struct kernel_run translate_kernel(const CUpti_Activity *record)
             .device = run->deviceId,
             .context = run->contextId,
             .stream = run->streamId,
-            .name = kernel ? kernel->string : 0,
+            .name = recorder_string(run->name ? run->name : UNNAMED_KERNEL),
             .correlation = correlation_widen(run->correlationId),
             .grid_x = run->gridX,
             .grid_y = run->gridY,

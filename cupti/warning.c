@@ -24,15 +24,39 @@ static bool claim(const char *text)
     return true;
 }
 
-void warning_share(const char *format, ...)
+static void share(const char *lead, const char *format, va_list arguments)
 {
     char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    size_t used = (size_t)snprintf(text, sizeof text, "%s", lead);
+    vsnprintf(text + used, sizeof text - used, format, arguments);
     if (claim(text))
         recorder_warn("%s", text);
     else
         recorder_note("%s", text);
+}
+
+void warning_share(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    share("", format, arguments);
+    va_end(arguments);
+}
+
+void warning_no_tracing(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    recorder_condition("gpu_tracing", "absent");
+    share("GPU work is not recorded: ", format, arguments);
+    va_end(arguments);
+}
+
+void warning_tracing_ends(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    recorder_condition("gpu_tracing", "stopped");
+    share("later GPU work is not recorded: ", format, arguments);
+    va_end(arguments);
 }

@@ -15,7 +15,7 @@ add_library(merge_stages STATIC
   scan/samples.c
   input/nccl_names.c scan/nccl.c scan/tracks.c
   output/columns.c output/describe.c output/emit.c)
-target_link_libraries(merge_stages PUBLIC timeline_reader log_format clock_solver dw_any ${CMAKE_DL_LIBS})
+target_link_libraries(merge_stages PUBLIC timeline_reader log_format clock_solver dw_any demangle)
 
 add_library(merge_command OBJECT handover.c main.c)
 target_link_libraries(merge_command PUBLIC merge_stages usage slurm config)

@@ -99,13 +99,14 @@ void farewell_if_ranks_are_absent(const struct settings *settings, const struct 
     const char *option = records ? "--replay-ranks" : "--ranks";
     const char *list = records ? settings->replay_ranks : settings->ranks;
     const char *loss = records ? "measures no kernel" : "records nothing";
+    void (*tell)(const char *, ...) = recorder_is_active() ? recorder_warn : message_print;
     if (launch->launcher == LAUNCHER_NONE && !launch->is_worker)
-        message_print("this process %s: without a launcher it is rank 0, which %s %s leaves out; "
-                      "put srun or mpirun in front, or drop the option",
-                      loss, option, list);
+        tell("this process %s: without a launcher it is rank 0, which %s %s leaves out; "
+             "put srun or mpirun in front, or drop the option",
+             loss, option, list);
     else
-        message_print("this job %s: %s %s names none of its ranks, which are 0 to %d", loss, option,
-                      list, launch->size - 1);
+        tell("this job %s: %s %s names none of its ranks, which are 0 to %d", loss, option, list,
+             launch->size - 1);
 }
 
 struct log_search {

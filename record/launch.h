@@ -43,6 +43,7 @@ void launch_clock_id(const struct launch *launch, char id[CLOCK_ID_BYTES]);
 #define LAUNCH_OPTIONS_VARIABLE "MPIPROF_LAUNCH_OPTIONS"
 #define LAUNCH_NEXT_VARIABLE "MPIPROF_LAUNCH_NEXT" /* what to tell the user to do afterwards */
 #define LAUNCH_WARNING_VARIABLE "MPIPROF_LAUNCH_WARNING" /* for /notes and the user */
+#define LAUNCH_NOTE_VARIABLE "MPIPROF_LAUNCH_NOTE"       /* for /notes; both hold one a line */
 #define LAUNCH_CLAIM_VARIABLE "MPIPROF_LAUNCH_CLAIM"     /* a link to remove: see cli/gather.c */
 
 /* The kernel's id of the calling thread. */

@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "base/ranks.h"
+#include "base/stack.h"
 #include "record/core.h"
 #include "record/hazard.h"
 #include "record/lock.h"
@@ -45,7 +46,8 @@ static void leave_child_alone(void)
     stream_forget();
 }
 
-static bool is_wanted(void)
+/* False if mpiprof did not start this process, or its settings are spoilt. */
+static bool read_launch(void)
 {
     const char *id = getenv(LAUNCH_ID_VARIABLE);
     launch_detect(&launch);
@@ -60,16 +62,19 @@ static bool is_wanted(void)
     snprintf(launch.id, sizeof launch.id, "%s", id);
     if (launch.wraps_starter && launch_widen_id(&launch))
         farewell_claim(settings.output, id); /* or its task would find no log, and say so */
-    farewell_if_ranks_are_absent(&settings, &launch);
-    return ranks_contain(settings.ranks, launch.rank, launch.local_rank == 0);
+    return true;
 }
 
-static void start(void)
+static void tell_lines(const char *lines, void (*tell)(const char *format, ...))
 {
-    attempted = true;
-    ticks_choose();
-    if (!is_wanted())
-        return;
+    for (const char *end; lines && *lines; lines = *end ? end + 1 : end) {
+        end = strchrnul(lines, '\n');
+        tell("%.*s", (int)(end - lines), lines);
+    }
+}
+
+static void open_log(void)
+{
     owner = getpid();
     int error = stream_prepare();
     if (!error)
@@ -85,34 +90,55 @@ static void start(void)
                       launch.rank);
         return;
     }
-    const char *warning = getenv(LAUNCH_WARNING_VARIABLE);
-    if (warning)
-        recorder_warn_for_job("%s", warning);
+    tell_lines(getenv(LAUNCH_NOTE_VARIABLE), recorder_note);
+    tell_lines(getenv(LAUNCH_WARNING_VARIABLE), recorder_warn_for_job);
     if (settings.clock_sync == CLOCK_SYNC_PING)
         ping_start();
     if (recorder_on_start)
         recorder_on_start();
 }
 
+static void start(void *unused)
+{
+    (void)unused;
+    attempted = true;
+    ticks_choose();
+    if (!read_launch())
+        return;
+    if (ranks_contain(settings.ranks, launch.rank, launch.local_rank == 0))
+        open_log();
+    farewell_if_ranks_are_absent(&settings, &launch);
+}
+
+static void start_once(void)
+{
+    stack_call(start, NULL);
+}
+
 bool recorder_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
-    pthread_once(&once, start);
+    pthread_once(&once, start_once);
     errno = saved_errno;
     return recorder_is_active();
+}
+
+static void close_log(void *status)
+{
+    if (!attempted)
+        farewell_without_recording();
+    if (!active || getpid() != owner)
+        return;
+    bool log_exists = writer_close(*(int *)status);
+    active = false;
+    farewell_after_recording(seen, log_exists);
 }
 
 static void finish(int status, void *unused)
 {
     (void)unused;
-    if (!attempted)
-        farewell_without_recording();
-    if (!active || getpid() != owner)
-        return;
-    bool log_exists = writer_close(status);
-    active = false;
-    farewell_after_recording(seen, log_exists);
+    stack_call(close_log, &status);
 }
 
 /* Other libraries' destructors, which may call MPI, run after this one. A handler that is
@@ -203,17 +229,34 @@ int64_t recorder_string(const char *text)
     return id;
 }
 
+struct line {
+    enum log_kind kind;
+    const char *name;
+    bool is_printed;
+    const char *format;
+    va_list arguments;
+};
+
+static void write_line(void *unwritten)
+{
+    struct line *line = unwritten;
+    char text[LINE_BYTES];
+    size_t used = line->name ? (size_t)snprintf(text, sizeof text, "%.100s=", line->name) : 0;
+    vsnprintf(text + used, sizeof text - used, line->format, line->arguments);
+    recorder_define(&(struct log_record){.kind = line->kind, .text = text});
+    if (line->is_printed && recorder_is_active())
+        message_print("rank %d: %s", recorder_rank(), text);
+}
+
 static void define_line(enum log_kind kind, const char *name, bool print, const char *format,
                         va_list arguments)
 {
-    char line[LINE_BYTES];
     int saved_errno = errno;
-    size_t used = name ? (size_t)snprintf(line, sizeof line, "%.100s=", name) : 0;
-    vsnprintf(line + used, sizeof line - used, format, arguments);
+    struct line line = {kind, name, print, format};
+    va_copy(line.arguments, arguments);
+    stack_call(write_line, &line);
+    va_end(line.arguments);
     errno = saved_errno;
-    recorder_define(&(struct log_record){.kind = kind, .text = line});
-    if (print && recorder_is_active())
-        message_print("rank %d: %s", recorder_rank(), line);
 }
 
 void recorder_condition(const char *name, const char *format, ...)

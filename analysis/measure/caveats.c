@@ -111,6 +111,31 @@ static void find_gaps(struct results *results)
     results->overview.partial = results->caveats.count > 0;
 }
 
+/* The cause is in a note. Where ranks stopped at different times, the earliest is given. */
+static void find_gpu_gaps(struct results *results)
+{
+    struct rank_list absent = {0}, stopped = {0};
+    int64_t until_ns = results->run->window.end_ns;
+    for (int rank = 0; rank < results->run->rank_count; rank++) {
+        const char *tracing = results_condition(results, "gpu_tracing", rank);
+        if (*tracing && results->run->ranks[rank].selected) {
+            bool has_stopped = strcmp(tracing, "stopped") == 0;
+            VEC_PUSH(has_stopped ? &stopped : &absent, rank);
+            until_ns = min64(until_ns, devices_traced_until_ns(results, rank));
+        }
+    }
+    say_of_ranks(results, "gpu_gap", absent,
+                 "recorded no GPU work; the notes say why. Waiting for the GPU counts as the "
+                 "host's own time.");
+    say_of_ranks(
+        results, "gpu_gap", stopped,
+        results_format(results,
+                       "stopped recording GPU work %s into the run; the notes say why. The "
+                       "GPU's figures cover the time before that. Later waiting for the "
+                       "GPU counts as the host's own time.",
+                       format_time(until_ns - results->run->window.start_ns).text));
+}
+
 static void find_delays(struct results *results)
 {
     const struct overview *overview = &results->overview;
@@ -125,6 +150,7 @@ static void find_delays(struct results *results)
 void caveats_of_logs(struct results *results)
 {
     find_gaps(results);
+    find_gpu_gaps(results);
     totals_describe(results);
     find_delays(results);
 }

@@ -62,11 +62,11 @@ static int64_t add_to_union(struct period window, struct period work, int64_t *u
 }
 
 static void follow_feeds(const struct run *run, struct feed *feeds, struct heap *queue,
-                         struct device_result *result)
+                         struct period traced, struct device_result *result)
 {
-    int64_t active_until_ns = run->window.start_ns, kernel_until_ns = run->window.start_ns;
+    int64_t active_until_ns = traced.start_ns, kernel_until_ns = traced.start_ns;
     struct feed *feed = feeds;
-    while (queue->count && queue->items[0].key < run->window.end_ns) {
+    while (queue->count && queue->items[0].key < traced.end_ns) {
         int64_t number = heap_pop(queue).value;
         feed = &feeds[number];
         struct period work = work_period(run, feed->work);
@@ -74,18 +74,34 @@ static void follow_feeds(const struct run *run, struct feed *feeds, struct heap 
         if (work.start_ns > active_until_ns)
             explain_gap(feed, (struct period){active_until_ns, work.start_ns},
                         launch < 0 ? work.start_ns : run_get(run, COL_CUDA_START, launch), result);
-        result->active_ns += add_to_union(run->window, work, &active_until_ns);
+        result->active_ns += add_to_union(traced, work, &active_until_ns);
         if (work_kind(feed->work) == WORK_KERNEL && !work_communicates(run, feed->rank, feed->work))
-            result->kernel_ns += add_to_union(run->window, work, &kernel_until_ns);
+            result->kernel_ns += add_to_union(traced, work, &kernel_until_ns);
         queue_next(run, result->device, feeds, number, queue);
     }
-    if (active_until_ns < run->window.end_ns)
-        explain_gap(feed, (struct period){active_until_ns, run->window.end_ns}, INT64_MAX, result);
+    if (active_until_ns < traced.end_ns)
+        explain_gap(feed, (struct period){active_until_ns, traced.end_ns}, INT64_MAX, result);
 }
 
-static void measure_device(const struct run *run, const struct rank_list *users,
+int64_t devices_traced_until_ns(const struct results *results, int64_t rank)
+{
+    const struct run *run = results->run;
+    if (strcmp(results_condition(results, "gpu_tracing", rank), "stopped") != 0)
+        return run->window.end_ns;
+    int64_t until_ns = run->window.start_ns;
+    for (int kind = WORK_KERNEL; kind <= WORK_COPY; kind++) {
+        struct rows rows = run->ranks[rank].work[kind];
+        for (int64_t row = rows.first; row < rows.end; row++)
+            until_ns = max64(until_ns, work_period(run, work_of(kind, row)).end_ns);
+    }
+    return min64(until_ns, run->window.end_ns);
+}
+
+static void measure_device(const struct results *results, const struct rank_list *users,
                            struct device_result *result)
 {
+    const struct run *run = results->run;
+    struct period traced = run->window;
     struct feed *feeds = memory_zeroed(users->count, sizeof *feeds);
     struct heap queue = {0};
     for (size_t i = 0; i < users->count; i++) {
@@ -97,8 +113,10 @@ static void measure_device(const struct run *run, const struct rank_list *users,
                                  cover_start(run, rank, COVER_BLOCKING),
                                  cover_start(run, rank, COVER_LAUNCHES)};
         queue_next(run, result->device, feeds, (int64_t)i, &queue);
+        traced.end_ns = min64(traced.end_ns, devices_traced_until_ns(results, users->items[i]));
     }
-    follow_feeds(run, feeds, &queue, result);
+    result->traced_ns = traced.end_ns - traced.start_ns;
+    follow_feeds(run, feeds, &queue, traced, result);
     for (size_t i = 0; i < users->count; i++) {
         cover_free(&feeds[i].mpi);
         cover_free(&feeds[i].blocking);
@@ -113,7 +131,7 @@ static void measure_devices(void *context, struct rows part)
     const struct measuring *measuring = context;
     for (int64_t i = part.first; i < part.end; i++) {
         struct device_result *result = &measuring->results->devices.items[i];
-        measure_device(measuring->results->run, &measuring->users[result->device], result);
+        measure_device(measuring->results, &measuring->users[result->device], result);
     }
 }
 

@@ -27,9 +27,10 @@ static struct gpu_efficiency of_devices(const struct results *results)
 {
     double sum = 0, most = 0, most_active = 0, time = (double)results->overview.time_ns;
     VEC_EACH (&results->devices, device) {
-        sum += (double)device->kernel_ns;
-        most = fmax(most, (double)device->kernel_ns);
-        most_active = fmax(most_active, (double)device->active_ns);
+        double stretch = device->traced_ns ? time / (double)device->traced_ns : 0;
+        sum += stretch * (double)device->kernel_ns;
+        most = fmax(most, stretch * (double)device->kernel_ns);
+        most_active = fmax(most_active, stretch * (double)device->active_ns);
     }
     double mean = sum / (double)results->devices.count;
     return (struct gpu_efficiency){ratio_of(mean, time), ratio_of(mean, most),

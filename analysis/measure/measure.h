@@ -10,6 +10,8 @@ void efficiency_replay(struct results *results); /* T_ideal; runs beside all but
 void rank_times_measure(struct results *results);
 void summaries_measure(struct results *results);
 void devices_measure(struct results *results);
+/* The end of the window, or of the rank's last GPU work if its tracing stopped early. */
+int64_t devices_traced_until_ns(const struct results *results, int64_t rank);
 void traffic_measure(struct results *results);
 void path_measure(struct results *results);
 void iterations_measure(struct results *results);

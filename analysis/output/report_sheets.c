@@ -238,6 +238,7 @@ static const struct field device_fields[] = {
     FIELD(device_result, "name", NULL, TEXT, name),
     FIELD(device_result, "host", "host", TEXT, host),
     FIELD(device_result, "ranks", "ranks", TEXT, ranks),
+    FIELD(device_result, "traced_ns", NULL, TIME, traced_ns),
     FIELD(device_result, "kernel_ns", "kernels", TIME, kernel_ns),
     FIELD(device_result, "active_ns", "busy", TIME, active_ns),
     FIELD(device_result, "idle_mpi_ns", "idle: MPI", TIME, idle_mpi_ns),

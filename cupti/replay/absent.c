@@ -27,6 +27,15 @@ void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
     (void)call;
 }
 
+void replay_on_kernel_run(const char *symbol)
+{
+    (void)symbol;
+}
+
+void replay_release(void)
+{
+}
+
 void replay_on_context_end(CUcontext context)
 {
     (void)context;

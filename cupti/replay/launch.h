@@ -3,7 +3,7 @@
 
 #include "cupti/api.h"
 #include "cupti/device.h"
-#include "cupti/kernel.h"
+#include "cupti/replay/kernel.h"
 
 struct launch_shape {
     unsigned grid[3], block[3];

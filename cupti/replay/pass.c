@@ -16,6 +16,7 @@ enum { STUCK_SECONDS = 5 };
 /* Belongs to the thread that has closed the gate. */
 static struct {
     struct kernel_launch launch;
+    bool is_trial;
     struct measurement *measurement;
     int64_t began_ticks;  /* when the GPU had finished the program's earlier work */
     int64_t launch_ticks; /* when the launch went ahead */
@@ -24,6 +25,9 @@ static struct {
 static _Atomic(const struct kernel *) running_kernel;
 static _Atomic int64_t running_since_ns;
 static atomic_bool is_stopped;
+
+/* A kernel that seems to wait for its host was launched since the GPU was last seen idle. */
+static _Atomic(const struct kernel *) suspect;
 
 static void log_delay(const char *name, int64_t from_ticks, int64_t to_ticks)
 {
@@ -43,14 +47,10 @@ static bool await_idle(const struct kernel_launch *launch, int64_t patience_ns)
     CUevent event;
     if (driver.event_create(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
         return false;
-    int64_t deadline_ns = wait_now_ns() + patience_ns;
-    CUresult result = driver.context_record_event(launch->context, event);
-    if (result == CUDA_SUCCESS)
-        while ((result = driver.event_query(event)) == CUDA_ERROR_NOT_READY &&
-               wait_now_ns() < deadline_ns)
-            wait_sleep(MILLISECOND_NS / 20);
+    bool is_idle = driver.context_record_event(launch->context, event) == CUDA_SUCCESS &&
+                   driver_await_event(event, patience_ns);
     driver.event_destroy(event);
-    return result == CUDA_SUCCESS;
+    return is_idle;
 }
 
 /* On success the gate is closed and the context is idle. */
@@ -64,11 +64,21 @@ static bool take_device(const struct kernel_launch *launch, int64_t patience_ns)
     return false;
 }
 
+/* The launch that we hold up may be the very one that earlier work is waiting for. */
+static int64_t choose_patience(const struct kernel_launch *launch)
+{
+    if (suspect && suspect != launch->kernel)
+        return 10 * MILLISECOND_NS;
+    return safety_expects_waiting_work() ? SECOND_NS / 4 : 2 * SECOND_NS;
+}
+
 static bool take_device_or_put_off(const struct kernel_launch *launch)
 {
     int64_t began_ns = wait_now_ns(), began_ticks = ticks_now();
-    if (take_device(launch, safety_expects_waiting_work() ? SECOND_NS / 4 : 2 * SECOND_NS))
+    if (take_device(launch, choose_patience(launch))) {
+        suspect = NULL;
         return true;
+    }
     refusal_report_occupied(launch->device, wait_now_ns() - began_ns);
     log_delay("waiting to measure", began_ticks, ticks_now());
     return false;
@@ -109,7 +119,10 @@ static void release(int64_t delay_ticks)
 
 static bool is_wanted(const struct kernel_launch *launch)
 {
-    return !is_stopped && measurement_wants(launch) && refusal_allows(launch->device);
+    const struct kernel *kernel = launch->kernel;
+    if (is_stopped || trial_has_failed(&kernel->trial) || !refusal_allows(launch->device))
+        return false;
+    return trial_is_owed(launch) ? kernel->is_nearly_due : measurement_wants(launch);
 }
 
 bool pass_begin(const struct kernel_launch *launch)
@@ -121,8 +134,13 @@ bool pass_begin(const struct kernel_launch *launch)
         return false;
     }
     pass.launch = *launch;
-    pass.measurement = launch->kernel->measurement;
     pass.began_ticks = ticks_now();
+    pass.is_trial = trial_is_owed(launch);
+    if (pass.is_trial) {
+        trial_begin(launch);
+        return true;
+    }
+    pass.measurement = launch->kernel->measurement;
     running_since_ns = wait_now_ns();
     running_kernel = launch->kernel;
 
@@ -167,8 +185,27 @@ static void abandon(void)
     release(pass.began_ticks);
 }
 
+void pass_see_unmeasured(const struct kernel_launch *launch)
+{
+    if (trial_suspects(&launch->kernel->trial))
+        suspect = launch->kernel;
+}
+
+static void end_trial(bool launched)
+{
+    int64_t launched_ticks = ticks_now();
+    trial_end(&pass.launch, launched);
+    pass_see_unmeasured(&pass.launch);
+    log_delay("waiting to measure", launched_ticks, ticks_now());
+    gate_open();
+}
+
 void pass_end(bool launched)
 {
+    if (pass.is_trial) {
+        end_trial(launched);
+        return;
+    }
     /* An error of the kernel's own is sticky: the program still gets it from its next call. */
     if (!launched || driver.context_synchronize() != CUDA_SUCCESS) {
         abandon();
@@ -217,6 +254,17 @@ void pass_release_context(CUcontext context)
     session_close(device);
     if (closed)
         gate_open();
+}
+
+void pass_release_all(void)
+{
+    is_stopped = true;
+    if (!gate_close(STUCK_SECONDS * SECOND_NS))
+        return;
+    for (int ordinal = 0; ordinal < MAX_DEVICES; ordinal++)
+        if (device_at(ordinal))
+            session_close(device_at(ordinal));
+    gate_open();
 }
 
 void pass_warn_if_stuck(void)

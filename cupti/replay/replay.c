@@ -14,7 +14,7 @@
 #include "cupti/version.h"
 #include "cupti/warning.h"
 
-enum call_role { CALL_WAITS, CALL_LAUNCH, CALL_LAUNCH_EX };
+enum call_role { CALL_WAITS, CALL_NEW_STREAM, CALL_LAUNCH, CALL_LAUNCH_EX };
 
 /* The first row whose name begins the call's applies. All these calls wait while a pass runs. */
 static const struct watched_call {
@@ -28,6 +28,7 @@ static const struct watched_call {
     {"cuLaunchCooperativeKernel", CALL_LAUNCH},
     {"cuLaunch"},
     {"cuGraphLaunch"},
+    {"cuStreamCreate", CALL_NEW_STREAM},
     {"cuStreamBeginCapture"},
     {"cuStreamEndCapture"},
     {"cuStreamWaitValue", .risk = RISK_WAITING_WORK},
@@ -148,6 +149,7 @@ static bool consider_launch(enum call_role role, const CUpti_CallbackData *call)
     launch.kernel = selection_label(launch.kernel);
     if (selection_admits(&launch) && pass_begin(&launch))
         return true;
+    pass_see_unmeasured(&launch);
     pass_release_idle_counters(&launch);
     return false;
 }
@@ -155,6 +157,8 @@ static bool consider_launch(enum call_role role, const CUpti_CallbackData *call)
 static void enter(const struct watched_call *watched, const CUpti_CallbackData *call)
 {
     safety_add(watched->risk);
+    if (watched->role == CALL_NEW_STREAM)
+        safety_see_stream();
     bool launches = watched->role == CALL_LAUNCH || watched->role == CALL_LAUNCH_EX;
     if (launches && consider_launch(watched->role, call))
         current.holds = HOLDS_PASS;
@@ -192,6 +196,18 @@ void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
             leave(*(const CUresult *)call->functionReturnValue);
         current.depth--;
     }
+}
+
+void replay_on_kernel_run(const char *symbol)
+{
+    if (is_watching)
+        kernel_named(symbol);
+}
+
+void replay_release(void)
+{
+    if (is_watching)
+        pass_release_all();
 }
 
 void replay_on_context_end(CUcontext context)

@@ -23,7 +23,7 @@ static const char *const objections[RISK_COUNT] = {
 
 static const char *const peer_kernel_prefixes[] = {"nccl", "nvshmem"};
 
-static atomic_bool seen[RISK_COUNT];
+static atomic_bool seen[RISK_COUNT], has_streams;
 
 void safety_add(enum risk risk)
 {
@@ -72,4 +72,17 @@ const char *safety_objection(const struct device *device)
         if (seen[risk] || present[risk])
             return objections[risk];
     return NULL;
+}
+
+void safety_see_stream(void)
+{
+    has_streams = true;
+}
+
+/* Whoever could have a write erased by a replay could also signal to a kernel. So could later work
+ * in another stream, through plain device memory. */
+bool safety_may_be_signalled(const struct kernel_launch *launch)
+{
+    return has_streams || launch->is_per_thread || launch->stream == CU_STREAM_PER_THREAD ||
+           safety_objection(launch->device);
 }

@@ -5,8 +5,7 @@
  * long enough for any test of the present state to go stale. */
 #pragma once
 
-#include "cupti/device.h"
-#include "cupti/kernel.h"
+#include "cupti/replay/launch.h"
 
 enum risk {
     RISK_NONE,
@@ -30,6 +29,12 @@ void safety_add(enum risk risk);
 
 /* Call it for every launch. */
 void safety_see_kernel(const struct kernel *kernel);
+
+/* The process has made a stream of its own, so one kernel may run beside another. */
+void safety_see_stream(void);
+
+/* Whether a kernel could be waiting for something that the program does after the launch. */
+bool safety_may_be_signalled(const struct kernel_launch *launch);
 
 /* Such a kernel can hang under the range profiler, even with no replay. */
 bool safety_waits_for_peers(const struct kernel *kernel);

@@ -12,6 +12,7 @@
 #include "record/recorder.h"
 
 enum { MOST_UNNAMED_KERNELS = 20 };
+enum { MOST_AHEAD = 16 }; /* how early the trials for a numbered launch may begin */
 
 static struct filter *names, *exclusions, *ranges, *ids;
 static atomic_int kernels_admitted;
@@ -117,12 +118,17 @@ bool selection_admits(const struct kernel_launch *launch)
     int64_t invocation = ++kernel->launches;
     if (!is_in_range() || !has_id(launch, 0))
         return false;
+    for (int64_t ahead = 1; ids && ahead <= settings->replay_trials && ahead <= MOST_AHEAD; ahead++)
+        if (has_id(launch, invocation + ahead))
+            kernel->is_nearly_due = true;
     /* An invocation number says where a measurement begins. Its other passes follow it. */
     if (!has_id(launch, invocation))
         return true;
     int64_t eligible = ++kernel->eligible_launches;
     if (eligible == 1 && !takes_a_place(kernel))
         return false;
+    if (eligible + settings->replay_trials > settings->launch_skip)
+        kernel->is_nearly_due = true;
     if (eligible > settings->launch_skip)
         kernel->is_due = true;
     return true;
@@ -155,7 +161,7 @@ static void explain_unmatched(const struct filter *filter)
     }
 }
 
-/* Writes why a kernel that the names select was never due, or returns false. */
+/* Writes why a kernel that the names select was not measured, or returns false. */
 static bool find_excuse(const struct kernel *kernel, char *excuse, size_t size)
 {
     const struct settings *settings = recorder_settings();
@@ -175,6 +181,17 @@ static bool find_excuse(const struct kernel *kernel, char *excuse, size_t size)
     else if (kernel->eligible_launches <= settings->launch_skip)
         snprintf(excuse, size, "--launch-skip passes over all its %" PRId64 " launches; skip fewer",
                  (int64_t)kernel->eligible_launches);
+    else if (trial_has_failed(&kernel->trial))
+        snprintf(
+            excuse, size,
+            "it did not end while its host was held up, so it may be waiting for the host, and "
+            "would hang under the profiler; sample it with --gpu-metrics");
+    else if (kernel->trial.passed + kernel->trial.overruns >=
+                 kernel->eligible_launches - settings->launch_skip &&
+             !kernel->measurement && !kernel->measurements_done)
+        snprintf(excuse, size,
+                 "its few launches went to finding out whether it ends by itself; if you know "
+                 "that it does, add --replay-trials 0");
     else
         return false;
     return true;
@@ -185,7 +202,8 @@ static void explain_kernels(void)
 {
     bool any_due = false;
     for (const struct kernel *kernel = kernel_latest(); kernel; kernel = kernel->earlier)
-        any_due |= kernel->eligible_launches > recorder_settings()->launch_skip;
+        any_due |= kernel->eligible_launches > recorder_settings()->launch_skip &&
+                   !trial_has_failed(&kernel->trial);
 
     int told = 0;
     char excuse[256];

@@ -14,3 +14,7 @@ void sampling_add_context(CUcontext context)
 {
     (void)context;
 }
+
+void sampling_stop(void)
+{
+}

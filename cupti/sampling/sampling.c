@@ -34,7 +34,7 @@ static bool await(const atomic_bool *flag, int64_t deadline_ns)
     return *flag;
 }
 
-static void finish(void)
+void sampling_stop(void)
 {
     if (!recorder_is_active() || atomic_exchange(&is_exiting, true))
         return;
@@ -60,7 +60,7 @@ static void *run(void *argument)
     bool has_sampled = false;
     for (int64_t pause_ns; !is_exiting && (pause_ns = sampler_step(&post->sampler));) {
         if (!post->has_begun || (post->sampler.is_sampling && !has_sampled))
-            atexit(finish);
+            atexit(sampling_stop);
         has_sampled |= post->sampler.is_sampling;
         post->has_begun = true;
         struct timespec deadline = wait_deadline(pause_ns);
@@ -86,7 +86,7 @@ void sampling_start(void)
                       "cannot safely hand the counters over; sample in another run, or use CUDA 13",
                       VERSION_PARTS(api_version()));
     else
-        is_on = atexit(finish) == 0;
+        is_on = atexit(sampling_stop) == 0;
 }
 
 static struct post *open_post(const struct device *device)

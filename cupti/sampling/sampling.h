@@ -7,6 +7,9 @@
 /* Once, when the collector has started. */
 void sampling_start(void);
 
+/* Ends all sampling for good. The exit does so by itself. */
+void sampling_stop(void);
+
 /* The program has made a context. Waits a bounded time for the samples to begin, so that its first
  * kernels have some. */
 void sampling_add_context(CUcontext context);

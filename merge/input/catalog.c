@@ -1,5 +1,6 @@
 #include "merge/input/catalog.h"
 
+#include "base/demangle.h"
 #include "base/nccl.h"
 #include "base/secrets.h"
 #include "merge/input/nccl_names.h"
@@ -20,16 +21,24 @@ static int64_t add_string(struct entry *entry, const char *text)
 }
 
 /* The scan cannot add strings, so the labels that it may give NCCL's kernels are added now. */
-static void take_string(struct entry *entry, const struct log_record *record)
+static void add_nccl_labels(struct entry *entry, int64_t kernel, const char *name)
 {
-    int64_t string = add_string(entry, record->text);
-    *map_at(&entry->definitions->strings, (uint64_t)record->string.id, 0) = string;
-    if (!nccl_is_kernel(record->text))
-        return;
     add_string(entry, NCCL_SEND_RECV);
     add_string(entry, NCCL_GROUP);
-    map_at(&entry->catalog->nccl_labels, (uint64_t)string,
-           add_string(entry, nccl_names_collective(record->text)));
+    map_at(&entry->catalog->nccl_labels, (uint64_t)kernel,
+           add_string(entry, nccl_names_collective(name)));
+}
+
+/* Ranks log their kernels' symbols as they are. */
+static void take_string(struct entry *entry, const struct log_record *record)
+{
+    char *demangled = demangle(record->text);
+    const char *text = demangled ? demangled : record->text;
+    int64_t string = add_string(entry, text);
+    *map_at(&entry->definitions->strings, (uint64_t)record->string.id, 0) = string;
+    if (nccl_is_kernel(text))
+        add_nccl_labels(entry, string, text);
+    free(demangled);
 }
 
 char *catalog_name_memory(const char *kind, int rank)

@@ -1,8 +1,8 @@
 #include "merge/input/sites.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 
+#include "base/demangle.h"
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -68,16 +68,9 @@ void sites_remember(struct sites *sites, int64_t module_id, int64_t address,
 }
 
 /* The caller frees the result. */
-static char *demangle(const char *name)
+static char *readable(const char *name)
 {
-    static char *(*demangler)(const char *, char *, size_t *, int *);
-    if (strncmp(name, "_Z", 2) != 0)
-        return memory_copy_text(name);
-    if (!demangler) {
-        void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
-        *(void **)&demangler = library ? dlsym(library, "__cxa_demangle") : NULL;
-    }
-    char *plain = demangler ? demangler(name, NULL, NULL, NULL) : NULL;
+    char *plain = demangle(name);
     return plain ? plain : memory_copy_text(name);
 }
 
@@ -106,7 +99,7 @@ static bool describe(const struct sites *sites, const struct site *site,
     if (binary && !at.function)
         at.function = binary_find_function(binary, call, &at.function_address);
 
-    char *function = demangle(at.function ? at.function : ""), *text;
+    char *function = readable(at.function ? at.function : ""), *text;
     int length = short_length(function);
     if (at.function && at.file)
         text = memory_format("%.*s (%s:%d)", length, function, path_base_name(at.file), at.line);

@@ -35,10 +35,11 @@ def test_the_command_and_the_core_need_only_libc(build):
         assert "libc" in needed and needed <= {"libc", "libdl", "libpthread", "ld"}
 
 
-def test_the_core_exports_no_name_that_a_program_could_have(build):
+def test_the_core_exports_only_its_own_names_and_those_that_it_watches(build):
     names = run("nm", "-D", "--defined-only", "-j", build.path / "lib/mpiprof/libmpiprof.so").stdout
     assert "MPI_Send" in names.split()
-    assert [name for name in names.split() if not re.match(r"P?MPI_|mpiprof_", name)] == []
+    assert [name for name in names.split()
+            if not re.match(r"P?MPI_|mpiprof_|cupti[A-Z]|dlclose$", name)] == []
 
 
 def test_a_program_that_calls_nothing(build):
@@ -78,8 +79,7 @@ def test_rank_0_prints_one_line_with_the_next_command(build, mpi):
     folder, = Path().glob("mpiprof-*")
 
     assert len(list(folder.glob("*.mplog"))) == 3
-    assert line.endswith(f"merge {folder} && {shlex.quote(str(build.mpiprof))} "
-                         f"report {folder}.h5")
+    assert line.endswith(f"next: {shlex.quote(str(build.mpiprof))} report {folder}")
 
 
 def test_the_next_command_works_for_the_current_folder(any_mpi):
@@ -264,3 +264,28 @@ def test_the_folder_is_no_changed_option(build):
                    for after in "bc")
     assert same["conditions"] == []
     assert other["conditions"] == [dict(name="options", before="--trace mpi", after="--trace=nvtx")]
+
+
+@pytest.mark.parametrize("kilobytes", [20, 32, 64])
+def test_a_small_stack(build, kilobytes):
+    limit = "sh", "-c", f'ulimit -s {kilobytes} && exec env -i "$@"', "sh"
+    run(*limit, "/bin/true")
+    assert "recorded nothing" in run(*limit, build.mpiprof, "/bin/true").stderr
+
+
+def test_a_small_stack_under_mpi(build):
+    limit = "sh", "-c", 'ulimit -s 32 && exec "$@"', "sh"
+    command = build.mpi("mpich").program("habits"), "plain"
+    run(*limit, *command)
+    run(*limit, build.mpiprof, "-o", "logs", *command)
+    assert build.merge("logs").mpi.counts()["MPI_Allreduce"] == 10
+
+
+def test_every_warning_reaches_the_report_when_stderr_leads_nowhere(build, any_mpi):
+    run("sh", "-c", 'exec "$@" 2>/dev/null', "sh", build.mpiprof, "-o", "logs", "--stats=true",
+        "-t", "mpi,cuda,openacc", "--replay-ranks", "5", any_mpi.program("habits"), "plain",
+        env={"MPIPROF_OUPUT": "x", "ACC_PROFLIB": "a.so", "CUDA_INJECTION64_PATH": "b.so"})
+    text = " ".join(run(build.mpiprof, "report", "logs").stdout.split())
+    for warning in ["--stats is ignored", "ignoring MPIPROF_OUPUT", "ACC_PROFLIB names another",
+                    "measures no kernel", *["(b.so) has CUDA"] * build.facts["cupti"]]:
+        assert warning in text

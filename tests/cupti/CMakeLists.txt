@@ -16,10 +16,6 @@ target_include_directories(double_driver SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/cu
 target_link_libraries(double_driver PRIVATE cupti_library Threads::Threads ${CMAKE_DL_LIBS})
 
 list(GET MPI_ABIS 0 abi)
-foreach(target actor rival_actor)
-  add_executable(${target} actor.c)
-  target_link_libraries(${target} PRIVATE m)
-  target_link_libraries(${target} PRIVATE double_driver cupti_headers nvtx_headers mpi_${abi}
-                        Threads::Threads ${CMAKE_DL_LIBS})
-endforeach()
-target_compile_definitions(rival_actor PRIVATE IS_CUPTI_CLIENT)
+add_executable(actor actor.c)
+target_link_libraries(actor PRIVATE m double_driver cupti_headers nvtx_headers mpi_${abi}
+                      Threads::Threads ${CMAKE_DL_LIBS})

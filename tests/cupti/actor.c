@@ -12,20 +12,26 @@
  *   samples, unsampled, lose-samples:COUNT[:OVERFLOWS]                 the same
  *   tell:FILE, wait:FILE                     makes a file; waits until it is there
  *   begin:SYMBOL                             a launch whose kernel runs until the next two end it
+ *   lasting:SYMBOL:TIMES:BLOCKS:US           launches whose kernels run on, and end by themselves
  *   sync[:FILE], ready:CALL, poll:CALL:TIMES[:US[:BURST]], hoard, peer:BYTES   see double.h
  *   spin:FILE                                polls until the file exists
  *   allocate:ADDRESS:BYTES:KIND, migrate:COUNTER:BYTES:FROM:TO, give-up  likewise
  *   push:NAME, pop, start:NAME, end          NVTX
  *   kokkos:LABEL                             one launch, as Kokkos tells a tool of it
+ *   profile[:LIBRARY]                        the program's own profiler; dlsym in a named library
+ *   loaded, descriptors                      prints the loaded files; the open ones
  *   thread                                   plays the next step on a thread of its own
  *   sleep:MS, fork, kill */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fenv.h>
+#include <glob.h>
+#include <link.h>
 #include <mpi.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,11 +61,6 @@ static void start_cuda(int device)
     expect(cuInit(0) == CUDA_SUCCESS, "CUDA to start");
     cuDevicePrimaryCtxRetain(&context, device);
     cuCtxSetCurrent(context);
-#ifdef IS_CUPTI_CLIENT
-    CUpti_SubscriberHandle subscriber;
-    expect(cuptiSubscribe(&subscriber, (CUpti_CallbackFunc)(void *)abort, NULL) == CUPTI_SUCCESS,
-           "to be CUPTI's one client");
-#endif
 }
 
 static void launch(const char *symbol, char *rest, int times_kind)
@@ -88,6 +89,67 @@ static void launch_as_kokkos(const char *label)
     begin(label, 0, &id);
     launch("cuda_parallel_launch_local_memory", NULL, TIMES_GOOD);
     end(id);
+}
+
+static atomic_int kernels_profiled;
+
+static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+{
+    *size = 1 << 16;
+    *buffer = memset(malloc(*size), 0xff, *size);
+    *most_records = 0;
+}
+
+static void CUPTIAPI count_kernels(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                   size_t used)
+{
+    (void)context, (void)stream;
+    expect(size == 1 << 16, "only its own buffers");
+    for (CUpti_Activity *record = NULL; !cuptiActivityGetNextRecord(buffer, used, &record);) {
+        const CUpti_ActivityKernel9 *kernel = (const void *)record;
+        expect(record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "only what it asked for");
+        expect(kernel->start == 1 || labs((long)(kernel->start / 1000000000) - time(NULL)) < 60,
+               "CUPTI's own clock");
+        kernels_profiled++;
+    }
+    free(buffer);
+}
+
+static void print_profile(void)
+{
+    cuptiActivityFlushAll(0);
+    printf("profiled %d\n", kernels_profiled);
+}
+
+static void start_profiler(const char *library)
+{
+    __typeof__(cuptiSubscribe) *subscribe =
+        library ? dlsym(dlopen(library, RTLD_NOW), "cuptiSubscribe") : cuptiSubscribe;
+    CUpti_SubscriberHandle subscriber;
+    expect(subscribe(&subscriber, (CUpti_CallbackFunc)(void *)abort, NULL) == CUPTI_SUCCESS,
+           "to be CUPTI's one client");
+    cuptiActivityRegisterCallbacks(lend_buffer, count_kernels);
+    cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    atexit(print_profile);
+}
+
+static int print_file(struct dl_phdr_info *file, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    printf("loaded %s\n", file->dlpi_name);
+    return 0;
+}
+
+static void print_descriptors(void)
+{
+    glob_t links;
+    expect(glob("/proc/self/fd/*", 0, NULL, &links) == 0, "to list its descriptors");
+    for (size_t i = 0; i < links.gl_pathc; i++) {
+        char file[512] = "";
+        if (readlink(links.gl_pathv[i], file, sizeof file - 1) > 0)
+            printf("open %s\n", file);
+    }
+    globfree(&links);
 }
 
 static void fork_child(void)
@@ -167,9 +229,15 @@ static void *play(void *step)
         start_cuda(next_number(&rest, 0));
     else if (IS("count-gpus"))
         expect(cuInit(0) == CUDA_SUCCESS, "CUDA to start");
-    else if (IS("launch")) {
+    else if (IS("profile"))
+        start_profiler(rest);
+    else if (IS("descriptors"))
+        print_descriptors();
+    else if (IS("loaded"))
+        dl_iterate_phdr(print_file, NULL);
+    else if (IS("launch") || IS("lasting")) {
         const char *symbol = strsep(&rest, ":");
-        launch(symbol, rest, TIMES_GOOD);
+        launch(symbol, rest, IS("launch") ? TIMES_GOOD : TIMES_LASTING);
     } else if (IS("untimed") || IS("reversed"))
         launch("faulty", NULL, IS("untimed") ? TIMES_ZERO : TIMES_REVERSED);
     else if (IS("kokkos"))

@@ -4,6 +4,7 @@ import pytest
 from support.measured import DURATION, INSTRUCTIONS, measurements, warnings
 
 PASSES = 9  # of the basic set on an A100
+TRIALS = 2
 SPREAD = "-k f --replay-mode spread"
 WATCHDOG, PAGEABLE_ACCESS, MPS, MAJOR = (f"attribute_{number}" for number in (17, 88, 133, 75))
 
@@ -45,14 +46,15 @@ def test_a_safe_kernel_is_replayed_inside_its_launch(double):
     ("cuda", {PAGEABLE_ACCESS: 1}, "all of the host's memory"),
 ])
 def test_auto_spreads_once_anyone_else_could_write(double, steps, more, reason):
-    timeline = double.play(f"{steps} launch:f:{PASSES}", **{"options": "-k f", **more}, report=1)
+    timeline = double.play(f"{steps} launch:f:{TRIALS + PASSES}", **{"options": "-k f", **more},
+                           report=1)
     [measured] = measurements(timeline)
     assert (measured.mode, measured.complete) == ("spread", 1) and reason in measured.reason
     assert "replays 1" not in timeline.run.stdout and len(measured.launches) == PASSES
 
 
 def test_a_forced_replay_warns_once(double):
-    timeline = double.play("cuda call:cuMemHostAlloc launch:f:2", "-c 2 -k f --replay-mode kernel")
+    timeline = double.play("cuda call:cuMemHostAlloc launch:f:4", "-c 2 -k f --replay-mode kernel")
     [warning] = warnings(timeline)
     assert "not safe" in warning and "pinned" in warning
     assert ["forced" in one.caveats for one in measurements(timeline)] == [True, True]
@@ -111,10 +113,46 @@ def test_measuring_without_tracing(double):
     ("launch:f:3 destroy cuda", 0),
 ])
 def test_captures_waiting_kernels_failed_launches_and_resets(double, steps, first):
-    timeline = double.play(f"cuda {steps} launch:f:{PASSES}", SPREAD)
+    timeline = double.play(f"cuda {steps} launch:f:{PASSES}", SPREAD + " --replay-trials 0")
     [measured] = measurements(timeline)
     assert (measured.kernel, measured.passes, measured.complete) == (first, PASSES, 1)
     assert not warnings(timeline)
+
+
+@pytest.mark.parametrize("signal", ["cuMemHostAlloc", "cuMemAllocManaged", "cuStreamCreate"])
+@pytest.mark.parametrize("mode", ["auto", "kernel"])
+def test_a_kernel_that_waits_for_its_host_is_left_alone(double, signal, mode):
+    timeline = double.play(f"cuda call:{signal} " + "begin:waits sync launch:f " * 12,
+                           f"-k waits -k f --replay-mode {mode}")
+    [measured] = measurements(timeline)
+    assert (measured.name, measured.complete) == ("f", 1)
+    assert timeline.kernels.counts() == {"waits": 12, "f": 12}
+    assert any("waits was not measured: it did not end" in line for line in warnings(timeline))
+    assert len(timeline.ranges.where(name="waiting to measure")) >= TRIALS
+
+
+def test_the_launch_that_a_kernel_waits_for_is_hardly_held_up(double):
+    timeline = double.play("cuda call:cuStreamCreate " + "begin:waits launch:f sync " * 6,
+                           "--set basic")
+    assert timeline.kernels.where(name="waits")["duration_ns"].max() < 1.9e9  # the usual patience
+    assert not measurements(timeline)
+
+
+def test_a_kernel_that_outlasts_its_first_trial_is_measured(double):
+    timeline = double.play("cuda call:cuStreamCreate lasting:f:4:1:200000", "-k f")
+    assert [(one.kernel, one.complete) for one in measurements(timeline)] == [(3, 1)]
+
+
+@pytest.mark.parametrize("options, kernel", [
+    ("", TRIALS), ("-s 1", TRIALS), ("-s 5", 5), ("--kernel-id :::6", 5), ("--replay-trials 0", 0)])
+def test_trials_come_before_the_chosen_launch(double, options, kernel):
+    timeline = double.play("cuda call:cuStreamCreate launch:f:8", f"-k f {options}")
+    assert [one.kernel for one in measurements(timeline)] == [kernel]
+
+
+def test_too_few_launches_for_the_trials(double):
+    [warning] = warnings(double.play("cuda call:cuStreamCreate launch:f:2", "-k f"))
+    assert "f was not measured" in warning and "--replay-trials 0" in warning
 
 
 def test_a_gpu_that_is_never_idle(double):
@@ -196,6 +234,6 @@ def test_a_metric_that_is_no_number_springs_no_trap_of_the_programs(double):
 
 def test_a_peer_kernel_that_is_only_captured_counts_as_a_risk(double):
     timeline = double.play("cuda call:cuStreamBeginCapture launch:ncclDevKernel "
-                           f"call:cuStreamEndCapture launch:f:{PASSES}", "-k f")
+                           f"call:cuStreamEndCapture launch:f:{TRIALS + PASSES}", "-k f")
     [measured] = measurements(timeline)
     assert measured.mode == "spread" and "NCCL" in measured.reason

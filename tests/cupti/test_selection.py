@@ -35,7 +35,7 @@ def test_names_and_counts(double, options, rows):
 
 def test_kernel_id_tells_contexts_and_streams_apart(double):
     timeline = double.play("cuda launch:f:1:8:1:9 cuda:1 launch:f launch:f:1:8:1:9",
-                           "--kernel-id 2:9:f: --metrics smsp__inst_executed.sum")
+                           "--kernel-id 2:9:f: --metrics smsp__inst_executed.sum --replay-trials 0")
     assert measured_rows(timeline) == [2]
 
 

@@ -118,7 +118,6 @@ def assert_only_mpi_is_kept(timeline, *causes):
     ({"driver": 11080}, "the driver supports only CUDA 11.8"),
     ({"env": {"NV_COMPUTE_PROFILER_PERFWORKS_DIR": "."}}, "another profiler (ncu)"),
     ({"options": "env NV_COMPUTE_PROFILER_PERFWORKS_DIR=."}, "another profiler (ncu)"),
-    ({"program": "rival_actor"}, "the program is a CUPTI client itself"),
 ])
 def test_cupti_does_not_start(double, settings, cause):
     assert_only_mpi_is_kept(double.play(WORK, ranks=2, **settings), cause)

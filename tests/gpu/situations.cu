@@ -36,6 +36,21 @@ __global__ void await_flag(const volatile int *flag)
     }
 }
 
+// Gives up after about a second, so that a hang shows as a wrong answer.
+__global__ void await_flag_or_count(const volatile int *flag, int *time_outs)
+{
+    for (long long start = clock64(); !*flag;)
+        if (clock64() - start > 2000000000) {
+            ++*time_outs;
+            return;
+        }
+}
+
+__global__ void raise_flag(volatile int *flag)
+{
+    *flag = 1;
+}
+
 static cudaStream_t new_stream()
 {
     cudaStream_t stream;
@@ -164,6 +179,35 @@ static bool waiting()
     return fetch(y) == 1 && plain();
 }
 
+// Each launch waits for what its host does right after it.
+static bool handshake()
+{
+    int *flag, *time_outs = zeroed_on_device<int>(1);
+    CHECK(cudaMallocHost(&flag, sizeof *flag));
+    for (int i = 0; i < rounds; i++) {
+        *static_cast<volatile int *>(flag) = 0;
+        await_flag_or_count<<<1, 1>>>(flag, time_outs);
+        *static_cast<volatile int *>(flag) = 1;
+        CHECK(cudaDeviceSynchronize());
+    }
+    return fetch(time_outs) == 0 && plain();
+}
+
+// The same, but a later kernel in another stream raises the flag, in device memory.
+static bool stream_handshake()
+{
+    int *flags = zeroed_on_device<int>(rounds), *time_outs = zeroed_on_device<int>(1);
+    cudaStream_t first = new_stream(), second = new_stream();
+    cudaFuncAttributes loaded;
+    CHECK(cudaFuncGetAttributes(&loaded, raise_flag));
+    for (int i = 0; i < rounds; i++) {
+        await_flag_or_count<<<1, 1, 0, first>>>(flags + i, time_outs);
+        raise_flag<<<1, 1, 0, second>>>(flags + i);
+        CHECK(cudaDeviceSynchronize());
+    }
+    return fetch(time_outs) == 0 && plain();
+}
+
 static bool failed_launch()
 {
     add<1><<<blocks, threads, 1 << 20>>>(nullptr);
@@ -230,6 +274,8 @@ int main(int argc, char **argv)
                       {"graph", graph},
                       {"many_threads", many_threads},
                       {"waiting", waiting},
+                      {"handshake", handshake},
+                      {"stream_handshake", stream_handshake},
                       {"failed_launch", failed_launch},
                       {"driver_api", driver_api},
                       {"halo", halo},

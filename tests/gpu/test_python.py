@@ -45,12 +45,50 @@ def test_python(gpu, module):
     assert timeline.kernels.counts()[measured.name] == 12 == len(timeline.ranges.where(name="step"))
 
 
-def test_torch_profiler_runs_without_its_gpu_part(gpu):
+TORCH_PROFILER = """
+import torch
+from torch.autograd import DeviceType
+x = torch.randn(2048, 2048, device="cuda")
+for _ in range(7):
+    x @ x
+torch.cuda.synchronize()
+with torch.profiler.profile() as profile:
+    for _ in range(10):
+        x @ x
+    torch.cuda.synchronize()
+x @ x
+calls = [event for event in profile.events() if event.name == "aten::mm"]
+kernels = [event for event in profile.events()
+           if event.device_type == DeviceType.CUDA and "gemm" in event.name]
+print(len(kernels), sum(len(call.kernels) > 0 for call in calls),
+      all(0 < kernel.time_range.start - call.time_range.start < 1e5
+          for call, kernel in zip(calls, kernels)))
+"""
+
+
+@pytest.mark.parametrize("first", ["", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"],
+                         ids=["one CUPTI", "two CUPTIs"])
+def test_torch_profiler_sees_what_it_would_without_us(gpu, first):
     need_module("torch")
-    script = PYTHON["torch"] + "with torch.profiler.profile():\n    y += 1\nprint(float(y[0]))"
-    timeline = gpu.timeline(sys.executable, "-c", script)
-    assert timeline.run.stdout == "12.0\n13.0\n"
-    assert len(timeline.kernels) == 14 and "MULTIPLE_SUBSCRIBERS" in timeline.run.stderr
+    timeline = gpu.timeline(sys.executable, "-c", first + TORCH_PROFILER)
+    assert timeline.run.stdout == "10 10 True\n"
+    assert sum("gemm" in name for name in timeline.kernels.text("name")) == 7
+    assert "stopped recording GPU work" in report(gpu.build, "logs.h5").texts("caveats")["gpu_gap"]
+
+
+def test_jax_profiler_sees_what_it_would_without_us(gpu):
+    need_module("jax")
+    timeline = gpu.timeline(sys.executable, "-c", """
+import glob, jax
+x = jax.numpy.ones((1024, 1024))
+(x @ x).block_until_ready()
+with jax.profiler.trace("trace"):
+    for _ in range(10):
+        (x @ x).block_until_ready()
+data = jax.profiler.ProfileData.from_file(*glob.glob("trace/**/*.xplane.pb", recursive=True))
+print(sum(len(list(line.events)) for line in data.find_plane_with_name("/device:GPU:0").lines))
+""", env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+    assert timeline.run.stdout == "10\n" and len(timeline.kernels) > 0
 
 
 def kernels_within(timeline, rank, name):

@@ -77,10 +77,19 @@ def test_nccl_with_every_kernel_selected(gpu):
 
 
 def test_put_off_while_a_kernel_waits_for_the_host(gpu):
-    timeline = gpu.situation("waiting", options="-k add")
+    timeline = gpu.situation("waiting", options="-k add --replay-trials 0")
     [measured] = measurements(timeline)
     assert measured.complete and measured.kernel == 2
     assert len(timeline.ranges.where(name="waiting to measure")) == 1
+
+
+@pytest.mark.parametrize("name", ["handshake", "stream_handshake"])
+def test_a_kernel_that_waits_for_its_host_is_left_alone(gpu, name):
+    timeline = gpu.situation(name, options="--set basic")
+    [measured] = [one for one in measurements(timeline) if "raise_flag" not in one.name]
+    assert measured.complete and "add<1>" in measured.name
+    assert "may be waiting for the host" in timeline.all_notes()
+    assert launches(timeline)["await_flag_or_count"] == ROUNDS
 
 
 @pytest.mark.parametrize("mode", ["kernel", "spread"])

@@ -35,9 +35,12 @@ class Double:
         timeline.run = result
         return timeline
 
+    def collector(self):
+        [path] = (self.build.path / "lib/mpiprof").glob("libmpiprof-cuda[0-9]*.so")
+        return path
+
     def copy_install(self, folder):
         """The mpiprof and the collector of a copy of the build, for a test to break."""
         for part in "bin", "lib":
             shutil.copytree(self.build.path / part, folder / "copy" / part)
-        [collector] = (folder / "copy/lib/mpiprof").glob("libmpiprof-cuda[0-9]*.so")
-        return folder / "copy/bin/mpiprof", collector
+        return folder / "copy/bin/mpiprof", folder / "copy/lib/mpiprof" / self.collector().name

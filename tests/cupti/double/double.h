@@ -25,10 +25,12 @@ struct CUctx_st {
     int device;
 };
 
-/* A function's handle points to its symbol. Its first argument, if any, points to this. */
+/* A function's handle points to its symbol. Its first argument, if any, points to this. An
+ * unfinished kernel waits for its host to synchronise, so under the range profiler it hangs. A
+ * lasting one runs on after its launch, and ends by itself. */
 struct double_behaviour {
     int duration_us;
-    enum { TIMES_GOOD, TIMES_ZERO, TIMES_REVERSED, TIMES_UNFINISHED } times;
+    enum { TIMES_GOOD, TIMES_ZERO, TIMES_REVERSED, TIMES_UNFINISHED, TIMES_LASTING } times;
 };
 
 /* For the test program. */
@@ -82,6 +84,8 @@ void double_record(const void *record);
 void double_record_call(const CUpti_ActivityAPI *call); /* unless it is muted */
 void double_record_kernel(CUpti_ActivityKernel9 kernel, bool is_unfinished);
 void double_finish_kernels(void);
+void double_reach_events(void);
+bool double_is_profiling(void);
 uint64_t double_begin_sampled_kernel(int device, unsigned blocks); /* these two return the time */
 uint64_t double_end_sampled_kernel(int device, uint64_t start);
 bool double_evaluate_sample(const void *data, size_t index, const char **metrics, size_t count,
@@ -89,5 +93,5 @@ bool double_evaluate_sample(const void *data, size_t index, const char **metrics
 void double_count_kernel(unsigned blocks, int duration_us);
 
 extern struct double_counts {
-    int callbacks, sessions, replays;
+    _Atomic int callbacks, sessions, replays;
 } double_counts;

@@ -1,10 +1,12 @@
 /* The double's driver. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/cupti/double/double.h"
@@ -121,24 +123,67 @@ CUresult cuCtxSynchronize(void)
     return CUDA_SUCCESS;
 }
 
+/* An event waits for whatever runs as it is recorded. */
+struct CUevent_st {
+    double recorded_ms;
+    bool follows_kernel;
+};
+
+static atomic_bool has_running_kernel;
+static _Atomic double finished_ms;
+
+static double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return 1e3 * (double)now.tv_sec + (double)now.tv_nsec / 1e6;
+}
+
+void double_reach_events(void)
+{
+    if (has_running_kernel)
+        finished_ms = now_ms();
+    has_running_kernel = false;
+}
+
+static double reached_ms(CUevent event)
+{
+    return event->follows_kernel ? finished_ms : event->recorded_ms;
+}
+
 CUresult cuEventQuery(CUevent event)
 {
-    return occupied ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return occupied || reached_ms(event) < event->recorded_ms ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    event->recorded_ms = now_ms();
+    event->follows_kernel = has_running_kernel;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 {
-    return CUDA_SUCCESS;
+    return cuEventRecord(event, NULL);
+}
+
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end)
+{
+    *ms = (float)(reached_ms(end) - reached_ms(start));
+    return cuEventQuery(end);
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
-    *event = NULL;
+    *event = calloc(1, sizeof **event);
     return CUDA_SUCCESS;
 }
 
 CUresult cuEventDestroy(CUevent event)
 {
+    free(event);
     return CUDA_SUCCESS;
 }
 
@@ -227,11 +272,36 @@ void double_destroy_stream(intptr_t stream)
     destroyed_stream = (CUstream)stream;
 }
 
+static void *finish_later(void *duration_us)
+{
+    usleep((intptr_t)duration_us);
+    double_finish_kernels();
+    return NULL;
+}
+
+/* Under the range profiler a launch returns only when its kernel has ended. */
+static void settle_ending(struct double_behaviour *behaviour)
+{
+    pthread_t thread;
+    while (behaviour->times == TIMES_UNFINISHED && double_is_profiling())
+        pause();
+    if (behaviour->times == TIMES_LASTING && double_is_profiling()) {
+        behaviour->times = TIMES_GOOD;
+    } else if (behaviour->times == TIMES_LASTING) {
+        pthread_create(&thread, NULL, finish_later, (void *)(intptr_t)behaviour->duration_us);
+        pthread_detach(thread);
+        *behaviour = (struct double_behaviour){1, TIMES_UNFINISHED};
+    }
+    if (behaviour->times == TIMES_UNFINISHED)
+        has_running_kernel = true;
+}
+
 static void run_kernel(const cuLaunchKernel_params *launch, const struct call *call)
 {
     struct double_behaviour behaviour = {1};
     if (launch->kernelParams)
         behaviour = *(struct double_behaviour *)launch->kernelParams[0];
+    settle_ending(&behaviour);
     uint64_t start = double_begin_sampled_kernel(current->device, launch->gridDimX);
     usleep(behaviour.duration_us);
     uint64_t end = double_end_sampled_kernel(current->device, start);

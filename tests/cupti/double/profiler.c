@@ -128,6 +128,11 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *params)
     return result;
 }
 
+bool double_is_profiling(void)
+{
+    return started != NULL;
+}
+
 void double_count_kernel(unsigned blocks, int duration_us)
 {
     if (!started)

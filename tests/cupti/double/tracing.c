@@ -1,5 +1,7 @@
-/* The double's callbacks and activity records. */
+/* The double's callbacks and activity records. As in CUPTI, a thread of its own gives buffers back
+ * while the program's threads go on. */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,27 +16,33 @@ enum { MOST_HELD = 4096, MOST_UNFINISHED = 16 };
 
 struct double_counts double_counts;
 
-static CUpti_CallbackFunc subscriber;
-static bool callbacks[CUPTI_CB_DOMAIN_SIZE][2048], kinds[256];
-static bool recorded_calls[2][2048]; /* by whether the driver has the call, and its id */
-static CUpti_TimestampCallbackFunc read_clock;
-static CUpti_BuffersCallbackRequestFunc request;
-static CUpti_BuffersCallbackCompleteFunc complete;
+static _Atomic CUpti_CallbackFunc subscriber;
+static atomic_bool callbacks[CUPTI_CB_DOMAIN_SIZE][2048], kinds[256];
+static atomic_bool recorded_calls[2][2048]; /* by whether the driver has the call, and its id */
+static _Atomic CUpti_TimestampCallbackFunc read_clock;
+static _Atomic CUpti_BuffersCallbackRequestFunc request;
+static _Atomic CUpti_BuffersCallbackCompleteFunc complete;
+static atomic_bool expects_zeroes;
+static atomic_size_t dropped;
 
 static pthread_mutex_t buffer_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t buffers_moved = PTHREAD_COND_INITIALIZER;
 static uint8_t *buffer;
-static size_t buffer_size, used, dropped;
+static size_t buffer_size, used;
 
-/* Buffers go back in order, so an unfinished kernel holds back its own and all later ones. */
-static struct {
+/* A ring of the buffers that take no more records. They go back in order, so an unfinished kernel
+ * holds back its own and all later ones. */
+static struct held {
     uint8_t *buffer;
     size_t size, used;
 } held[MOST_HELD];
+static unsigned held_count, released_count, delivered_count;
+
 static struct {
-    CUpti_ActivityKernel9 *record;
+    CUpti_ActivityKernel9 *record; /* NULL if it is not traced */
     uint64_t start;
 } unfinished[MOST_UNFINISHED];
-static int held_count, unfinished_count;
+static int unfinished_count;
 
 __attribute__((destructor)) static void report(void)
 {
@@ -68,6 +76,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 {
     subscriber = NULL;
+    for (int domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
+        for (int id = 0; id < 2048; id++)
+            callbacks[domain][id] = false;
     return CUPTI_SUCCESS;
 }
 
@@ -83,8 +94,9 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
 
 void double_notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-    if (subscriber && callbacks[domain][id])
-        subscriber(NULL, domain, id, data);
+    CUpti_CallbackFunc callback = subscriber;
+    if (callback && callbacks[domain][id])
+        callback(NULL, domain, id, data);
 }
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
@@ -98,11 +110,35 @@ uint64_t double_now(void)
     return read_clock ? read_clock() : 1;
 }
 
+static void *deliver(void *unused)
+{
+    pthread_mutex_lock(&buffer_lock);
+    for (;; delivered_count++, pthread_cond_broadcast(&buffers_moved)) {
+        while (delivered_count == released_count)
+            pthread_cond_wait(&buffers_moved, &buffer_lock);
+        struct held next = held[delivered_count % MOST_HELD];
+        pthread_mutex_unlock(&buffer_lock);
+        complete(NULL, 0, next.buffer, next.size, next.used);
+        pthread_mutex_lock(&buffer_lock);
+    }
+    return unused;
+}
+
+static void start_delivering(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, deliver, NULL) != 0)
+        abort();
+    pthread_detach(thread);
+}
+
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requested,
                                            CUpti_BuffersCallbackCompleteFunc completed)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     request = requested;
     complete = completed;
+    pthread_once(&once, start_delivering);
     return CUPTI_SUCCESS;
 }
 
@@ -133,9 +169,8 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     CUptiResult result = double_result(__func__);
     kinds[kind] = result == CUPTI_SUCCESS;
-    if (is_of_calls(kind))
-        memset(recorded_calls[kind == CUPTI_ACTIVITY_KIND_DRIVER], kinds[kind],
-               sizeof *recorded_calls);
+    for (int id = 0; is_of_calls(kind) && id < 2048; id++)
+        recorded_calls[kind == CUPTI_ACTIVITY_KIND_DRIVER][id] = kinds[kind];
     return result;
 }
 
@@ -145,12 +180,12 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
     return CUPTI_SUCCESS;
 }
 
-static void hold_or_deliver(void)
+/* These four run under the lock. */
+
+static void close_buffer(void)
 {
-    if (buffer && unfinished_count)
-        held[held_count++] = (__typeof__(*held)){buffer, buffer_size, used};
-    else if (buffer && complete)
-        complete(NULL, 0, buffer, buffer_size, used);
+    if (buffer)
+        held[held_count++ % MOST_HELD] = (struct held){buffer, buffer_size, used};
     buffer = NULL;
     used = 0;
 }
@@ -158,10 +193,25 @@ static void hold_or_deliver(void)
 static void release_held(void)
 {
     for (int i = 0; i < unfinished_count; i++)
-        unfinished[i].record->kind &= ~INCOMPLETE;
-    for (int i = 0; i < held_count && complete; i++)
-        complete(NULL, 0, held[i].buffer, held[i].size, held[i].used);
-    held_count = unfinished_count = 0;
+        if (unfinished[i].record)
+            unfinished[i].record->kind &= ~INCOMPLETE;
+    unfinished_count = 0;
+    released_count = held_count;
+    pthread_cond_broadcast(&buffers_moved);
+}
+
+static void hold_or_deliver(void)
+{
+    bool has_records = buffer != NULL;
+    close_buffer();
+    if (has_records && !unfinished_count)
+        release_held();
+}
+
+static void await_delivery(void)
+{
+    for (unsigned wanted = released_count; (int)(wanted - delivered_count) > 0;)
+        pthread_cond_wait(&buffers_moved, &buffer_lock);
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
@@ -171,6 +221,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
         release_held();
     if (!unfinished_count)
         hold_or_deliver();
+    await_delivery();
     pthread_mutex_unlock(&buffer_lock);
     return CUPTI_SUCCESS;
 }
@@ -179,23 +230,29 @@ void double_finish_kernels(void)
 {
     pthread_mutex_lock(&buffer_lock);
     for (int i = 0; i < unfinished_count; i++) {
+        if (!unfinished[i].record)
+            continue;
         unfinished[i].record->start = unfinished[i].start;
         unfinished[i].record->end = double_now();
     }
-    release_held();
+    if (unfinished_count)
+        release_held();
     pthread_mutex_unlock(&buffer_lock);
+    double_reach_events();
 }
 
 int double_hoard_buffers(void)
 {
     size_t most;
+    int count = 0;
     pthread_mutex_lock(&buffer_lock);
     hold_or_deliver();
-    do
-        request(&held[held_count].buffer, &held[held_count].size, &most);
-    while (held[held_count].buffer && ++held_count < MOST_HELD);
+    await_delivery();
+    for (request(&buffer, &buffer_size, &most); buffer && ++count < MOST_HELD / 2;
+         request(&buffer, &buffer_size, &most))
+        close_buffer();
     pthread_mutex_unlock(&buffer_lock);
-    return held_count;
+    return count;
 }
 
 static size_t size_of(const CUpti_Activity *record)
@@ -229,6 +286,8 @@ static void *append(const CUpti_Activity *record)
         dropped++;
         return NULL;
     }
+    if (expects_zeroes && buffer[used])
+        abort();
     used += size;
     return memcpy(buffer + used - size, record, size);
 }
@@ -254,9 +313,10 @@ void double_record_kernel(CUpti_ActivityKernel9 kernel, bool is_unfinished)
     kernel.kind = is_serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     pthread_mutex_lock(&buffer_lock);
     CUpti_ActivityKernel9 *record = append((const void *)&kernel);
-    if (record && is_unfinished && unfinished_count < MOST_UNFINISHED) {
+    if (is_unfinished && unfinished_count < MOST_UNFINISHED) {
         unfinished[unfinished_count++] = (__typeof__(*unfinished)){record, double_now()};
-        record->kind |= INCOMPLETE;
+        if (record)
+            record->kind |= INCOMPLETE;
     }
     kernel.start = kernel.end;
     kernel.name = "WaitNs";
@@ -272,8 +332,7 @@ void double_drop_records(size_t count)
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
 {
-    *count = dropped;
-    dropped = 0;
+    *count = atomic_exchange(&dropped, 0);
     return CUPTI_SUCCESS;
 }
 
@@ -302,12 +361,14 @@ void double_record_call(const CUpti_ActivityAPI *call)
         double_record(call);
 }
 
-/* The real ones would look for a real driver. */
-#define ACCEPTS(function, ...)        \
-    CUptiResult function(__VA_ARGS__) \
-    {                                 \
-        return CUPTI_SUCCESS;         \
-    }
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+{
+    return CUPTI_SUCCESS;
+}
 
-ACCEPTS(cuptiSetThreadIdType, CUpti_ActivityThreadIdType type)
-ACCEPTS(cuptiActivitySetAttribute, CUpti_ActivityAttribute which, size_t *size, void *value)
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute which, size_t *size, void *value)
+{
+    if (which == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER)
+        expects_zeroes = *(uint8_t *)value;
+    return CUPTI_SUCCESS;
+}

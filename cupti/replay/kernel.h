@@ -1,9 +1,11 @@
-/* The kernels that this process has launched, each with its names. They are never freed. */
+/* The kernels that a measuring rank has launched, each with its names. They are never freed. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "cupti/replay/trial.h"
 
 enum kernel_choice { KERNEL_UNDECIDED, KERNEL_CHOSEN, KERNEL_PASSED_OVER };
 
@@ -14,16 +16,17 @@ struct kernel {
     const char *instance;  /* ns::axpy<float> */
     const char *qualified; /* ns::axpy */
     const char *function;  /* axpy */
-    int64_t string;        /* of the full name */
+    int64_t string;        /* of the symbol */
 
     /* Launches under a Kokkos label count as a kernel of their own. It has the symbol and the
      * string of the unlabelled one, and the label for its other names. */
     const struct kernel *unlabelled;
     atomic_bool has_labels;
 
-    /* The rest belongs to replay/. */
     _Atomic enum kernel_choice choice;
     _Atomic int64_t launches, eligible_launches, measurements_done;
+    atomic_bool is_nearly_due; /* so its trials may begin */
+    struct trial trial;
     atomic_bool is_due; /* a launch has asked for a measurement that has not begun */
     _Atomic(struct measurement *) measurement; /* the one in progress, */
     atomic_int measured_device;                /* and where and how it began */

@@ -1,10 +1,12 @@
-#include "cupti/kernel.h"
+#include "cupti/replay/kernel.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/demangle.h"
 #include "base/hash.h"
+#include "base/stack.h"
+#include "cupti/api.h"
 #include "record/lookup.h"
 #include "record/recorder.h"
 
@@ -13,21 +15,16 @@ static struct lookup by_symbol;
 static _Atomic(struct kernel *) latest;
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
-static char *(*cxa_demangle)(const char *symbol, char *buffer, size_t *size, int *status);
-
-/* At load time: a dlopen on CUPTI's thread could wait for a constructor that waits for CUPTI. */
-__attribute__((constructor)) static void find_demangler(void)
+static void demangle_in_place(void *name)
 {
-    void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
-    cxa_demangle = dlsym(library ? library : RTLD_DEFAULT, "__cxa_demangle");
+    *(char **)name = demangle(*(char **)name);
 }
 
-/* The demangler would turn a C kernel named "f" into "float". */
-static char *demangle(const char *symbol)
+/* CUPTI's own threads come here too. */
+static char *full_name_of(const char *symbol)
 {
-    int status;
-    bool is_mangled = cxa_demangle && strncmp(symbol, "_Z", 2) == 0;
-    char *name = is_mangled ? cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+    char *name = (char *)symbol;
+    stack_call(demangle_in_place, &name);
     return name ? name : strdup(symbol);
 }
 
@@ -54,7 +51,7 @@ static size_t last_word(const char *text, size_t length)
 
 static bool take_names(struct kernel *kernel, const char *symbol)
 {
-    char *copy = strdup(symbol), *full = demangle(symbol);
+    char *copy = strdup(symbol), *full = full_name_of(symbol);
     if (!full) {
         free(copy);
         return false;
@@ -75,7 +72,7 @@ static bool take_names(struct kernel *kernel, const char *symbol)
                               instance,
                               qualified,
                               colon ? colon + 1 : qualified,
-                              recorder_string(full)};
+                              recorder_string(symbol)};
     return true;
 }
 
@@ -120,7 +117,7 @@ static struct kernel *find_or_add(const char *name, const struct kernel *unlabel
 
 struct kernel *kernel_named(const char *symbol)
 {
-    return find_or_add(symbol ? symbol : "unnamed", NULL);
+    return find_or_add(symbol ? symbol : UNNAMED_KERNEL, NULL);
 }
 
 struct kernel *kernel_labelled(struct kernel *unlabelled, const char *label)

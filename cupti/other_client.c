@@ -1,0 +1,168 @@
+/* Part of the preloaded core. */
+#include "cupti/other_client.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/stack.h"
+#include "cupti/wait.h"
+#include "record/dynamic.h"
+#include "record/recorder.h"
+#include "record/scope.h"
+
+/* ncu ends a program in which CUDA_INJECTION64_PATH is set. The launcher sees an ncu that came
+ * before it; this is for one that comes after, as from a wrapper script. */
+__attribute__((constructor)) static void make_way_for_ncu(void)
+{
+    const char *injected = getenv("CUDA_INJECTION64_PATH");
+    if (!injected || !strstr(injected, "/libmpiprof-") || !getenv(NCU_VARIABLE))
+        return;
+    unsetenv("CUDA_INJECTION64_PATH");
+    setenv(LAUNCH_WARNING_VARIABLE, CUDA_IS_TAKEN("ncu"), 1);
+}
+
+/* A client's first call that changes CUPTI's state is one of these. Each takes at most four
+ * integers or pointers, so one type forwards them all. */
+/* clang-format off */
+#define FIRST_CALLS(X) \
+    X(cuptiSubscribe) X(cuptiSubscribe_v2) X(cuptiActivityRegisterCallbacks) \
+    X(cuptiActivityRegisterTimestampCallback) X(cuptiActivitySetAttribute) \
+    X(cuptiActivityEnable) X(cuptiActivityEnableAndDump) X(cuptiActivityEnableContext) \
+    X(cuptiSetThreadIdType)
+/* clang-format on */
+
+typedef int cupti_function(void *, void *, void *, void *);
+
+#define CONSTANT(name) CALL_##name,
+enum first_call { FIRST_CALLS(CONSTANT) CALL_COUNT };
+
+#define NAME(name) #name,
+static const char *const names[CALL_COUNT] = {FIRST_CALLS(NAME)};
+
+/* Held while the collector starts, and while it hands over. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static void (*_Atomic hand_over)(const char *file);
+static char client_file[128]; /* empty until one has come */
+
+/* The collector's library and its CUPTI's functions. Set before it makes a call. */
+static struct dl_phdr_info collector;
+static cupti_function *collectors_calls[CALL_COUNT];
+
+/* The wait is bounded, because the holder may need the loader's lock, which we may have. */
+static bool take_lock(void)
+{
+    struct timespec deadline = wait_deadline(20 * SECOND_NS);
+    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+/* Clients that find CUPTI by dlsym on its own handle, as JAX and TensorFlow do, pass our names by.
+ * So while the collector has CUPTI, that library's symbol table gives our functions too. */
+
+static cupti_function *const diversions[CALL_COUNT];
+
+static int set_symbols(struct dl_phdr_info *loaded, size_t size, void *functions)
+{
+    (void)size;
+    struct dynamic dynamic = dynamic_of(loaded);
+    for (int i = 0; i < CALL_COUNT; i++) {
+        ElfW(Sym) *symbol = dynamic_holds(loaded, (void *)collectors_calls[i])
+                                ? dynamic_definition(&dynamic, names[i])
+                                : NULL;
+        if (symbol)
+            dynamic_overwrite(loaded, &symbol->st_value,
+                              ((const uintptr_t *)functions)[i] - loaded->dlpi_addr);
+    }
+    return 0;
+}
+
+static void let_client_in(void *caller)
+{
+    Dl_info info;
+    const char *file = dladdr(caller, &info) ? basename(info.dli_fname) : "";
+    if (!take_lock())
+        return;
+    if (!*client_file)
+        snprintf(client_file, sizeof client_file, "%s", *file ? file : "the program");
+    void (*leave)(const char *) = atomic_exchange(&hand_over, NULL);
+    if (leave) {
+        dl_iterate_phdr(set_symbols, collectors_calls);
+        leave(client_file);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* What CUPTI answers when it cannot work. */
+static int report_unavailable(void *a, void *b, void *c, void *d)
+{
+    enum { CUPTI_ERROR_NOT_INITIALIZED = 15 };
+    (void)a, (void)b, (void)c, (void)d;
+    return CUPTI_ERROR_NOT_INITIALIZED;
+}
+
+static cupti_function *route(enum first_call call, void *caller, bool is_diverted)
+{
+    if (dynamic_holds(&collector, caller))
+        return collectors_calls[call];
+    int saved_errno = errno;
+    stack_call(let_client_in, caller);
+    cupti_function *target = collectors_calls[call];
+    if (!is_diverted) {
+        struct scope scope;
+        scope_open(&scope, caller, names[call]);
+        target = (cupti_function *)scope_find(&scope, names[call]);
+        scope_close(&scope);
+    }
+    errno = saved_errno;
+    return target ? target : report_unavailable;
+}
+
+#define FORWARDERS(name)                                                           \
+    ENTRY_POINT cupti_function name;                                               \
+    int name(void *a, void *b, void *c, void *d)                                   \
+    {                                                                              \
+        return route(CALL_##name, __builtin_return_address(0), false)(a, b, c, d); \
+    }                                                                              \
+    static int diverted_##name(void *a, void *b, void *c, void *d)                 \
+    {                                                                              \
+        return route(CALL_##name, __builtin_return_address(0), true)(a, b, c, d);  \
+    }
+FIRST_CALLS(FORWARDERS)
+
+#define DIVERSION(name) diverted_##name,
+static cupti_function *const diversions[CALL_COUNT] = {FIRST_CALLS(DIVERSION)};
+
+static int find_collector(struct dl_phdr_info *loaded, size_t size, void *address)
+{
+    (void)size;
+    if (dynamic_holds(loaded, address))
+        collector = *loaded;
+    return 0;
+}
+
+static void bind_collector(void *address)
+{
+    struct scope scope;
+    scope_open(&scope, address, names[0]);
+    for (int i = 0; i < CALL_COUNT; i++)
+        collectors_calls[i] = (cupti_function *)scope_find(&scope, names[i]);
+    scope_close(&scope);
+    dl_iterate_phdr(find_collector, address);
+}
+
+const char *other_client_share(bool (*start)(void), void (*on_client)(const char *file))
+{
+    bind_collector((void *)start);
+    if (!take_lock())
+        return "the program";
+    const char *earlier = *client_file ? client_file : NULL;
+    if (!earlier && start()) {
+        hand_over = on_client;
+        dl_iterate_phdr(set_symbols, (void *)diversions);
+    }
+    pthread_mutex_unlock(&lock);
+    return earlier;
+}

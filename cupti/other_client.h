@@ -1,0 +1,24 @@
+/* CUPTI serves one client in a process, and any other comes before mpiprof: a profiler around the
+ * job, or one that the program starts itself, such as torch.profiler.
+ *
+ * The preloaded core has the names of the CUPTI functions with which a client begins. When anyone
+ * but the collector calls one, the collector hands CUPTI over, and the call then goes to the
+ * library that it would have reached without us. A CUPTI that is linked statically is not noticed.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "record/export.h"
+
+#define NCU_VARIABLE "NV_COMPUTE_PROFILER_PERFWORKS_DIR"
+
+#define CUDA_IS_TAKEN(by)   \
+    "another profiler (" by \
+    ") has CUDA to itself, so GPU work is not recorded; run the two in separate jobs"
+
+/* Calls `start`, unless another client has come already. If that returns true, `hand_over` is
+ * called when one comes, with the name of its file. Both belong to the collector's library. Returns
+ * the name of the file that came first, or NULL. */
+const char *other_client_share(bool (*start)(void), void (*hand_over)(const char *file))
+    CORE_EXPORT(other_client_share);

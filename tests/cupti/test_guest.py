@@ -1,0 +1,106 @@
+"""The collector takes nothing from the program: not its libraries, its profiler or its stack."""
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from analysis.reports import report
+from support.commands import our_lines, run
+from support.measured import measurements, warnings
+
+AXPY = "_ZN2ns4axpyIfEEvPT_"
+LINKED = {"LD_PRELOAD": None}  # a CUPTI that is preloaded ahead of mpiprof passes it by
+
+
+@pytest.mark.parametrize("options", ["", "-k axpy"])
+def test_no_cxx_runtime_is_loaded(double, options):
+    timeline = double.play(f"cuda launch:{AXPY} loaded", options)
+    assert "libmpiprof-cuda" in timeline.run.stdout and "libstdc++" not in timeline.run.stdout
+    assert timeline.kernels.counts() == {"void ns::axpy<float>(float*)": 1}
+    assert len(measurements(timeline)) == bool(options)
+
+
+@pytest.mark.parametrize("name", ["libstdc++.so.6", "libgcc_s.so.1", "libcupti.so"])
+def test_a_plugin_gets_its_own_newer_library(build, double, name):
+    """The host has none of them, and starts CUDA first. A driver of its own links no CUPTI."""
+    collector = double.collector()
+    [soname] = re.findall(rf"\[({re.escape(name)}.*)\]", run("readelf", "-d", collector).stdout) \
+        if "cupti" in name else [name]
+    Path("own").mkdir()
+    for output, text, *flags in [
+        (f"own/{soname}", "int newer(void) { return 7; }", f"-Wl,-soname,{soname}"),
+        ("plugin.so", "int newer(void); int work(void) { return newer(); }", f"own/{soname}",
+         "-Wl,-rpath,$ORIGIN/own"),
+        ("libcuda.so.1", "int cuDriverGetVersion(int *v) { *v = 20000; return 0; }",
+         "-Wl,-soname,libcuda.so.1"),
+    ]:
+        Path("part.c").write_text(text)
+        run("cc", "-shared", "-fPIC", "part.c", *flags, "-o", output)
+    Path("host.c").write_text("""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(int argc, char **argv) {
+            dlopen("./libcuda.so.1", RTLD_NOW);
+            void *tool = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+            ((int (*)(void))dlsym(tool, "InitializeInjection"))();
+            if (!dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD))
+                return 1;
+            void *plugin = dlopen("./plugin.so", RTLD_NOW);
+            return plugin ? ((int (*)(void))dlsym(plugin, "work"))() : fputs(dlerror(), stderr);
+        }""")
+    run("cc", "host.c", "-ldl", "-o", "host")
+    run(build.mpiprof, "./host", collector, status=7)
+
+
+@pytest.mark.parametrize("start", ["profile", "profile:libcuda.so.1"])
+@pytest.mark.parametrize("options", ["", "-k f --replay-mode spread --gpu-metrics"])
+def test_the_programs_profiler_takes_over(double, start, options):
+    timeline = double.play(f"mpi cuda launch:f:3 lasting:g:1:1:50000 {start} launch:h:10 barrier",
+                           options, env=LINKED)
+    assert "profiled 10\n" in timeline.run.stdout
+    assert timeline.kernels.counts() == {"f": 3, "g": 1} and not timeline.ranks["dropped"].any()
+    assert timeline.mpi.counts()["MPI_Barrier"] == 1
+    assert "later GPU work is not recorded: actor has started a profiler" in timeline.all_notes()
+
+
+@pytest.mark.parametrize("end", ["profile", "give-up"])
+def test_the_report_takes_the_gap_for_no_idle_gpu(build, double, end):
+    double.play(f"mpi cuda launch:f:4:1:50000 sleep:1300 {end} launch:f:4:1:50000", env=LINKED)
+    result = report(build, "logs.h5")
+    [gpu] = result["devices"]
+    assert "Rank 0 stopped recording GPU work" in result.texts("caveats")["gpu_gap"]
+    assert 2e8 <= gpu["kernel_ns"] <= gpu["traced_ns"] < result["run"]["time_ns"] - 15e8
+    assert result["gpu_efficiency"]["device"] == pytest.approx(gpu["kernel_ns"] / gpu["traced_ns"],
+                                                               abs=1e-3)
+
+
+def test_the_programs_profiler_comes_first(double):
+    timeline = double.play("mpi profile cuda launch:f:10 barrier", ranks=2, env=LINKED)
+    [warning] = warnings(timeline)
+    assert timeline.run.stdout.count("profiled 10\n") == 2
+    assert "actor is a CUPTI client itself" in warning and len(timeline.kernels) == 0
+    assert timeline.mpi.counts()["MPI_Barrier"] == 2
+    caveats = report(double.build, "logs.h5").texts("caveats")
+    assert "Ranks 0-1 recorded no GPU work" in caveats["gpu_gap"]
+
+
+def test_a_program_without_cupti_is_told_so(build):
+    script = "import ctypes; print(ctypes.CDLL(None).cuptiActivityEnable(1))"
+    assert run(build.mpiprof, sys.executable, "-c", script).stdout == "15\n"
+
+
+def test_a_process_that_keeps_moving_is_not_looked_into(double):
+    """Nothing is opened for it, let alone read."""
+    result = run(double.build.mpiprof, double.folder / "actor", "cuda", "launch:f", "sleep:700",
+                 "descriptors", env=double.environment())
+    assert ".mplog" in result.stdout and "/mem\n" not in result.stdout and our_lines(result)
+
+
+@pytest.mark.parametrize("options", ["", "-k f --gpu-metrics"])
+def test_a_small_stack(double, options):
+    limit = "sh", "-c", 'ulimit -s 32 && exec "$@"', "sh"
+    run(*limit, double.folder / "actor", "cuda", "launch:f:3", env=double.environment())
+    timeline = double.play("cuda launch:f:3", options, wrapper=limit)
+    assert len(timeline.kernels) == 3 and len(measurements(timeline)) == bool(options)
