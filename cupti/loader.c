@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -28,15 +29,43 @@ static bool find_collector(int major, char path[PATH_MAX])
     return access(path, F_OK) == 0;
 }
 
-static bool program_has_cupti(int major)
+struct package_search {
+    const char *name;
+    int major;
+    char path[PATH_MAX];
+};
+
+/* Looks beside a Python package, where pip and conda put CUPTI. */
+static int search_packages(struct dl_phdr_info *loaded, size_t size, void *data)
+{
+    (void)size;
+    struct package_search *search = data;
+    char by_major[32];
+    snprintf(by_major, sizeof by_major, "nvidia/cu%d/lib", search->major);
+    const char *folders[] = {by_major, "nvidia/cuda_cupti/lib", "../.."};
+    const char *end = strstr(loaded->dlpi_name, "-packages/");
+    for (size_t i = 0; end && i < sizeof folders / sizeof *folders; i++) {
+        snprintf(search->path, sizeof search->path, "%.*s-packages/%s/%s",
+                 (int)(end - loaded->dlpi_name), loaded->dlpi_name, folders[i], search->name);
+        if (access(search->path, R_OK) == 0)
+            return 1;
+    }
+    return 0;
+}
+
+/* The driver serves only the first copy of CUPTI that comes, even once that has been unloaded. So
+ * if the program may yet import one with PyTorch, that is the one to use. */
+static bool open_programs_cupti(int major)
 {
     char name[32];
     snprintf(name, sizeof name, "libcupti.so.%d", major);
-    return dlopen(name, RTLD_LAZY | RTLD_NOLOAD) != NULL;
+    struct package_search search = {name, major};
+    return dlopen(name, RTLD_LAZY | RTLD_NOLOAD) ||
+           (dl_iterate_phdr(search_packages, &search) && dlopen(search.path, RTLD_LAZY));
 }
 
 /* The newest collector that the driver supports, unless the program has brought the CUPTI of an
- * older one: two CUPTIs do not share a process well. 0 if there is none. */
+ * older one. 0 if there is none. */
 static int choose_major(int driver_major)
 {
     char path[PATH_MAX];
@@ -44,7 +73,7 @@ static int choose_major(int driver_major)
     for (int major = driver_major; major >= OLDEST_MAJOR; major--) {
         if (!find_collector(major, path))
             continue;
-        if (program_has_cupti(major))
+        if (open_programs_cupti(major))
             return major;
         chosen = chosen ? chosen : major;
     }

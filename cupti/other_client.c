@@ -79,18 +79,42 @@ static int set_symbols(struct dl_phdr_info *loaded, size_t size, void *functions
     return 0;
 }
 
-static void let_client_in(void *caller)
+struct client {
+    void *caller;
+    cupti_function *target;
+    bool shares_our_copy;
+};
+
+static const char *file_at(const void *address)
 {
     Dl_info info;
-    const char *file = dladdr(caller, &info) ? basename(info.dli_fname) : "";
+    return dladdr(address, &info) && *info.dli_fname ? info.dli_fname : "the program";
+}
+
+/* The driver refuses a second copy of CUPTI whatever the first does, so we may as well go on. */
+static void explain_second_copy(const struct client *client)
+{
+    recorder_warn("%s has started a profiler with a second copy of CUPTI, and will see no GPU work "
+                  "beside mpiprof; put %s in LD_PRELOAD, or leave CUDA to it with --trace mpi,nvtx",
+                  client_file, file_at((void *)client->target));
+}
+
+static void let_client_in(void *waiting)
+{
+    const struct client *client = waiting;
+    const char *file = basename(file_at(client->caller));
     if (!take_lock())
         return;
-    if (!*client_file)
-        snprintf(client_file, sizeof client_file, "%s", *file ? file : "the program");
-    void (*leave)(const char *) = atomic_exchange(&hand_over, NULL);
+    bool is_first = !*client_file;
+    if (is_first)
+        snprintf(client_file, sizeof client_file, "%s", file);
+    void (*leave)(const char *) =
+        client->shares_our_copy ? atomic_exchange(&hand_over, NULL) : NULL;
     if (leave) {
         dl_iterate_phdr(set_symbols, collectors_calls);
         leave(client_file);
+    } else if (hand_over && is_first) {
+        explain_second_copy(client);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -108,16 +132,20 @@ static cupti_function *route(enum first_call call, void *caller, bool is_diverte
     if (dynamic_holds(&collector, caller))
         return collectors_calls[call];
     int saved_errno = errno;
-    stack_call(let_client_in, caller);
-    cupti_function *target = collectors_calls[call];
+    struct client client = {caller, collectors_calls[call]};
     if (!is_diverted) {
         struct scope scope;
         scope_open(&scope, caller, names[call]);
-        target = (cupti_function *)scope_find(&scope, names[call]);
+        client.target = (cupti_function *)scope_find(&scope, names[call]);
         scope_close(&scope);
     }
+    if (client.target == diversions[call])
+        client.target = collectors_calls[call];
+    client.shares_our_copy = client.target == collectors_calls[call];
+    if (client.target)
+        stack_call(let_client_in, &client);
     errno = saved_errno;
-    return target ? target : report_unavailable;
+    return client.target ? client.target : report_unavailable;
 }
 
 #define FORWARDERS(name)                                                           \

@@ -39,7 +39,7 @@ def check_whole(line, ranks=4):
     command = line.split("next: ")[1]
     assert "MPI_Allreduce" in run("sh", "-c", command).stdout
     words = shlex.split(command)
-    assert list(Timeline(words[-1]).ranks["complete"]) == [1] * ranks
+    assert list(Timeline(words[-1] + ".h5").ranks["complete"]) == [1] * ranks
     assert not list(Path().rglob(".mpiprof-*"))
     return Path(words[2]).resolve()
 

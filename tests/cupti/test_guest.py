@@ -1,5 +1,6 @@
 """The collector takes nothing from the program: not its libraries, its profiler or its stack."""
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -21,37 +22,59 @@ def test_no_cxx_runtime_is_loaded(double, options):
     assert len(measurements(timeline)) == bool(options)
 
 
-@pytest.mark.parametrize("name", ["libstdc++.so.6", "libgcc_s.so.1", "libcupti.so"])
-def test_a_plugin_gets_its_own_newer_library(build, double, name):
-    """The host has none of them, and starts CUDA first. A driver of its own links no CUPTI."""
-    collector = double.collector()
-    [soname] = re.findall(rf"\[({re.escape(name)}.*)\]", run("readelf", "-d", collector).stdout) \
-        if "cupti" in name else [name]
-    Path("own").mkdir()
-    for output, text, *flags in [
-        (f"own/{soname}", "int newer(void) { return 7; }", f"-Wl,-soname,{soname}"),
-        ("plugin.so", "int newer(void); int work(void) { return newer(); }", f"own/{soname}",
-         "-Wl,-rpath,$ORIGIN/own"),
-        ("libcuda.so.1", "int cuDriverGetVersion(int *v) { *v = 20000; return 0; }",
-         "-Wl,-soname,libcuda.so.1"),
-    ]:
-        Path("part.c").write_text(text)
-        run("cc", "-shared", "-fPIC", "part.c", *flags, "-o", output)
-    Path("host.c").write_text("""
-        #include <dlfcn.h>
-        #include <stdio.h>
-        #include <stdlib.h>
-        int main(int argc, char **argv) {
-            dlopen("./libcuda.so.1", RTLD_NOW);
-            void *tool = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
-            ((int (*)(void))dlsym(tool, "InitializeInjection"))();
-            if (!dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD))
-                return 1;
-            void *plugin = dlopen("./plugin.so", RTLD_NOW);
-            return plugin ? ((int (*)(void))dlsym(plugin, "work"))() : fputs(dlerror(), stderr);
-        }""")
+HOST = """
+    #include <dlfcn.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(int argc, char **argv) {
+        dlopen(argv[2], RTLD_NOW);
+        void *tool = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+        ((int (*)(void))dlsym(tool, "InitializeInjection"))();
+        if (!dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD))
+            return 1;
+        void *plugin = dlopen("./plugin.so", RTLD_NOW);
+        return plugin ? ((int (*)(void))dlsym(plugin, "work"))() : fputs(dlerror(), stderr);
+    }"""
+
+
+def library(output, text, *flags):
+    Path(output).parent.mkdir(parents=True, exist_ok=True)
+    Path("part.c").write_text(text)
+    run("cc", "-shared", "-fPIC", "part.c", *flags, f"-Wl,-soname,{Path(output).name}", "-o", output)
+
+
+def run_host(double, driver, status):
+    """It starts CUDA, through a driver that links no CUPTI, and then calls plugin.so."""
+    library(driver, "int cuDriverGetVersion(int *v) { *v = 20000; return 0; }")
+    Path("host.c").write_text(HOST)
     run("cc", "host.c", "-ldl", "-o", "host")
-    run(build.mpiprof, "./host", collector, status=7)
+    return run(double.build.mpiprof, "./host", double.collector(), driver, status=status)
+
+
+def cupti_of(double):
+    """Its name and its file."""
+    return re.search(r"(libcupti\S*) => (\S*)", run("ldd", double.collector()).stdout).groups()
+
+
+@pytest.mark.parametrize("name", ["libstdc++.so.6", "libgcc_s.so.1", "CUPTI"])
+def test_a_plugin_gets_its_own_newer_library(double, name):
+    own = "own/" + (cupti_of(double)[0] if name == "CUPTI" else name)
+    library(own, "int newer(void) { return 7; }")
+    library("plugin.so", "int newer(void); int work(void) { return newer(); }", own,
+            "-Wl,-rpath,$ORIGIN/own")
+    run_host(double, "./libcuda.so.1", 7)
+
+
+@pytest.mark.parametrize("folder", ["lib/python3.12/site-packages/nvidia/cuda_cupti/lib", "lib"])
+def test_the_cupti_that_python_may_yet_import_is_used(double, folder):
+    name, path = cupti_of(double)
+    Path(folder).mkdir(parents=True)
+    shutil.copy(path, Path(folder) / name)
+    library("plugin.so", """#include <stdlib.h>
+        int work(void) { return system("grep libcupti /proc/$PPID/maps"); }""")
+    result = run_host(double, "./lib/python3.12/site-packages/mpi4py/libcuda.so.1", 0)
+    assert {line.split()[-1] for line in result.stdout.splitlines()} == {
+        str(Path(folder, name).resolve())}
 
 
 @pytest.mark.parametrize("start", ["profile", "profile:libcuda.so.1"])
@@ -69,7 +92,7 @@ def test_the_programs_profiler_takes_over(double, start, options):
 def test_the_report_takes_the_gap_for_no_idle_gpu(build, double, end):
     double.play(f"mpi cuda launch:f:4:1:50000 sleep:1300 {end} launch:f:4:1:50000", env=LINKED)
     result = report(build, "logs.h5")
-    [gpu] = result["devices"]
+    [gpu] = result["gpus"]
     assert "Rank 0 stopped recording GPU work" in result.texts("caveats")["gpu_gap"]
     assert 2e8 <= gpu["kernel_ns"] <= gpu["traced_ns"] < result["run"]["time_ns"] - 15e8
     assert result["gpu_efficiency"]["device"] == pytest.approx(gpu["kernel_ns"] / gpu["traced_ns"],

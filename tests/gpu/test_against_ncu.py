@@ -49,6 +49,8 @@ def test_streaming_kernel_against_ncu_with_its_flushed_caches(gpu, ours):
 def allowance(name, theirs):
     """Why this figure may differ from ncu's, and by how much. docs/deep-metrics.md has more."""
     dram_bytes = theirs["dram__bytes_read.sum"] + theirs["dram__bytes_write.sum"]
+    if name == "lts__t_bytes.sum" and theirs[name] > 4 * max(dram_bytes, L2_BYTES):
+        return "timing", 0.05 * (theirs[name] - dram_bytes)  # blocks re-read each other's data
     if name.startswith("dram__bytes") or name == "lts__t_bytes.sum":
         return "cache contents", L2_BYTES
     if name.startswith(("gpu__dram_thr", "gpu__compute_memory_thr", "lts__thr")):

@@ -66,14 +66,24 @@ print(len(kernels), sum(len(call.kernels) > 0 for call in calls),
 """
 
 
-@pytest.mark.parametrize("first", ["", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"],
-                         ids=["one CUPTI", "two CUPTIs"])
+@pytest.mark.parametrize("first", ["", "import cupy; cupy.cuda.runtime.getDeviceCount()"],
+                         ids=["torch first", "CUDA first"])
 def test_torch_profiler_sees_what_it_would_without_us(gpu, first):
     need_module("torch")
+    need_module("cupy")
     timeline = gpu.timeline(sys.executable, "-c", first + TORCH_PROFILER)
     assert timeline.run.stdout == "10 10 True\n"
     assert sum("gemm" in name for name in timeline.kernels.text("name")) == 7
     assert "stopped recording GPU work" in report(gpu.build, "logs.h5").texts("caveats")["gpu_gap"]
+
+
+def test_a_second_copy_of_cupti_is_named(gpu):
+    """Before any package is imported, nothing shows which copy the program will bring."""
+    need_module("torch")
+    first = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
+    timeline = gpu.timeline(sys.executable, "-c", first + TORCH_PROFILER)
+    assert sum("gemm" in name for name in timeline.kernels.text("name")) == 18
+    assert "second copy of CUPTI" in timeline.all_notes()
 
 
 def test_jax_profiler_sees_what_it_would_without_us(gpu):
