@@ -2,10 +2,6 @@
 # file's times may overflow, and must then merely be wrong.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3> -fwrapv)
 
-add_library(timeline_reader STATIC ../timeline/reader.c ../timeline/reader_dataset.c
-            ../timeline/reader_file.c ../timeline/reader_guard.c)
-target_link_libraries(timeline_reader PUBLIC timeline)
-
 add_library(analysis STATIC
   format.c results.c selection.c source.c
   model/collectives.c model/cover.c model/coverage.c model/delays.c model/host.c model/ideal.c

@@ -1,7 +1,7 @@
 /* The part of a run that a command looks at: --ranks, --from, --to and --range. */
 #pragma once
 
-#include "cli/flags.h"
+#include "options/flags.h"
 #include "timeline/reader.h"
 
 /* A zeroed one selects everything. Texts are borrowed. */

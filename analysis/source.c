@@ -12,8 +12,8 @@
 #include "base/install.h"
 #include "base/outfile.h"
 #include "base/path.h"
+#include "log/format.h"
 #include "merge/merge.h"
-#include "record/format.h"
 
 /* Reading */
 

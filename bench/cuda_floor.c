@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cupti/api.h"
+#include "arch/arch.h"
+#include "counters/api.h"
 #include "cupti/buffers.h"
-#include "record/arch.h"
 
 static size_t buffer_bytes;
 static _Atomic(uint8_t *) spare;

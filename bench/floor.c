@@ -4,7 +4,7 @@
 #include <mpi.h>
 #include <unistd.h>
 
-#include "record/arch.h"
+#include "arch/arch.h"
 
 struct event {
     int64_t start, end, function, count;

@@ -1,17 +1,10 @@
-add_library(config STATIC config.c config_line.c values.c variables.c)
-target_link_libraries(config PUBLIC launch)
-
-# What every command's options and help go through.
-add_library(usage STATIC flags.c help.c tool.c)
-target_link_libraries(usage PUBLIC launch)
-
-add_library(run_options STATIC habits.c options.c)
+add_library(run_options STATIC foreign_flags.c options.c)
 target_link_libraries(run_options PUBLIC config usage)
 
 list(JOIN MPI_ABIS " " mpis)
 
-add_executable(mpiprof checks.c folder.c gather.c inject.c main.c origin.c program.c run.c starter.c
-               voice.c)
+add_executable(mpiprof checks.c folder.c gather.c inject.c main.c origin.c program.c
+               report_once.c run.c starter.c)
 target_link_libraries(mpiprof PRIVATE run_options slurm)
 set_source_files_properties(main.c PROPERTIES COMPILE_DEFINITIONS
                             "MPIPROF_MPIS=\"${mpis}\";MPIPROF_CUDA=\"${CUDA_RELEASE}\"")

@@ -1,8 +1,8 @@
 /* What can be wrong with a run's settings although each value is well formed. */
 #pragma once
 
-#include "record/launch.h"
-#include "record/settings.h"
+#include "launch/launch.h"
+#include "launch/settings.h"
 
 /* False if the program may start the ranks itself: a script without a launcher, or torchrun. */
 bool checks_know_ranks(const struct launch *launch);

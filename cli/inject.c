@@ -8,8 +8,7 @@
 #include "base/ranks.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cupti/other_client.h"
-#include "record/worker.h"
+#include "launch/worker.h"
 
 /* Takes over `value`. */
 static void set_owned(const char *variable, char *value)

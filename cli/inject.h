@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "record/launch.h"
+#include "launch/launch.h"
 
 /* `folder` is the output as the user named it. Returns 0, or -1 after a message if the program must
  * run without mpiprof. */

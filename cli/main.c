@@ -10,8 +10,8 @@
 #include "base/memory.h"
 #include "base/stack.h"
 #include "base/text.h"
-#include "cli/help.h"
 #include "cli/run.h"
+#include "options/help.h"
 
 static int run_tool(char **words)
 {

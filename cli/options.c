@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/habits.h"
+#include "cli/foreign_flags.h"
 
 /* The table of flags: the settings, and after them the habits */
 

@@ -1,8 +1,8 @@
 /* The command line of a run: mpiprof [run] [OPTION...] [--] PROGRAM [ARG...] */
 #pragma once
 
-#include "cli/help.h"
-#include "cli/values.h"
+#include "options/help.h"
+#include "options/values.h"
 
 struct options {
     struct values values;

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "record/launch.h"
+#include "launch/launch.h"
 
 enum spread {
     SPREAD_NONE,     /* as far as the launcher tells, they all share this rank's */

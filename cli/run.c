@@ -10,14 +10,14 @@
 #include "base/ranks.h"
 #include "base/secrets.h"
 #include "cli/checks.h"
-#include "cli/config.h"
 #include "cli/folder.h"
 #include "cli/gather.h"
-#include "cli/help.h"
 #include "cli/inject.h"
 #include "cli/program.h"
+#include "cli/report_once.h"
 #include "cli/starter.h"
-#include "cli/voice.h"
+#include "options/config.h"
+#include "options/help.h"
 #include "slurm/follow_up.h"
 
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
@@ -41,7 +41,7 @@ static int check_settings(void *context)
 static int read_settings(struct run *run, char **words, bool is_first)
 {
     struct options *options = &run->options;
-    message_mute(is_first || !voice_for_job(&run->launch));
+    message_mute(is_first || !report_once_for_job(&run->launch));
     if (options_parse(options, words) < 0)
         return -1;
     if (options->wants_help)
@@ -83,12 +83,12 @@ static int refuse_program(const struct launch *launch, const struct options *opt
 {
     const char *name = *options->program;
     char *remedy = remedy_for(options, error), *shown = secrets_mask_text(name);
-    if (voice_for_node(launch, name))
+    if (report_once_for_node(launch, name))
         message_error(error, "cannot run %s on %s; %s", shown, launch->host, remedy);
     free(shown);
     free(remedy);
     if (launch->size > 1)
-        voice_defer();
+        report_once_defer();
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
 }
 
@@ -134,7 +134,7 @@ static void prepare_recording(struct settings *settings, struct launch *launch,
                           "the shared MPI library",
                           program);
         message_mute(false);
-    } else if (voice_for_node(launch, name)) {
+    } else if (report_once_for_node(launch, name)) {
         message_error(error == EEXIST ? 0 : error,
                       "cannot write logs to %s on %s%s; choose another folder with -o. The "
                       "program runs on, unrecorded",
@@ -153,7 +153,7 @@ static void execute(const struct launch *launch, char **program, char **given_en
     execvp(*program, program);
     if (errno != E2BIG)
         return;
-    if (voice_for_node(launch, "environment"))
+    if (report_once_for_node(launch, "environment"))
         message_print("the arguments and environment leave no room for mpiprof's variables on %s; "
                       "shorten them, or raise ulimit -s. The program runs on, unrecorded",
                       launch->host);
@@ -169,7 +169,7 @@ static int start_program(struct settings *settings, struct launch *launch,
     if (checks_metrics(settings) < 0) {
         free(program);
         if (launch->rank != 0)
-            voice_defer();
+            report_once_defer();
         return EXIT_USAGE;
     }
     VEC_EACH (&options->remarks, remark)
@@ -205,7 +205,7 @@ int run_program(char **words)
         options_free(&run.options);
         read_settings(&run, words, false);
         if (run.launch.rank != 0)
-            voice_defer();
+            report_once_defer();
     } else if (!run.options.wants_help) {
         status = start_program(&run.settings, &run.launch, &run.options, given_environment);
     } else if (run.launch.rank == 0) {

@@ -69,3 +69,7 @@ if(only_there AND NOT HAVE_CUPTI)
                   "this mpiprof will record no GPU work.")
 endif()
 message(STATUS "CUDA: CUPTI ${HAVE_CUPTI}, NVTX ${HAVE_NVTX}, nvcc ${HAVE_NVCC}")
+
+if(HAVE_CUPTI AND EXISTS ${CUPTI_INCLUDE}/cupti_range_profiler.h)
+  set(HAVE_RANGE_PROFILER ON)
+endif()

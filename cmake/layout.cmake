@@ -10,7 +10,7 @@ function(mpiprof_tool target name)
 endfunction()
 
 # A library in lib/mpiprof that enters the user's process. It is never unloaded, binds its own
-# calls at load time, and exports only what it marks (record/export.h).
+# calls at load time, and exports only what it marks (base/export.h).
 function(mpiprof_guest_library target name)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} INSTALL_RPATH "$ORIGIN"

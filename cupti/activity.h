@@ -2,8 +2,8 @@
  * them back on its own thread or on one that flushes. */
 #pragma once
 
-#include "cupti/api.h"
-#include "record/records_cuda.h"
+#include "counters/api.h"
+#include "log/records_cuda.h"
 
 CUptiResult activity_start(void);
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cupti/api.h"
+#include "counters/api.h"
 
 enum { MAX_CALL_ID = 2048 };
 

@@ -2,7 +2,7 @@
  * does not run, and other streams may join it at any time. */
 #pragma once
 
-#include "cupti/api.h"
+#include "counters/api.h"
 
 void captures_start(CUpti_SubscriberHandle subscriber);
 

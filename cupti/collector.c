@@ -5,7 +5,9 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
+#include "arch/arch.h"
 #include "base/stack.h"
+#include "counters/version.h"
 #include "cupti/activity.h"
 #include "cupti/buffers.h"
 #include "cupti/captures.h"
@@ -19,13 +21,11 @@
 #include "cupti/replay/replay.h"
 #include "cupti/sampling/sampling.h"
 #include "cupti/stuck.h"
-#include "cupti/version.h"
 #include "cupti/wait.h"
 #include "cupti/warning.h"
 #include "host/ranges.h"
-#include "record/arch.h"
+#include "record/filter/filter.h"
 #include "record/recorder.h"
-#include "record/sieve/sieve.h"
 
 enum { ROUNDS_PER_SECOND = 5, EXIT_SECONDS = 15 };
 
@@ -45,7 +45,7 @@ static pthread_mutex_t round_lock = PTHREAD_MUTEX_INITIALIZER;
 static void on_profiler_call(bool starts, const CUpti_CallbackData *call)
 {
     if (call->callbackSite == (starts ? CUPTI_API_ENTER : CUPTI_API_EXIT))
-        sieve_switch(CAPTURE_CUDA, starts);
+        filter_switch(CAPTURE_CUDA, starts);
 }
 
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)

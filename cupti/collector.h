@@ -1,7 +1,7 @@
 /* The one entry of libmpiprof-cuda<major>.so. */
 #pragma once
 
-#include "record/export.h"
+#include "base/export.h"
 
 #define COLLECTOR_START "mpiprof_collector_start"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cupti/api.h"
+#include "counters/api.h"
 #include "cupti/driver.h"
 #include "record/hazard.h"
 #include "record/recorder.h"

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "record/records_cuda.h"
+#include "log/records_cuda.h"
 
 enum { MAX_DEVICES = 64 };
 

@@ -5,12 +5,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cupti/api.h"
+#include "counters/api.h"
 #include "cupti/buffers.h"
 #include "cupti/device.h"
+#include "log/ticks.h"
 #include "record/descriptor.h"
 #include "record/recorder.h"
-#include "record/ticks.h"
 
 /* Records begin at multiples of 8 bytes. A buffer is copied a part at a time. */
 enum { RECORD_STEP = 8, PART_BYTES = BUFFER_BYTES / 32 };

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "base/stack.h"
+#include "counters/version.h"
 #include "cupti/collector.h"
 #include "cupti/unlist.h"
-#include "cupti/version.h"
 #include "cupti/warning.h"
 #include "record/recorder.h"
 

@@ -4,7 +4,7 @@
  * logged from their callbacks. */
 #pragma once
 
-#include "cupti/api.h"
+#include "counters/api.h"
 
 void long_polls_start(CUpti_SubscriberHandle subscriber);
 

@@ -1,7 +1,7 @@
 /* What is recorded of memory only on request: allocations, and the migrations of managed memory. */
 #pragma once
 
-#include "cupti/api.h"
+#include "counters/api.h"
 
 /* Once tracing has started. */
 void memory_start(CUpti_SubscriberHandle subscriber);

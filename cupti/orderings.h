@@ -2,7 +2,7 @@
  * driver calls. CUPTI has activity records for this, but asking for them slows every launch. */
 #pragma once
 
-#include "cupti/api.h"
+#include "counters/api.h"
 
 void orderings_start(CUpti_SubscriberHandle subscriber);
 

@@ -9,13 +9,7 @@
 
 #include <stdbool.h>
 
-#include "record/export.h"
-
-#define NCU_VARIABLE "NV_COMPUTE_PROFILER_PERFWORKS_DIR"
-
-#define CUDA_IS_TAKEN(by)   \
-    "another profiler (" by \
-    ") has CUDA to itself, so GPU work is not recorded; run the two in separate jobs"
+#include "base/export.h"
 
 /* Calls `start`, unless another client has come already. If that returns true, `hand_over` is
  * called when one comes, with the name of its file. Both belong to the collector's library. Returns

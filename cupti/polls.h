@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "record/records_cuda.h"
+#include "log/records_cuda.h"
 
 void polls_count_failure(int64_t start_ticks, const struct log_cuda_call *poll);
 

@@ -3,7 +3,7 @@
  * no callback. */
 #pragma once
 
-#include "cupti/api.h"
+#include "counters/api.h"
 
 void stuck_start(CUpti_SubscriberHandle subscriber);
 

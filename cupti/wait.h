@@ -1,7 +1,7 @@
 /* Time, for waits that must end. */
 #pragma once
 
-#include "record/ticks.h"
+#include "log/ticks.h"
 
 #define MILLISECOND_NS INT64_C(1000000)
 #define SECOND_NS INT64_C(1000000000)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/install.h"
-#include "cupti/version.h"
+#include "counters/version.h"
 #include "doctor/cuda.h"
 #include "doctor/doctor.h"
 #include "doctor/trial.h"

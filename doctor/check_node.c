@@ -9,7 +9,7 @@
 
 #include "base/install.h"
 #include "doctor/doctor.h"
-#include "record/ticks.h"
+#include "log/ticks.h"
 #include "slurm/follow_up.h"
 
 static const struct mpi_library {

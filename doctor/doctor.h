@@ -4,8 +4,8 @@
 #include <stdbool.h>
 
 #include "base/vec.h"
-#include "record/launch.h"
-#include "record/settings.h"
+#include "launch/launch.h"
+#include "launch/settings.h"
 
 enum health {
     HEALTH_GOOD,

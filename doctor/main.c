@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/config.h"
-#include "cli/tool.h"
 #include "doctor/cuda.h"
 #include "doctor/doctor.h"
+#include "options/config.h"
+#include "options/tool.h"
 
 struct request {
     const char *output;

@@ -11,7 +11,7 @@
 
 #include "base/install.h"
 #include "doctor/cuda.h"
-#include "record/reader.h"
+#include "log/reader.h"
 
 enum { TRIAL_SECONDS = 90 };
 

@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 #include "host/os_calls.h"
-#include "record/ticks.h"
+#include "log/ticks.h"
 
 /* X(name). None takes over four arguments, or a floating-point one. */
 /* clang-format off */

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "record/export.h"
+#include "base/export.h"
 
 /* A text and its string id in the log. */
 struct label {

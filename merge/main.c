@@ -5,10 +5,10 @@
 
 #include "base/path.h"
 #include "base/units.h"
-#include "cli/config.h"
-#include "cli/tool.h"
 #include "merge/destination.h"
 #include "merge/handover.h"
+#include "options/config.h"
+#include "options/tool.h"
 #include "slurm/follow_up.h"
 
 enum { DEFAULT_MEMORY_BYTES = 512 << 20, MAX_DEFAULT_THREADS = 32 };

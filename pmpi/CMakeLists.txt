@@ -16,7 +16,7 @@ foreach(abi IN LISTS MPI_ABIS)
   mpiprof_guest_library(wrappers_${abi} mpiprof-${abi} abi.c bytes.c call.c comms.c members.c
                         points.c requests.c world.c ${CMAKE_CURRENT_BINARY_DIR}/wrappers.c)
   add_dependencies(wrappers_${abi} generated_wrappers)
-  target_link_libraries(wrappers_${abi} PRIVATE core launch log_format mpi_${abi}_headers
+  target_link_libraries(wrappers_${abi} PRIVATE core launch guest_support log_format mpi_${abi}_headers
                         ${CMAKE_DL_LIBS})
   target_link_options(wrappers_${abi} PRIVATE LINKER:--no-undefined)
 endforeach()

@@ -4,7 +4,7 @@
 
 #include <mpi.h>
 
-#include "record/format.h"
+#include "log/format.h"
 
 #ifdef OPEN_MPI
 

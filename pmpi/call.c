@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "record/sieve/known.h"
-#include "record/sieve/sieve.h"
+#include "record/filter/filter.h"
+#include "record/filter/known.h"
 
 /* The guard's value between call_chain and call_begin. */
 static const char chaining;
@@ -89,7 +89,7 @@ void call_probe_buffer(const void *buffer)
 void call_control(int level)
 {
     if (level <= 1)
-        sieve_switch(CAPTURE_MPI, level == 1);
+        filter_switch(CAPTURE_MPI, level == 1);
 }
 
 void call_put_source(int source, int tag)

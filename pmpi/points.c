@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <unwind.h>
 
+#include "record/filter/known.h"
 #include "record/lock.h"
 #include "record/module.h"
 #include "record/recorder.h"
-#include "record/sieve/known.h"
 
 enum {
     MAX_HOPS = 8,

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "base/ranks.h"
+#include "launch/worker.h"
+#include "log/ticks.h"
 #include "record/core.h"
 #include "record/module.h"
 #include "record/recorder.h"
-#include "record/ticks.h"
-#include "record/worker.h"
 
 /* The only variables that enter a log: those that change how MPI and CUDA programs perform. */
 static const char *const variables[] = {

@@ -5,8 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "record/launch.h"
-#include "record/settings.h"
+#include "launch/launch.h"
+#include "launch/settings.h"
 
 /* stream.c. Prepare returns 0 or an errno; forget is for the child of a fork. */
 int stream_prepare(void);
@@ -19,15 +19,15 @@ void conditions_record(const struct launch *launch);
 bool spawn_only_ours_remain(void);
 
 /* farewell.c: the line at the end of a run. `seen` holds enum recorder_seen bits. */
-void farewell_after_recording(unsigned seen, bool log_exists);
-void farewell_without_recording(void);
+void exit_summary_after_recording(unsigned seen, bool log_exists);
+void exit_summary_without_recording(void);
 
 /* Keeps the other processes of that launch from saying it. Returns whether this was the first. */
-bool farewell_claim(const char *folder, const char *id);
+bool exit_summary_claim(const char *folder, const char *id);
 /* Once MPI has started, every rank has read the link that names their folder. Else at the end. */
-void farewell_remove_folder_claim(void);
+void exit_summary_remove_folder_claim(void);
 /* At the start: the command cannot check rank lists if it runs before the launcher, or without. */
-void farewell_if_ranks_are_absent(const struct settings *settings, const struct launch *launch);
+void exit_summary_if_ranks_are_absent(const struct settings *settings, const struct launch *launch);
 
 /* writer.c. Start returns 0 or an errno. The others wait while the disk makes progress; close
  * returns whether a log was written. */

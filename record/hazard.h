@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "record/export.h"
+#include "base/export.h"
 
 enum hazard {
     HAZARD_MPI_DEVICE_BUFFER = 1, /* device memory was given to MPI */

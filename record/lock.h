@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "record/export.h"
+#include "base/export.h"
 
 struct lock {
     pthread_mutex_t mutex;

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/export.h"
 #include "record/dynamic.h"
-#include "record/export.h"
 
 struct module {
     uintptr_t bias;   /* from the file's addresses to the process's */

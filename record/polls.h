@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "record/format.h"
+#include "log/format.h"
 
 enum {
     POLLS_MAX_RUNS = 8, /* a loop may poll from so many places and still fold */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "record/crc.h"
+#include "log/crc.h"
 #include "record/lock.h"
 #include "record/recorder.h"
 

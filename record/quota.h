@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "record/records.h"
+#include "log/records.h"
 
 /* False if the quota is spent, and the string is to share the name of those that are too many. */
 bool quota_admits_string(const char *text);

@@ -11,6 +11,7 @@
 #include "base/hash.h"
 #include "base/ranks.h"
 #include "base/stack.h"
+#include "launch/worker.h"
 #include "record/core.h"
 #include "record/hazard.h"
 #include "record/lock.h"
@@ -18,7 +19,6 @@
 #include "record/ping/ping.h"
 #include "record/queue.h"
 #include "record/quota.h"
-#include "record/worker.h"
 
 enum { MAX_STRINGS = 1 << 20, LINE_BYTES = 4096 };
 
@@ -61,7 +61,7 @@ static bool read_launch(void)
     }
     snprintf(launch.id, sizeof launch.id, "%s", id);
     if (launch.wraps_starter && launch_widen_id(&launch))
-        farewell_claim(settings.output, id); /* or its task would find no log, and say so */
+        exit_summary_claim(settings.output, id); /* or its task would find no log, and say so */
     return true;
 }
 
@@ -107,7 +107,7 @@ static void start(void *unused)
         return;
     if (ranks_contain(settings.ranks, launch.rank, launch.local_rank == 0))
         open_log();
-    farewell_if_ranks_are_absent(&settings, &launch);
+    exit_summary_if_ranks_are_absent(&settings, &launch);
 }
 
 static void start_once(void)
@@ -127,12 +127,12 @@ bool recorder_start(void)
 static void close_log(void *status)
 {
     if (!attempted)
-        farewell_without_recording();
+        exit_summary_without_recording();
     if (!active || getpid() != owner)
         return;
     bool log_exists = writer_close(*(int *)status);
     active = false;
-    farewell_after_recording(seen, log_exists);
+    exit_summary_after_recording(seen, log_exists);
 }
 
 static void finish(int status, void *unused)
@@ -174,7 +174,7 @@ int recorder_rank(void)
 void recorder_set_rank(int world_rank)
 {
     rank = world_rank;
-    farewell_remove_folder_claim();
+    exit_summary_remove_folder_claim();
 }
 
 void recorder_saw(enum recorder_seen what)

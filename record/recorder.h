@@ -6,11 +6,11 @@
 #include <pthread.h>
 #include <stdbool.h>
 
+#include "base/export.h"
 #include "base/message.h"
-#include "record/export.h"
-#include "record/launch.h"
-#include "record/records.h"
-#include "record/settings.h"
+#include "launch/launch.h"
+#include "launch/settings.h"
+#include "log/records.h"
 
 /* Starts recording on first use. False if this process does not record: it was not started by
  * mpiprof, it is a forked child, or starting failed (which has been reported). */

@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "record/export.h"
+#include "base/export.h"
 
 struct scope {
     void *local;         /* a handle for the caller's own libraries, or NULL */

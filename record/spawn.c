@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "record/arch.h"
+#include "arch/arch.h"
 #include "record/core.h"
 #include "record/recorder.h"
 

@@ -8,9 +8,9 @@
 
 #include <stdatomic.h>
 
-#include "record/export.h"
-#include "record/format.h"
-#include "record/ticks.h"
+#include "base/export.h"
+#include "log/format.h"
+#include "log/ticks.h"
 
 struct stream {
     uint8_t *at;    /* where the next record goes */

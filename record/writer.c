@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "record/core.h"
+#include "record/filter/filter.h"
 #include "record/lock.h"
 #include "record/output.h"
 #include "record/recorder.h"
-#include "record/sieve/sieve.h"
 
 static const int64_t period_ns = 250000000; /* the most that a kill loses */
 /* Short, so that a rank that is killed inside its first call, MPI_Init, has logged that call. */
@@ -19,23 +19,23 @@ static THREAD_LOCAL unsigned own_flush;
 static atomic_bool closing, closed, log_exists, abandoned;
 static atomic_int status_at_exit;
 
-static void write_batch(enum batch_scope scope, enum sieve_urgency urgency)
+static void write_batch(enum batch_scope scope, enum filter_urgency urgency)
 {
     struct log_record clock;
     ticks_read_clock(&clock);
-    if (sieve_is_on() && (scope == BATCH_FULL_CHUNKS || scope == BATCH_ALL))
+    if (filter_is_on() && (scope == BATCH_FULL_CHUNKS || scope == BATCH_ALL))
         scope = BATCH_TO_SIFT;
     struct batch batch = queue_take_batch(scope);
     output_add_all(batch.definitions);
     for (const struct piece *piece = batch.events; piece; piece = piece->next)
-        if (!sieve_take(piece))
+        if (!filter_take(piece))
             output_add(piece);
     output_flush();
     queue_return_batch(batch);
     if (scope < BATCH_TO_SIFT)
         return;
-    if (sieve_is_on())
-        sieve_run(&clock, urgency);
+    if (filter_is_on())
+        filter_run(&clock, urgency);
     output_count_losses();
 }
 
@@ -73,7 +73,7 @@ static void *run(void *unused)
 {
     queue_backlog_to_wake = choose_backlog_to_wake();
     log_exists = output_open();
-    sieve_prepare();
+    filter_prepare();
     write_until_closing();
 
     /* The end goes in a batch of its own: a log that has it lacks nothing before it. */

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "record/launch.h"
-#include "record/settings.h"
+#include "launch/launch.h"
+#include "launch/settings.h"
 
 /* For the launcher, on every recording rank just before exec, once settings->output exists.
  * `is_lead` marks the lowest of them, which leaves the job's script in the folder if this is a

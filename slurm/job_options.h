@@ -1,7 +1,7 @@
 /* sbatch's options for the follow-up job. */
 #pragma once
 
-#include "record/settings.h"
+#include "launch/settings.h"
 #include "slurm/words.h"
 
 /* Adds the defaults that depend on the situation, then the site's and the user's options, of which

@@ -90,7 +90,7 @@ enum column_type { TYPE_I8, TYPE_I32, TYPE_I64, TYPE_F64, TYPE_STRING, TYPE_ROW 
     X(MEMBERS, RANK, "rank", I32)                                                                 \
     /* One row for each name in /mpi. */                                                          \
     X(FUNCTIONS, NAME, "name", STRING)                                                            \
-    X(FUNCTIONS, ROLE, "role", STRING) /* a name from LOG_ROLES in record/records.h */            \
+    X(FUNCTIONS, ROLE, "role", STRING) /* a name from LOG_ROLES in log/records.h */               \
     X(FUNCTIONS, MODE, "mode", STRING) /* blocking, nonblocking, persistent, poll */              \
     /* One row for each site in /mpi. */                                                          \
     X(SITES, SITE, "site", STRING) /* "solve (jacobi.c:42)", "solve+0x1c", "a.out+0x11c9" */      \

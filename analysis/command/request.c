@@ -10,7 +10,7 @@
 #include "base/outfile.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/tool.h"
+#include "options/tool.h"
 
 enum { USUAL_ROWS = 10 };
 

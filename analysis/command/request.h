@@ -3,7 +3,7 @@
 
 #include "analysis/output/sheet.h"
 #include "analysis/selection.h"
-#include "cli/help.h"
+#include "options/help.h"
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_HTML };
 

@@ -12,7 +12,7 @@
 #include "analysis/export/formats.h"
 #include "analysis/source.h"
 #include "base/memory.h"
-#include "cli/tool.h"
+#include "options/tool.h"
 
 #ifndef HAVE_OTF2
 #define otf2_write NULL

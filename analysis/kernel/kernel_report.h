@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/vec.h"
-#include "cupti/metrics/table.h"
+#include "metrics/measured.h"
 #include "timeline/reader.h"
 
 struct figure {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "cupti/sampling/table.h"
+#include "metrics/sampled.h"
 
 /* NaN if it was not sampled. */
 struct sampled_means {

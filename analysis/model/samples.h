@@ -3,7 +3,7 @@
 
 #include "analysis/selection.h"
 #include "base/vec.h"
-#include "cupti/sampling/table.h"
+#include "metrics/sampled.h"
 
 struct sample {
     struct period period;

@@ -1,6 +1,6 @@
 /* Takes the place of this folder when CUPTI's headers have no range profiler. */
+#include "counters/version.h"
 #include "cupti/replay/replay.h"
-#include "cupti/version.h"
 #include "cupti/warning.h"
 
 void replay_start(CUpti_SubscriberHandle subscriber)

@@ -6,7 +6,7 @@
 #include "base/demangle.h"
 #include "base/hash.h"
 #include "base/stack.h"
-#include "cupti/api.h"
+#include "counters/api.h"
 #include "record/lookup.h"
 #include "record/recorder.h"
 

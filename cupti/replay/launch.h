@@ -1,7 +1,7 @@
 /* One launch of a kernel, as its driver call describes it. */
 #pragma once
 
-#include "cupti/api.h"
+#include "counters/api.h"
 #include "cupti/device.h"
 #include "cupti/replay/kernel.h"
 

@@ -2,7 +2,7 @@
  * thread that has closed the gate may touch one. */
 #pragma once
 
-#include "cupti/metrics/plan.h"
+#include "counters/plan.h"
 #include "cupti/replay/launch.h"
 
 /* Where the range profiler is in its schedule, and what it has counted. */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "counters/version.h"
 #include "cupti/driver.h"
-#include "cupti/version.h"
 #include "cupti/wait.h"
 #include "cupti/warning.h"
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "cupti/api.h"
+#include "counters/api.h"
 #include "cupti/device.h"
 
 /* Our own result for passes that all succeeded, and yet counted no kernel. */

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "counters/version.h"
 #include "cupti/calls.h"
 #include "cupti/captures.h"
 #include "cupti/replay/gate.h"
@@ -11,7 +12,6 @@
 #include "cupti/replay/refusal.h"
 #include "cupti/replay/safety.h"
 #include "cupti/replay/selection.h"
-#include "cupti/version.h"
 #include "cupti/warning.h"
 
 enum call_role { CALL_WAITS, CALL_NEW_STREAM, CALL_LAUNCH, CALL_LAUNCH_EX };

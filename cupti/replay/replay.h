@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/ranks.h"
-#include "cupti/api.h"
+#include "counters/api.h"
 #include "record/recorder.h"
 
 /* The answer may change once: MPI_Init has the last word on the rank. */

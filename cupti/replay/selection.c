@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "cupti/nearest.h"
+#include "counters/nearest.h"
 #include "cupti/replay/pattern.h"
 #include "cupti/replay/safety.h"
 #include "cupti/warning.h"

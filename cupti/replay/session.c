@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cupti/metrics/chip.h"
+#include "counters/chip.h"
 #include "cupti/sampling/sampling.h"
 #include "cupti/wait.h"
 #include "cupti/warning.h"

@@ -1,6 +1,6 @@
 /* Takes the place of this folder when CUPTI's headers have no PM sampling. */
+#include "counters/version.h"
 #include "cupti/sampling/sampling.h"
-#include "cupti/version.h"
 #include "cupti/warning.h"
 #include "record/recorder.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cupti/metrics/chip.h"
+#include "counters/chip.h"
 #include "cupti/wait.h"
 #include "record/recorder.h"
 

@@ -1,7 +1,7 @@
 /* CUPTI's PM sampling on one GPU. It needs no context. For the sampler's thread. */
 #pragma once
 
-#include "cupti/sampling/choice.h"
+#include "counters/choice.h"
 #include "cupti/sampling/series.h"
 
 /* Zero all but the device. CUPTI may keep pointers into what it is given, so nothing is freed. */

@@ -6,8 +6,8 @@
 #include "cupti/replay/refusal.h"
 #include "cupti/wait.h"
 #include "cupti/warning.h"
+#include "record/filter/filter.h"
 #include "record/recorder.h"
-#include "record/sieve/sieve.h"
 
 #define REFUSED "GPU metrics cannot be sampled"
 
@@ -122,7 +122,7 @@ static bool is_rank_chosen(void)
 
 int64_t sampler_step(struct sampler *sampler)
 {
-    if (sieve_keeps_no_more())
+    if (filter_keeps_no_more())
         return 0;
     if (!is_rank_chosen() || !turn_claim_seat(sampler->turn)) {
         stop(sampler);

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #include "base/ranks.h"
+#include "counters/version.h"
 #include "cupti/sampling/sampler.h"
-#include "cupti/version.h"
 #include "cupti/wait.h"
 #include "cupti/warning.h"
 #include "record/recorder.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cupti/device.h"
-#include "cupti/sampling/table.h"
+#include "metrics/sampled.h"
 
 struct series {
     const struct device *device;

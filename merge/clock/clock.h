@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "record/records.h"
+#include "log/records.h"
 
 /* Evidence. One thread at a time may use it. Its content depends only on what was added, not on the
  * order or on how that was split among workers. */

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
-#include "record/records.h"
+#include "log/records.h"
 
 struct member_run {
     int64_t place; /* of its first member in the group */

@@ -3,10 +3,10 @@
 
 #include <limits.h>
 
+#include "launch/launch.h"
+#include "log/reader.h"
 #include "merge/engine/team.h"
 #include "merge/input/timebase.h"
-#include "record/launch.h"
-#include "record/reader.h"
 #include "timeline/schema.h"
 
 enum { LAUNCH_BYTES = 128 };

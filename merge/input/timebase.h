@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
-#include "record/records.h"
+#include "log/records.h"
 
 /* Ticks and times are held between 0 and this, so that their sums and differences cannot wrap. */
 #define TIME_LIMIT (INT64_C(1) << 61)

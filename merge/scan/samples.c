@@ -1,6 +1,6 @@
 #include "merge/scan/samples.h"
 
-#include "cupti/sampling/table.h"
+#include "metrics/sampled.h"
 
 void samples_take_counters(struct scan *scan, const struct log_record *record, int64_t start_ns,
                            int64_t end_ns)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "record/records.h"
+#include "log/records.h"
 
 struct scan;
 

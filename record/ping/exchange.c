@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "log/ticks.h"
 #include "record/recorder.h"
-#include "record/ticks.h"
 
 #define MS INT64_C(1000000)
 #define FIRST_PAUSE_NS (4 * MS)

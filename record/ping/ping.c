@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "launch/worker.h"
 #include "record/ping/descriptors.h"
 #include "record/ping/exchange.h"
 #include "record/recorder.h"
-#include "record/worker.h"
 
 #define STANDBY_PAUSE_NS INT64_C(500000000)
 

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "log/ticks.h"
 #include "record/ping/descriptors.h"
-#include "record/ticks.h"
 
 #define SECOND_NS INT64_C(1000000000)
 

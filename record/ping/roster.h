@@ -7,7 +7,7 @@
  * Whatever returns false sets errno. */
 #pragma once
 
-#include "record/ping/card.h"
+#include "record/ping/address_file.h"
 
 struct roster_entry {
     int rank;

@@ -12,7 +12,7 @@ foreach(target double_driver double_nvml)
                         LIBRARY_OUTPUT_DIRECTORY double)
   target_compile_options(${target} PRIVATE -Wno-unused-parameter -Wno-missing-prototypes)
 endforeach()
-target_include_directories(double_driver SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/cupti/std)
+target_include_directories(double_driver SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/counters/std)
 target_link_libraries(double_driver PRIVATE cupti_library Threads::Threads ${CMAKE_DL_LIBS})
 
 list(GET MPI_ABIS 0 abi)

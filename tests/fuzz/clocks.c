@@ -1,7 +1,7 @@
 /* Any bytes as a datagram to the clock port, and as another host's card. Nothing is sent. */
 #include <string.h>
 
-#include "record/ping/card.h"
+#include "record/ping/address_file.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct token own = {{0x1122334455667788, 42}}, asked = {{7, 0x0102030405060708}};

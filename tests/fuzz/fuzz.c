@@ -1,7 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/memory.h"
-#include "record/format.h"
+#include "log/format.h"
 
 void fuzz_fail(const char *file, int line, const char *promise)
 {

@@ -1,7 +1,7 @@
 /* For inputs made of coded numbers. A change of bytes seldom turns a small number into a large one
  * and leaves the rest in step, so most changes here replace one whole number. */
 #include "base/hash.h"
-#include "record/format.h"
+#include "log/format.h"
 #include "tests/fuzz/fuzz.h"
 
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t most);

@@ -12,8 +12,8 @@
 #include "base/ranks.h"
 #include "base/secrets.h"
 #include "base/units.h"
-#include "cli/config.h"
-#include "cli/tool.h"
+#include "options/config.h"
+#include "options/tool.h"
 #include "slurm/job_options.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,5 +1,5 @@
 add_executable(pieces pieces.c)
-target_link_libraries(pieces PRIVATE log_format)
+target_link_libraries(pieces PRIVATE guest_support log_format)
 add_executable(oddities oddities.c)
 if(HAVE_NVTX)
   add_executable(roomy roomy.c)

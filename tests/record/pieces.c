@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/vec.h"
-#include "record/crc.h"
-#include "record/format.h"
+#include "log/crc.h"
+#include "log/format.h"
 #include "record/lookup.h"
 
 #define CHECK(condition) check(condition, #condition, __LINE__)

@@ -19,7 +19,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "record/format.h"
+#include "log/format.h"
 
 #define SECOND INT64_C(1000000000)
 

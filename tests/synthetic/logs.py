@@ -249,7 +249,7 @@ class Recorder:
         return self.ticks(end) - self.ticks(start)
 
     def record(self, kind, time, /, **fields):
-        """Any record of record/records.h, such as record("RANGE_POP", 5, source=1)."""
+        """Any record of log/records.h, such as record("RANGE_POP", 5, source=1)."""
         self.groups.append((time, [(kind, self.ticks(time), fields)]))
 
     def records(self):

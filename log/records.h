@@ -1,0 +1,429 @@
+/* What a log can say: one struct and one row of LOG_RECORDS for each kind of record.
+ * log/format.h says how they become bytes, and docs/log-format.md gives the overview.
+ *
+ * Every field is an int64_t. A timed record also has a time in ticks (log/ticks.h), and its
+ * durations are in ticks. Some also have a text. A field marked "string" holds the id of
+ * a LOG_STRING, where 0 is the empty string.
+ *
+ * Records travel in streams. Stream 0 is the process's own: definitions, clocks and notes, each
+ * written before any record that refers to it. Every other stream belongs to one thread. */
+#pragma once
+
+#include <stdint.h>
+
+#include "log/records_cuda.h"
+#include "log/records_sampling.h"
+
+/* The process (stream 0) */
+
+/* The first records of a log are LOG_PROCESS, a LOG_CLOCK and these LOG_CONDITIONs: "launch",
+ * "launcher" (srun, mpirun, hydra, none), "pmi" (pmix, pmi2, or absent), "host", "clock_id" (equal
+ * where processes share CLOCK_MONOTONIC_RAW), "command", "options", "version". */
+struct log_process {
+    int64_t rank, local_rank, size; /* by the launcher; LOG_MPI_WORLD has the last word */
+    int64_t pid;
+    int64_t unix_ns, raw_ns; /* CLOCK_REALTIME and CLOCK_MONOTONIC_RAW, read together */
+};
+
+/* LOG_CONDITION: a fact of the run, as the text "name=value".
+ * LOG_NOTE: the text says what was refused, skipped or lost, and why. */
+
+/* At this record's ticks, CLOCK_MONOTONIC_RAW read raw_ns, give or take error_ns. One goes with
+ * each batch of events, read after them, and one is written every second in any case: the last is
+ * the end of the log. Convert ticks by interpolating between them. */
+struct log_clock {
+    int64_t raw_ns, error_ns;
+};
+
+/* Ids count from 1. The text is the string. */
+struct log_string {
+    int64_t id;
+};
+
+struct log_thread {
+    int64_t stream, tid;
+};
+
+/* Events that the process knows it lost, other than by a gap in a stream. */
+struct log_dropped {
+    int64_t events;
+};
+
+/* The process ended through exit() or by returning from main. */
+struct log_end {
+    int64_t status;
+};
+
+/* One exchange with another clock, whose "clock_id" is the string `peer_clock`. All four times
+ * are CLOCK_MONOTONIC_RAW: sent and returned by this clock, the other two by the peer's. */
+struct log_ping {
+    int64_t peer_clock;
+    int64_t sent_ns, arrived_ns, answered_ns, returned_ns;
+};
+
+/* A loaded file that holds call sites. Ids count from 1. The text is its absolute path. */
+struct log_module {
+    int64_t id;
+    int64_t build_id;       /* string: in hexadecimal; empty if the file has none */
+    int64_t size, mtime_ns; /* of the file, or 0 if it is no longer the one that was loaded */
+};
+
+/* This process is a worker that a task started, as torchrun does, or a child of one. Children have
+ * the worker's rank, so these pids tell them apart. */
+struct log_worker {
+    int64_t parent, grandparent;
+};
+
+/* The program has named a thread, by its tid, or a CUDA stream. The text is the name. */
+struct log_track_name {
+    int64_t id;
+};
+
+/* MPI definitions (stream 0) */
+
+/* X(role, the name in the timeline). Numbers are part of the format: append only. */
+#define LOG_ROLES(X)                                                                      \
+    X(OTHER, "other") /* takes time, and concerns no other rank that we know of */        \
+    X(INIT, "init")                                                                       \
+    X(FINALIZE, "finalize")                                                               \
+    X(SEND, "send")                                                                       \
+    X(RECV, "recv")                                                                       \
+    X(SENDRECV, "sendrecv")                                                               \
+    X(PROBE, "probe")                                                                     \
+    X(MATCHED_PROBE, "matched_probe")                                                     \
+    X(MATCHED_RECV, "matched_recv")                                                       \
+    X(START, "start")       /* of persistent requests */                                  \
+    X(COMPLETE, "complete") /* MPI_Wait, MPI_Test and their kin */                        \
+    X(REQUEST_FREE, "request_free")                                                       \
+    X(CANCEL, "cancel")                                                                   \
+    X(BARRIER, "barrier") /* from here to COMM_CREATE: collective over the call's comm */ \
+    X(ALL_TO_ALL, "all_to_all")                                                           \
+    X(ONE_TO_ALL, "one_to_all")                                                           \
+    X(ALL_TO_ONE, "all_to_one")                                                           \
+    X(SCAN, "scan")                                                                       \
+    X(NEIGHBOR, "neighbor")                                                               \
+    X(COMM_CREATE, "comm_create")                                                         \
+    X(ONE_SIDED, "one_sided") /* peer is the target, comm the window's communicator */    \
+    X(FILE_IO, "file_io")                                                                 \
+    X(ABORT, "abort")
+
+#define LOG_ROLE_CONSTANT(role, name) ROLE_##role,
+enum log_role { LOG_ROLES(LOG_ROLE_CONSTANT) ROLE_COUNT };
+
+enum log_flag {
+    FLAG_NONBLOCKING = 1,  /* starts its work and returns a request */
+    FLAG_PERSISTENT = 2,   /* only returns a request; each START of it does the work */
+    FLAG_PARTITIONED = 4,  /* with PERSISTENT; pairs only with its like, in order of creation */
+    FLAG_POLL = 8,         /* returns at once, with or without success */
+    FLAG_SYNCHRONOUS = 16, /* when it completes with bytes > 0 (a barrier: always), every member
+                              has entered it. Not true of the v and w forms, nor of intercomms. */
+};
+
+/* One MPI function called from one place. Ids count from 1. The text is its name: "MPI_Send". */
+struct log_point {
+    int64_t id, role, flags;
+    int64_t module;  /* 0 if unknown */
+    int64_t address; /* the return address, as the module's ELF file numbers it */
+};
+
+/* Written when MPI has started. The text names the wrapper in use: "openmpi" or "mpich". */
+struct log_mpi_world {
+    int64_t rank, size;
+    int64_t spawned; /* 1 in a child of MPI_Comm_spawn, which is no part of the launch */
+};
+
+/* A communicator. Ids count from 1 in each process and are never reused; `key` is the same in
+ * all its members, and 0 if they cannot agree on one (leave its messages unmatched). The text is
+ * its name; a later LOG_COMM_NAME replaces it. LOG_COMM_MEMBERS follow: the `size` ranks of the
+ * local group, then the `remote_size` of an intercommunicator's other group, which its peers and
+ * roots index. */
+struct log_comm {
+    int64_t id, key, size, remote_size;
+};
+
+/* The next `count` members are world ranks first, first + stride, ... Outside the world is -1. */
+struct log_comm_members {
+    int64_t comm, first, count, stride;
+};
+
+struct log_comm_name {
+    int64_t comm;
+};
+
+/* MPI calls (thread streams)
+ *
+ * A call is an ENTER or ENTER_ON, some details, and an EXIT of some kind. Calls of one thread do
+ * not nest, but ranges and the like may fall inside one. The ENTER and the details of its arguments
+ * are written before MPI is called, so a log that ends without the EXIT shows what the thread was
+ * waiting for. A call that ends in EXIT_FAILED did nothing but what its DONEs say.
+ *
+ *   MPI_Send       ENTER_ON                     | EXIT_BYTES
+ *   MPI_Recv       ENTER_ON                     | RECEIVED EXIT
+ *   MPI_Isend      ENTER_ON                     | EXIT_REQUEST
+ *   MPI_Irecv      ENTER_ON                     | EXIT_REQUEST (bytes 0)
+ *   MPI_Sendrecv   ENTER_ON (the send) SOURCE   | RECEIVED EXIT_BYTES
+ *   MPI_Isendrecv  ENTER_ON (the send) SOURCE   | EXIT_REQUEST
+ *   MPI_Probe      ENTER_ON                     | RECEIVED EXIT
+ *   MPI_Mprobe     ENTER_ON                     | RECEIVED EXIT_REQUEST (the message's handle)
+ *   MPI_Mrecv      ENTER MESSAGE                | RECEIVED EXIT
+ *   MPI_Imrecv     ENTER MESSAGE                | EXIT_REQUEST
+ *   MPI_Waitall    ENTER REQUEST...             | DONE... EXIT
+ *   MPI_Waitany    ENTER                        | REQUEST DONE EXIT: only what completed
+ *   MPI_Testall                                 | ENTER (REQUEST DONE)... EXIT: likewise
+ *   MPI_Start, MPI_Cancel, MPI_Request_free       ENTER REQUEST... | EXIT
+ *   collectives    ENTER_ON (peer: the root)    | EXIT_BYTES, or EXIT_REQUEST
+ *
+ * Requests are raw handles. They are reused at once and small sends share one, so pair a REQUEST
+ * with the oldest live request of that handle, from any thread. A handle that no call returned (a
+ * generalized request) and a DONE for an inactive persistent request mean nothing. Null requests
+ * are left out. Peers and sources are ranks in the call's communicator. */
+
+enum log_peer {
+    PEER_NONE = -1,
+    PEER_ANY = -2,
+    PEER_NULL = -3, /* MPI_PROC_NULL */
+    PEER_ROOT = -4, /* MPI_ROOT */
+};
+
+enum log_tag { TAG_NONE = -1, TAG_ANY = -2 };
+
+struct log_enter {
+    int64_t point;
+};
+
+struct log_enter_on {
+    int64_t point;
+    int64_t comm; /* 0 if unknown */
+    int64_t peer, tag;
+};
+
+/* The receiving half of a send-receive, as it was asked for. */
+struct log_source {
+    int64_t peer, tag;
+};
+
+/* A REQUEST's or MESSAGE's. */
+struct log_handle {
+    int64_t handle;
+};
+
+/* What a status said. */
+struct log_received {
+    int64_t source, tag, bytes;
+};
+
+/* The call's REQUEST number `index` (from 0) completed. The rest is its status, which means
+ * something only for a receive; bytes is DONE_CANCELLED or DONE_FAILED if nothing was moved. */
+struct log_done {
+    int64_t index, source, tag, bytes;
+};
+
+enum { DONE_CANCELLED = -1, DONE_FAILED = -2 };
+
+/* LOG_DEVICE_BUFFER, inside a call: one of its buffers is device memory. Looked for only once the
+ * CUDA collector has written the condition "cuda_driver". */
+
+/* What this rank sends in the call; if it only receives (a broadcast off the root), that. */
+struct log_exit_bytes {
+    int64_t bytes;
+};
+
+struct log_exit_request {
+    int64_t handle, bytes;
+};
+
+struct log_exit_failed {
+    int64_t code;
+};
+
+/* A run of unsuccessful polls from one point, with no other record of the thread between them
+ * except polls from other points, whose runs overlap this one. start_ticks is absolute. While a
+ * run lasts it is written again and again: a record with the same point and start replaces the
+ * earlier one. comm, peer and tag are those of the first probe. */
+struct log_polls {
+    int64_t point, start_ticks, duration;
+    int64_t calls, inside; /* inside: the part of the duration spent in the polls */
+    int64_t comm, peer, tag;
+};
+
+/* Ranges (thread streams) */
+
+/* Pushes and pops nest within one thread, source and domain. */
+struct log_range_push {
+    int64_t source, domain, name; /* strings */
+};
+
+struct log_range_pop {
+    int64_t source, domain; /* strings */
+};
+
+/* A range that any thread may end. `id` is unique in the process. */
+struct log_range_start {
+    int64_t id;
+    int64_t source, domain, name; /* strings */
+};
+
+struct log_range_end {
+    int64_t id;
+};
+
+/* A whole range of this thread, written once it is over; a mark has no duration. Source "mpiprof"
+ * is a delay that we caused. */
+struct log_range {
+    int64_t duration;
+    int64_t source, domain, name; /* strings */
+};
+
+/* A whole range that one thread logs for another. */
+struct log_thread_range {
+    int64_t duration, tid;
+    int64_t source, name; /* strings */
+};
+
+/* NCCL, as its NVTX ranges describe it. `comm` is a string that is the same in all members of a
+ * communicator, or 0 if NCCL did not tell. Ranks and peers count within the communicator. */
+
+/* Stream 0. It may come after the communicator's calls, more than once, or never. */
+struct log_nccl_comm {
+    int64_t comm, rank;
+};
+
+/* A call that moves data begins. A thread's calls with one `batch` are launched together. `turn`
+ * counts the communicator's earlier collectives, or its sends to this peer, or its receives. */
+struct log_nccl_call {
+    int64_t batch, comm, turn;
+    int64_t name;        /* string: "ncclAllReduce" */
+    int64_t bytes, peer; /* or the root, or -1 */
+};
+
+/* Runs that are not kept whole (stream 0). record/filter/ writes these. The ticks of a LOG_SKIPPED
+ * or a LOG_TOTAL mean nothing: as timed records they stay with the task that reads their log. */
+
+/* A window of recording opens or closes. A log without these is one window; in a log with them the
+ * first one closes. LOG_SWITCH, in a thread's stream, asks for an edge and never reaches a log. */
+struct log_window {
+    int64_t is_open;
+};
+
+enum log_skipped_kind {
+    SKIPPED_SENDS,
+    SKIPPED_RECEIVES, /* with a wildcard if no status has come, or none yet */
+    SKIPPED_COLLECTIVES,
+    SKIPPED_TAGS, /* an unknown number of messages, with tags from `tag` to `number` */
+    SKIPPED_ALL,  /* an unknown number of anything */
+};
+
+/* Operations that were begun before window number `pause` (from 0), and are not in the log. They
+ * precede the calls that the log has of that pause. Records that differ only in their counts add
+ * up, and a count may be negative. `number` is 0, or n for the starts of the nth persistent
+ * collective of its communicator or the nth partitioned request of its channel. */
+struct log_skipped {
+    int64_t pause, kind;
+    int64_t comm, peer, tag, number;
+    int64_t count;
+};
+
+/* X(kind, the name in the timeline), with what its name and detail are. Append only. */
+#define LOG_TOTAL_KINDS(X)                                     \
+    X(NONE, "")                                                \
+    X(MPI, "mpi")        /* a point, and 0 */                  \
+    X(CUDA_CALL, "cuda") /* strings from here on: its name */  \
+    X(KERNEL, "kernels") /* its name */                        \
+    X(MEMCPY, "memcpys") /* its kind, and the host's memory */ \
+    X(RANGE, "ranges")   /* its name and source */
+
+#define LOG_TOTAL_NAME(kind, name) name,
+#define LOG_TOTAL_CONSTANT(kind, name) TOTAL_##kind,
+enum log_total_kind { LOG_TOTAL_KINDS(LOG_TOTAL_CONSTANT) TOTAL_KIND_COUNT };
+
+/* Events of the windows that are not in the log one by one. Records of one name add up. */
+struct log_total {
+    int64_t kind, name, detail;
+    int64_t count, bytes, duration_ns;
+};
+
+/* The LOG_TOTALs so far reach up to this record's time, and begin at `since_ticks`. */
+struct log_summed {
+    int64_t since_ticks;
+};
+
+/* The table */
+
+enum log_trait {
+    IS_TIMED = 1,
+    HAS_TEXT = 2,
+    HAS_HANDLE = 4, /* the first field is stored as its difference from the stream's last handle */
+    IS_EVENT = 8,   /* counts as one event when it is lost */
+    IS_EMPTY = 16,  /* has no fields */
+};
+
+struct log_nothing {
+    int64_t unused;
+};
+
+/* X(number, kind, struct, member of struct log_record, traits) */
+#define LOG_RECORDS(X)                                                         \
+    X(1, PROCESS, log_process, process, 0)                                     \
+    X(2, CONDITION, log_nothing, condition, HAS_TEXT | IS_EMPTY)               \
+    X(3, CLOCK, log_clock, clock, IS_TIMED)                                    \
+    X(4, STRING, log_string, string, HAS_TEXT)                                 \
+    X(5, NOTE, log_nothing, note, HAS_TEXT | IS_EMPTY)                         \
+    X(6, THREAD, log_thread, thread, 0)                                        \
+    X(7, DROPPED, log_dropped, dropped, 0)                                     \
+    X(8, END, log_end, end, 0)                                                 \
+    X(9, PING, log_ping, ping, 0)                                              \
+    X(10, MODULE, log_module, module, HAS_TEXT)                                \
+    X(11, WINDOW, log_window, window, IS_TIMED)                                \
+    X(12, SWITCH, log_window, window_switch, IS_TIMED)                         \
+    X(13, SKIPPED, log_skipped, skipped, IS_TIMED)                             \
+    X(14, TOTAL, log_total, total, IS_TIMED)                                   \
+    X(15, SUMMED, log_summed, summed, IS_TIMED)                                \
+    X(16, POINT, log_point, point, HAS_TEXT)                                   \
+    X(17, MPI_WORLD, log_mpi_world, mpi_world, HAS_TEXT)                       \
+    X(18, COMM, log_comm, comm, HAS_TEXT)                                      \
+    X(19, COMM_MEMBERS, log_comm_members, comm_members, 0)                     \
+    X(20, COMM_NAME, log_comm_name, comm_name, HAS_TEXT)                       \
+    X(21, NCCL_COMM, log_nccl_comm, nccl_comm, 0)                              \
+    X(22, THREAD_NAME, log_track_name, thread_name, HAS_TEXT)                  \
+    X(23, STREAM_NAME, log_track_name, stream_name, HAS_TEXT)                  \
+    X(24, WORKER, log_worker, worker, 0)                                       \
+    X(32, ENTER, log_enter, enter, IS_TIMED | IS_EVENT)                        \
+    X(33, ENTER_ON, log_enter_on, enter_on, IS_TIMED | IS_EVENT)               \
+    X(34, SOURCE, log_source, source, 0)                                       \
+    X(35, REQUEST, log_handle, request, HAS_HANDLE)                            \
+    X(36, MESSAGE, log_handle, message, HAS_HANDLE)                            \
+    X(37, RECEIVED, log_received, received, 0)                                 \
+    X(38, DONE, log_done, done, 0)                                             \
+    X(39, DEVICE_BUFFER, log_nothing, device_buffer, IS_EMPTY)                 \
+    X(40, EXIT, log_nothing, exit, IS_TIMED | IS_EMPTY)                        \
+    X(41, EXIT_BYTES, log_exit_bytes, exit_bytes, IS_TIMED)                    \
+    X(42, EXIT_REQUEST, log_exit_request, exit_request, IS_TIMED | HAS_HANDLE) \
+    X(43, EXIT_FAILED, log_exit_failed, exit_failed, IS_TIMED)                 \
+    X(44, POLLS, log_polls, polls, 0)                                          \
+    X(64, RANGE_PUSH, log_range_push, range_push, IS_TIMED | IS_EVENT)         \
+    X(65, RANGE_POP, log_range_pop, range_pop, IS_TIMED)                       \
+    X(66, RANGE_START, log_range_start, range_start, IS_TIMED | IS_EVENT)      \
+    X(67, RANGE_END, log_range_end, range_end, IS_TIMED)                       \
+    X(68, RANGE, log_range, range, IS_TIMED | IS_EVENT)                        \
+    X(69, THREAD_RANGE, log_thread_range, thread_range, IS_TIMED | IS_EVENT)   \
+    LOG_SAMPLING_RECORDS(X)                                                    \
+    X(70, NCCL_CALL, log_nccl_call, nccl_call, IS_TIMED)                       \
+    LOG_CUDA_RECORDS(X)
+
+#define LOG_KIND_CONSTANT(number, kind, type, member, traits) LOG_##kind = (number),
+enum log_kind { LOG_RECORDS(LOG_KIND_CONSTANT) };
+
+enum { LOG_MAX_FIELDS = 24, LOG_MAX_TEXT = 32000 };
+
+#define LOG_MEMBER(number, kind, type, member, traits) struct type member;
+
+/* Any record, decoded. */
+struct log_record {
+    enum log_kind kind;
+    int64_t ticks;    /* if timed */
+    const char *text; /* cut to LOG_MAX_TEXT bytes when written */
+    union {
+        int64_t fields[LOG_MAX_FIELDS];
+        LOG_RECORDS(LOG_MEMBER)
+    };
+};

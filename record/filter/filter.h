@@ -1,0 +1,34 @@
+/* The sieve stands between the threads' streams and the log when not all of a run is kept: with a
+ * window, with --summary, and past --max-size. It runs on the writer thread, so the threads record
+ * just as they always do, and a run that needs no sieve pays nothing for it.
+ *
+ * It reads all streams together in the order of time, since a window holds for every thread and a
+ * request may pass between them. Each event is then kept, summed or dropped. */
+#pragma once
+
+#include "launch/settings.h"
+#include "record/queue.h"
+
+/* For any thread. */
+
+/* The program has called cudaProfilerStart or its like. It counts if --capture-range names it. */
+void filter_switch(enum capture_range by, bool switches_on) CORE_EXPORT(filter_switch);
+
+/* Whether it is known that no later event will be kept: the last window has closed, or only totals
+ * are left. */
+bool filter_keeps_no_more(void) CORE_EXPORT(filter_keeps_no_more);
+
+/* For the writer. */
+
+/* Turns it on if the options ask for that. */
+void filter_prepare(void);
+bool filter_is_on(void);
+
+/* Returns false if the piece is to be written as it is. A piece too many turns the sieve on. */
+bool filter_take(const struct piece *piece);
+
+enum filter_urgency { SIEVE_USUAL, SIEVE_FLUSH, SIEVE_LAST };
+
+/* Sifts and writes. `clock` is a LOG_CLOCK from before the last batch was taken, which must have
+ * held all open chunks. */
+void filter_run(const struct log_record *clock, enum filter_urgency urgency);

@@ -1,0 +1,19 @@
+/* What the MPI wrappers tell the sieve directly, even while it is off: it may start long after
+ * their records were written. Any thread may add; only a new key takes a lock. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/export.h"
+#include "log/records.h"
+
+void known_add_point(const struct log_point *point) CORE_EXPORT(known_add_point);
+
+/* It replaces an earlier request with that handle. */
+void known_add_persistent(int64_t handle, bool receives, int64_t bytes)
+    CORE_EXPORT(known_add_persistent);
+
+/* An unknown point has ROLE_OTHER and no flags. */
+void known_point(int64_t id, int64_t *role, int64_t *flags);
+
+bool known_persistent(int64_t handle, bool *receives, int64_t *bytes);

@@ -1,0 +1,209 @@
+#include "record/filter/window.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "log/ticks.h"
+#include "record/recorder.h"
+
+enum { MAX_WINDOWS = 1 << 20, ANY_DOMAIN = -1 };
+#define NEVER INT64_MAX
+
+struct window {
+    int64_t open_ticks, close_ticks; /* it ends just before close_ticks */
+    int64_t ticks_before;            /* in the earlier windows together */
+};
+
+static struct window windows[MAX_WINDOWS];
+static int64_t count, most = MAX_WINDOWS;
+static int64_t earliest_edge;
+
+static int64_t loaded_ns;
+static int64_t delay_end_ticks = NEVER, duration_end_ticks = NEVER;
+static bool is_switched_on, is_past_delay, is_past_duration;
+static int64_t range_domain = ANY_DOMAIN, range_name, ranges_entered;
+
+/* The recorder starts at the first MPI call, which may come long after the program's start. */
+__attribute__((constructor)) static void note_loading(void)
+{
+    loaded_ns = ticks_read_ns(CLOCK_MONOTONIC_RAW);
+}
+
+bool window_is_limited(void)
+{
+    const struct settings *settings = recorder_settings();
+    return settings->delay_ns || settings->duration_ns || settings->capture_range != CAPTURE_NONE;
+}
+
+static bool is_open(void)
+{
+    return count && windows[count - 1].close_ticks == NEVER;
+}
+
+static void log_edge(int64_t ticks)
+{
+    recorder_define(
+        &(struct log_record){.kind = LOG_WINDOW, .ticks = ticks, .window = {is_open()}});
+}
+
+static int64_t ticks_until(int64_t ticks)
+{
+    int64_t opened = window_count(ticks);
+    if (!opened)
+        return 0;
+    const struct window *last = &windows[opened - 1];
+    return last->ticks_before + (ticks < last->close_ticks ? ticks : last->close_ticks) -
+           last->open_ticks;
+}
+
+static void place_duration_end(void)
+{
+    int64_t duration_ns = recorder_settings()->duration_ns;
+    if (duration_ns && count && !is_past_duration)
+        duration_end_ticks = windows[0].open_ticks + ticks_from_ns(duration_ns);
+}
+
+static void open_window(int64_t ticks)
+{
+    windows[count] = (struct window){ticks, NEVER, ticks_until(ticks)};
+    if (++count == 1)
+        place_duration_end();
+    if (count == MAX_WINDOWS)
+        recorder_warn("this is the last of %d windows that can be recorded; capture a range that "
+                      "comes less often",
+                      MAX_WINDOWS);
+}
+
+static void settle(int64_t ticks)
+{
+    bool should_be_open = is_switched_on && is_past_delay && !is_past_duration;
+    if (should_be_open == is_open() || (should_be_open && count == most))
+        return;
+    earliest_edge = ticks > earliest_edge ? ticks : earliest_edge;
+    if (should_be_open)
+        open_window(earliest_edge);
+    else
+        windows[count - 1].close_ticks = earliest_edge;
+    if (window_is_limited())
+        log_edge(earliest_edge);
+}
+
+/* NAME, NAME@DOMAIN or NAME@* */
+static void name_range(const char *wanted)
+{
+    char name[LOG_MAX_TEXT];
+    snprintf(name, sizeof name, "%s", wanted);
+    char *at = strrchr(name, '@');
+    if (at)
+        *at = '\0';
+    if (at && strcmp(at + 1, "*") != 0)
+        range_domain = recorder_string(at + 1);
+    range_name = recorder_string(name);
+}
+
+void window_start(void)
+{
+    const struct settings *settings = recorder_settings();
+    is_switched_on = settings->capture_range == CAPTURE_NONE;
+    is_past_delay = !settings->delay_ns;
+    if (settings->capture_count && settings->capture_count < MAX_WINDOWS)
+        most = settings->capture_count;
+    if (settings->capture_range == CAPTURE_NVTX)
+        name_range(settings->nvtx_capture);
+    if (window_is_limited())
+        log_edge(0);
+    settle(window_is_limited() ? ticks_at_start() : 0);
+}
+
+void window_set_clock(const struct log_record *clock)
+{
+    int64_t left_ns = loaded_ns - clock->clock.raw_ns + recorder_settings()->delay_ns;
+    if (!is_past_delay)
+        delay_end_ticks = clock->ticks + ticks_from_ns(left_ns);
+    if (delay_end_ticks < ticks_at_start())
+        delay_end_ticks = ticks_at_start();
+    place_duration_end();
+}
+
+void window_advance(int64_t ticks)
+{
+    if (!is_past_delay && ticks >= delay_end_ticks) {
+        is_past_delay = true;
+        settle(delay_end_ticks);
+    }
+    if (!is_past_duration && ticks >= duration_end_ticks) {
+        is_past_duration = true;
+        settle(duration_end_ticks);
+    }
+}
+
+void window_switch(bool is_on, int64_t ticks)
+{
+    is_switched_on = is_on;
+    settle(ticks);
+}
+
+bool window_enter_range(int64_t domain, int64_t name, int64_t ticks)
+{
+    if (!range_name || name != range_name || (range_domain != ANY_DOMAIN && domain != range_domain))
+        return false;
+    ranges_entered++;
+    window_switch(true, ticks);
+    return true;
+}
+
+void window_leave_range(int64_t ticks)
+{
+    window_switch(--ranges_entered > 0, ticks);
+}
+
+bool window_decide(int64_t ticks)
+{
+    earliest_edge = ticks < earliest_edge ? earliest_edge : ticks + 1;
+    return window_meets(ticks, ticks);
+}
+
+int64_t window_count(int64_t ticks)
+{
+    if (!count || windows[count - 1].open_ticks <= ticks)
+        return count;
+    int64_t opened = 0;
+    for (int64_t above = count; opened < above;) {
+        int64_t middle = (opened + above) / 2;
+        if (windows[middle].open_ticks <= ticks)
+            opened = middle + 1;
+        else
+            above = middle;
+    }
+    return opened;
+}
+
+bool window_meets(int64_t start_ticks, int64_t end_ticks)
+{
+    int64_t opened = window_count(end_ticks);
+    return opened && windows[opened - 1].close_ticks > start_ticks;
+}
+
+int64_t window_overlap(int64_t start_ticks, int64_t end_ticks)
+{
+    return end_ticks > start_ticks ? ticks_until(end_ticks) - ticks_until(start_ticks) : 0;
+}
+
+bool window_may_open_again(void)
+{
+    bool can_switch = recorder_settings()->capture_range != CAPTURE_NONE;
+    return !is_past_duration && count < most && (can_switch || !is_past_delay);
+}
+
+void window_finish(void)
+{
+    static const char *const causes[] = {
+        [CAPTURE_CUDA] = "it never called cudaProfilerStart",
+        [CAPTURE_NVTX] = "it never entered the range that --nvtx-capture names",
+        [CAPTURE_MPI] = "it never called MPI_Pcontrol(1)",
+    };
+    if (!count)
+        recorder_warn_for_job("its window never opened, so it recorded nothing: %s",
+                              is_past_delay ? causes[recorder_settings()->capture_range]
+                                            : "it ended before --delay was over");
+}
