@@ -81,7 +81,7 @@ static int64_t waiting_ns(const struct rank_run *rank)
     return ns;
 }
 
-static bool measure_delays(struct run *run)
+bool delays_measure(struct run *run)
 {
     bool any = false;
     for (struct rank_run *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
@@ -129,8 +129,6 @@ static void move_window_end(const struct replay *replay)
 
 void delays_remove(struct run *run)
 {
-    if (!measure_delays(run))
-        return;
     for (struct rank_run *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
         rank->delay_wait_ns = waiting_ns(rank);
         waits_free(rank);

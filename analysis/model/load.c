@@ -187,7 +187,7 @@ static void apply_labels(struct run *run)
     packed_free(labels);
 }
 
-static void load_ranks(struct run *run)
+void load_ranks(struct run *run)
 {
     for (int64_t number = 0; number < run->rank_count; number++) {
         struct rank_run *rank = &run->ranks[number];
@@ -218,9 +218,8 @@ static void index_ranks(struct run *run)
     }
 }
 
-void load_run(struct run *run)
+void load_events(struct run *run)
 {
-    load_ranks(run);
     index_ranks(run);
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         load_column(run, kept[i]);

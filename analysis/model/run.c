@@ -20,30 +20,64 @@ static int select_part(struct run *run, const struct selection *selection, struc
     return status;
 }
 
-struct run *run_build(struct timeline *timeline, const struct selection *selection)
+struct run *run_open(struct timeline *timeline, const struct selection *selection)
 {
     struct run *run = memory_zeroed(1, sizeof *run);
     run->timeline = timeline;
+    run->selection = *selection;
     run->rank_count = timeline_rows(timeline, TABLE_RANKS);
     run->ranks = memory_zeroed(run->rank_count + 1, sizeof *run->ranks);
-    struct period wanted;
-    if (select_part(run, selection, &wanted) < 0)
-        goto failed;
+    if (select_part(run, selection, &run->wanted) < 0) {
+        run_free(run);
+        return NULL;
+    }
     coverage_read(run);
-    load_run(run);
-    if (timeline_failed(timeline) || window_choose(run, selection, wanted) < 0)
-        goto failed;
-    coverage_cut(run);
+    load_ranks(run);
+    return run;
+}
+
+static void build_waits(struct run *run)
+{
     links_build(run);
     waits_find(run);
     nccl_match(run);
     nccl_find_waits(run);
-    delays_remove(run);
-    coverage_tie(run);
-    host_describe(run);
-    return run;
+    run->built |= RUN_WAITS;
+}
 
-failed:
+/* Taking delays out of the times means knowing who waited for whom. */
+static int build_events(struct run *run)
+{
+    load_events(run);
+    if (timeline_failed(run->timeline) || window_choose(run, &run->selection, run->wanted) < 0)
+        return -1;
+    coverage_cut(run);
+    if (delays_measure(run)) {
+        build_waits(run);
+        delays_remove(run);
+    }
+    coverage_tie(run);
+    run->built |= RUN_EVENTS;
+    return 0;
+}
+
+int run_need(struct run *run, unsigned stages)
+{
+    if (stages && !(run->built & RUN_EVENTS) && build_events(run) < 0)
+        return -1;
+    if (stages & ~run->built & RUN_WAITS)
+        build_waits(run);
+    if (stages & ~run->built & RUN_HOST)
+        host_describe(run);
+    run->built |= stages;
+    return 0;
+}
+
+struct run *run_build(struct timeline *timeline, const struct selection *selection)
+{
+    struct run *run = run_open(timeline, selection);
+    if (!run || run_need(run, RUN_ALL) == 0)
+        return run;
     run_free(run);
     return NULL;
 }

@@ -65,8 +65,19 @@ struct rank_run {
 
 enum window_kind { WINDOW_MPI, WINDOW_UNFINISHED, WINDOW_GPU, WINDOW_LOGS };
 
+/* The expensive parts of a run. A later stage changes nothing that an earlier one has built. */
+enum run_stage {
+    RUN_EVENTS = 1, /* the window, the columns with their final times, and the ranks' delays */
+    RUN_WAITS = 2,  /* the links, NCCL's members, and the ranks' waits and `threads_overlap` */
+    RUN_HOST = 4,   /* the ranks' stalls and innermost ranges */
+    RUN_ALL = RUN_EVENTS | RUN_WAITS | RUN_HOST
+};
+
 struct run {
     struct timeline *timeline;
+    struct selection selection;
+    struct period wanted; /* by --range, else all time */
+    unsigned built;       /* enum run_stage bits */
     int64_t rank_count, selected_count;
     struct rank_run *ranks;
     int32_t *rank_index; /* the rank of every (1 << rank_shift)th row of /mpi */
@@ -96,7 +107,16 @@ enum string_trait {
     IS_LABEL = 16
 };
 
-/* NULL after a message. The timeline must outlive the run. */
+/* Reads no events. It fills in `coverage.ranks`, `range`, and for each rank its rows and whether it
+ * was recorded, is selected, stopped or died. NULL after a message. The timeline and the
+ * selection's texts must outlive the run. */
+struct run *run_open(struct timeline *timeline, const struct selection *selection);
+
+/* Builds those of these enum run_stage bits that are not built yet, and what they rest on. No other
+ * thread may use the run meanwhile. Returns 0, or -1 after a message; then only free the run. */
+int run_need(struct run *run, unsigned stages);
+
+/* Opens it and builds every stage. */
 struct run *run_build(struct timeline *timeline, const struct selection *selection);
 void run_free(struct run *run);
 
