@@ -2,7 +2,7 @@
 
 #include "log/crc.h"
 
-#define CHECK_KIND(number, kind, type, member, traits)                                   \
+#define CHECK_KIND(number, kind, type, ...)                                              \
     _Static_assert(sizeof(struct type) <= sizeof(int64_t[LOG_MAX_FIELDS]), "too large"); \
     _Static_assert((number) < LOG_OTHER_HANDLE, "the top bit of a kind is taken");
 LOG_RECORDS(CHECK_KIND)

@@ -69,13 +69,28 @@ struct log_coder {
 
 struct log_shape {
     uint8_t known, traits, fields;
+    uint8_t record_class; /* enum log_class */
+    uint8_t windows;      /* enum log_window_policy */
+    uint8_t totals;       /* enum log_total_kind */
 };
 
-#define LOG_SHAPE(number, kind, type, member, traits) \
-    [number] = {1, traits, ((traits)&IS_EMPTY) ? 0 : sizeof(struct type) / sizeof(int64_t)},
+#define LOG_SHAPE(number, kind, type, member, class, windows, totals, traits)    \
+    [number] = {1,                                                               \
+                traits,                                                          \
+                ((traits)&IS_EMPTY) ? 0 : sizeof(struct type) / sizeof(int64_t), \
+                CLASS_##class,                                                   \
+                KEEP_##windows,                                                  \
+                TOTAL_##totals},
 
 /* Here, not in a .c file, so that coding a constant kind compiles to straight-line code. */
 static const struct log_shape log_shapes[256] = {LOG_RECORDS(LOG_SHAPE)};
+
+/* When a timed record is over. */
+static inline int64_t format_end_ticks(const struct log_record *record)
+{
+    bool lasts = log_shapes[record->kind].traits & HAS_DURATION;
+    return (int64_t)((uint64_t)record->ticks + (uint64_t)(lasts ? record->fields[0] : 0));
+}
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

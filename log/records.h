@@ -9,6 +9,7 @@
  * written before any record that refers to it. Every other stream belongs to one thread. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "log/records_cuda.h"
@@ -68,6 +69,11 @@ struct log_module {
     int64_t size, mtime_ns; /* of the file, or 0 if it is no longer the one that was loaded */
 };
 
+/* By this record's time the module had been unloaded, so its addresses may now be another's. */
+struct log_unloaded {
+    int64_t module;
+};
+
 /* This process is a worker that a task started, as torchrun does, or a child of one. Children have
  * the worker's rank, so these pids tell them apart. */
 struct log_worker {
@@ -81,34 +87,57 @@ struct log_track_name {
 
 /* MPI definitions (stream 0) */
 
-/* X(role, the name in the timeline). Numbers are part of the format: append only. */
-#define LOG_ROLES(X)                                                                      \
-    X(OTHER, "other") /* takes time, and concerns no other rank that we know of */        \
-    X(INIT, "init")                                                                       \
-    X(FINALIZE, "finalize")                                                               \
-    X(SEND, "send")                                                                       \
-    X(RECV, "recv")                                                                       \
-    X(SENDRECV, "sendrecv")                                                               \
-    X(PROBE, "probe")                                                                     \
-    X(MATCHED_PROBE, "matched_probe")                                                     \
-    X(MATCHED_RECV, "matched_recv")                                                       \
-    X(START, "start")       /* of persistent requests */                                  \
-    X(COMPLETE, "complete") /* MPI_Wait, MPI_Test and their kin */                        \
-    X(REQUEST_FREE, "request_free")                                                       \
-    X(CANCEL, "cancel")                                                                   \
-    X(BARRIER, "barrier") /* from here to COMM_CREATE: collective over the call's comm */ \
-    X(ALL_TO_ALL, "all_to_all")                                                           \
-    X(ONE_TO_ALL, "one_to_all")                                                           \
-    X(ALL_TO_ONE, "all_to_one")                                                           \
-    X(SCAN, "scan")                                                                       \
-    X(NEIGHBOR, "neighbor")                                                               \
-    X(COMM_CREATE, "comm_create")                                                         \
-    X(ONE_SIDED, "one_sided") /* peer is the target, comm the window's communicator */    \
-    X(FILE_IO, "file_io")                                                                 \
-    X(ABORT, "abort")
+enum log_role_trait {
+    ROLE_SENDS = 1,
+    ROLE_RECEIVES = 2, /* takes a message from its channel, as a matched probe does */
+    ROLE_DELIVERS = 4, /* fills a buffer with a message, as a matched receive does */
+    ROLE_PROBES = 8,
+    ROLE_IS_COLLECTIVE = 16, /* over the call's communicator */
+    ROLE_ON_REQUESTS = 32,   /* acts on earlier calls' requests, and is no operation of its own */
+    ROLE_IS_MILESTONE = 64,  /* begins or ends the use of MPI, so it is kept outside windows too */
+};
 
-#define LOG_ROLE_CONSTANT(role, name) ROLE_##role,
+/* X(role, the name in the timeline, traits). Numbers are part of the format: append only.
+ *
+ * OTHER takes time, and concerns no other rank that we know of. START is that of persistent
+ * requests, and COMPLETE is MPI_Wait, MPI_Test and their kin. In ONE_SIDED the peer is the target,
+ * and the communicator is the window's. */
+#define LOG_ROLES(X)                                                    \
+    X(OTHER, "other", 0)                                                \
+    X(INIT, "init", ROLE_IS_MILESTONE)                                  \
+    X(FINALIZE, "finalize", ROLE_IS_MILESTONE)                          \
+    X(SEND, "send", ROLE_SENDS)                                         \
+    X(RECV, "recv", ROLE_RECEIVES | ROLE_DELIVERS)                      \
+    X(SENDRECV, "sendrecv", ROLE_SENDS | ROLE_RECEIVES | ROLE_DELIVERS) \
+    X(PROBE, "probe", ROLE_PROBES)                                      \
+    X(MATCHED_PROBE, "matched_probe", ROLE_PROBES | ROLE_RECEIVES)      \
+    X(MATCHED_RECV, "matched_recv", ROLE_DELIVERS)                      \
+    X(START, "start", ROLE_ON_REQUESTS)                                 \
+    X(COMPLETE, "complete", ROLE_ON_REQUESTS)                           \
+    X(REQUEST_FREE, "request_free", ROLE_ON_REQUESTS)                   \
+    X(CANCEL, "cancel", ROLE_ON_REQUESTS)                               \
+    X(BARRIER, "barrier", ROLE_IS_COLLECTIVE)                           \
+    X(ALL_TO_ALL, "all_to_all", ROLE_IS_COLLECTIVE)                     \
+    X(ONE_TO_ALL, "one_to_all", ROLE_IS_COLLECTIVE)                     \
+    X(ALL_TO_ONE, "all_to_one", ROLE_IS_COLLECTIVE)                     \
+    X(SCAN, "scan", ROLE_IS_COLLECTIVE)                                 \
+    X(NEIGHBOR, "neighbor", ROLE_IS_COLLECTIVE)                         \
+    X(COMM_CREATE, "comm_create", ROLE_IS_COLLECTIVE)                   \
+    X(ONE_SIDED, "one_sided", 0)                                        \
+    X(FILE_IO, "file_io", 0)                                            \
+    X(ABORT, "abort", ROLE_IS_MILESTONE)
+
+#define LOG_ROLE_CONSTANT(role, name, traits) ROLE_##role,
 enum log_role { LOG_ROLES(LOG_ROLE_CONSTANT) ROLE_COUNT };
+
+#define LOG_ROLE_TRAITS(role, name, traits) traits,
+
+/* Whether the role has any of these traits. A number that is no role has none. */
+static inline bool log_role_has(int64_t role, unsigned traits)
+{
+    static const uint8_t traits_of[] = {LOG_ROLES(LOG_ROLE_TRAITS)};
+    return (uint64_t)role < ROLE_COUNT && (traits_of[role] & traits);
+}
 
 enum log_flag {
     FLAG_NONBLOCKING = 1,  /* starts its work and returns a request */
@@ -355,67 +384,109 @@ enum log_trait {
     HAS_HANDLE = 4, /* the first field is stored as its difference from the stream's last handle */
     IS_EVENT = 8,   /* counts as one event when it is lost */
     IS_EMPTY = 16,  /* has no fields */
+    HAS_DURATION = 32, /* the first field is its duration; it is written once it is over */
+    ENDS_CALL = 64,    /* the last record of an MPI call */
+
+    IS_SPAN = IS_TIMED | IS_EVENT | HAS_DURATION,
+    IS_EXIT = IS_TIMED | ENDS_CALL,
 };
 
 struct log_nothing {
     int64_t unused;
 };
 
-/* X(number, kind, struct, member of struct log_record, traits) */
-#define LOG_RECORDS(X)                                                         \
-    X(1, PROCESS, log_process, process, 0)                                     \
-    X(2, CONDITION, log_nothing, condition, HAS_TEXT | IS_EMPTY)               \
-    X(3, CLOCK, log_clock, clock, IS_TIMED)                                    \
-    X(4, STRING, log_string, string, HAS_TEXT)                                 \
-    X(5, NOTE, log_nothing, note, HAS_TEXT | IS_EMPTY)                         \
-    X(6, THREAD, log_thread, thread, 0)                                        \
-    X(7, DROPPED, log_dropped, dropped, 0)                                     \
-    X(8, END, log_end, end, 0)                                                 \
-    X(9, PING, log_ping, ping, 0)                                              \
-    X(10, MODULE, log_module, module, HAS_TEXT)                                \
-    X(11, WINDOW, log_window, window, IS_TIMED)                                \
-    X(12, SWITCH, log_window, window_switch, IS_TIMED)                         \
-    X(13, SKIPPED, log_skipped, skipped, IS_TIMED)                             \
-    X(14, TOTAL, log_total, total, IS_TIMED)                                   \
-    X(15, SUMMED, log_summed, summed, IS_TIMED)                                \
-    X(16, POINT, log_point, point, HAS_TEXT)                                   \
-    X(17, MPI_WORLD, log_mpi_world, mpi_world, HAS_TEXT)                       \
-    X(18, COMM, log_comm, comm, HAS_TEXT)                                      \
-    X(19, COMM_MEMBERS, log_comm_members, comm_members, 0)                     \
-    X(20, COMM_NAME, log_comm_name, comm_name, HAS_TEXT)                       \
-    X(21, NCCL_COMM, log_nccl_comm, nccl_comm, 0)                              \
-    X(22, THREAD_NAME, log_track_name, thread_name, HAS_TEXT)                  \
-    X(23, STREAM_NAME, log_track_name, stream_name, HAS_TEXT)                  \
-    X(24, WORKER, log_worker, worker, 0)                                       \
-    X(32, ENTER, log_enter, enter, IS_TIMED | IS_EVENT)                        \
-    X(33, ENTER_ON, log_enter_on, enter_on, IS_TIMED | IS_EVENT)               \
-    X(34, SOURCE, log_source, source, 0)                                       \
-    X(35, REQUEST, log_handle, request, HAS_HANDLE)                            \
-    X(36, MESSAGE, log_handle, message, HAS_HANDLE)                            \
-    X(37, RECEIVED, log_received, received, 0)                                 \
-    X(38, DONE, log_done, done, 0)                                             \
-    X(39, DEVICE_BUFFER, log_nothing, device_buffer, IS_EMPTY)                 \
-    X(40, EXIT, log_nothing, exit, IS_TIMED | IS_EMPTY)                        \
-    X(41, EXIT_BYTES, log_exit_bytes, exit_bytes, IS_TIMED)                    \
-    X(42, EXIT_REQUEST, log_exit_request, exit_request, IS_TIMED | HAS_HANDLE) \
-    X(43, EXIT_FAILED, log_exit_failed, exit_failed, IS_TIMED)                 \
-    X(44, POLLS, log_polls, polls, 0)                                          \
-    X(64, RANGE_PUSH, log_range_push, range_push, IS_TIMED | IS_EVENT)         \
-    X(65, RANGE_POP, log_range_pop, range_pop, IS_TIMED)                       \
-    X(66, RANGE_START, log_range_start, range_start, IS_TIMED | IS_EVENT)      \
-    X(67, RANGE_END, log_range_end, range_end, IS_TIMED)                       \
-    X(68, RANGE, log_range, range, IS_TIMED | IS_EVENT)                        \
-    X(69, THREAD_RANGE, log_thread_range, thread_range, IS_TIMED | IS_EVENT)   \
-    LOG_SAMPLING_RECORDS(X)                                                    \
-    X(70, NCCL_CALL, log_nccl_call, nccl_call, IS_TIMED)                       \
-    LOG_CUDA_RECORDS(X)
+/* What becomes of a thread's record when only windows of the run are recorded. Stream 0 is never
+ * filtered. */
+enum log_window_policy {
+    KEEP_ALWAYS, /* it may matter to a window though it lies outside */
+    KEEP_INSIDE, /* if its time, with its duration, meets a window */
+    KEEP_PAIRED, /* part of a call or a range, whose records are kept or dropped together */
+};
 
-#define LOG_KIND_CONSTANT(number, kind, type, member, traits) LOG_##kind = (number),
+/* X(number, kind, struct, member of struct log_record, class, windows, totals, traits)
+ *
+ *   number   part of the format: never changed, never used again
+ *   class    CLASS_...: the table that the row is in, and so the code that understands it
+ *   windows  KEEP_...
+ *   totals   TOTAL_...: what a thread's record is added to once only totals are kept. With NONE
+ *            it is then dropped. */
+#define LOG_PROCESS_RECORDS(X)                                                          \
+    X(1, PROCESS, log_process, process, PROCESS, ALWAYS, NONE, 0)                       \
+    X(2, CONDITION, log_nothing, condition, PROCESS, ALWAYS, NONE, HAS_TEXT | IS_EMPTY) \
+    X(3, CLOCK, log_clock, clock, PROCESS, ALWAYS, NONE, IS_TIMED)                      \
+    X(4, STRING, log_string, string, PROCESS, ALWAYS, NONE, HAS_TEXT)                   \
+    X(5, NOTE, log_nothing, note, PROCESS, ALWAYS, NONE, HAS_TEXT | IS_EMPTY)           \
+    X(6, THREAD, log_thread, thread, PROCESS, ALWAYS, NONE, 0)                          \
+    X(7, DROPPED, log_dropped, dropped, PROCESS, ALWAYS, NONE, 0)                       \
+    X(8, END, log_end, end, PROCESS, ALWAYS, NONE, 0)                                   \
+    X(9, PING, log_ping, ping, PROCESS, ALWAYS, NONE, 0)                                \
+    X(10, MODULE, log_module, module, PROCESS, ALWAYS, NONE, HAS_TEXT)                  \
+    X(16, POINT, log_point, point, PROCESS, ALWAYS, NONE, HAS_TEXT)                     \
+    X(17, MPI_WORLD, log_mpi_world, mpi_world, PROCESS, ALWAYS, NONE, HAS_TEXT)         \
+    X(18, COMM, log_comm, comm, PROCESS, ALWAYS, NONE, HAS_TEXT)                        \
+    X(19, COMM_MEMBERS, log_comm_members, comm_members, PROCESS, ALWAYS, NONE, 0)       \
+    X(20, COMM_NAME, log_comm_name, comm_name, PROCESS, ALWAYS, NONE, HAS_TEXT)         \
+    X(22, THREAD_NAME, log_track_name, thread_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
+    X(23, STREAM_NAME, log_track_name, stream_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
+    X(24, WORKER, log_worker, worker, PROCESS, ALWAYS, NONE, 0)                         \
+    X(25, MODULE_UNLOADED, log_unloaded, unloaded, PROCESS, ALWAYS, NONE, IS_TIMED)
+
+#define LOG_WINDOW_RECORDS(X)                                                \
+    X(11, WINDOW, log_window, window, WINDOW, ALWAYS, NONE, IS_TIMED)        \
+    X(12, SWITCH, log_window, window_switch, WINDOW, ALWAYS, NONE, IS_TIMED) \
+    X(13, SKIPPED, log_skipped, skipped, WINDOW, ALWAYS, NONE, IS_TIMED)     \
+    X(14, TOTAL, log_total, total, WINDOW, ALWAYS, NONE, IS_TIMED)           \
+    X(15, SUMMED, log_summed, summed, WINDOW, ALWAYS, NONE, IS_TIMED)
+
+#define LOG_MPI_RECORDS(X)                                                                      \
+    X(32, ENTER, log_enter, enter, MPI, PAIRED, MPI, IS_TIMED | IS_EVENT)                       \
+    X(33, ENTER_ON, log_enter_on, enter_on, MPI, PAIRED, MPI, IS_TIMED | IS_EVENT)              \
+    X(34, SOURCE, log_source, source, MPI, PAIRED, MPI, 0)                                      \
+    X(35, REQUEST, log_handle, request, MPI, PAIRED, MPI, HAS_HANDLE)                           \
+    X(36, MESSAGE, log_handle, message, MPI, PAIRED, MPI, HAS_HANDLE)                           \
+    X(37, RECEIVED, log_received, received, MPI, PAIRED, MPI, 0)                                \
+    X(38, DONE, log_done, done, MPI, PAIRED, MPI, 0)                                            \
+    X(39, DEVICE_BUFFER, log_nothing, device_buffer, MPI, PAIRED, MPI, IS_EMPTY)                \
+    X(40, EXIT, log_nothing, exit, MPI, PAIRED, MPI, IS_EXIT | IS_EMPTY)                        \
+    X(41, EXIT_BYTES, log_exit_bytes, exit_bytes, MPI, PAIRED, MPI, IS_EXIT)                    \
+    X(42, EXIT_REQUEST, log_exit_request, exit_request, MPI, PAIRED, MPI, IS_EXIT | HAS_HANDLE) \
+    X(43, EXIT_FAILED, log_exit_failed, exit_failed, MPI, PAIRED, MPI, IS_EXIT)                 \
+    X(44, POLLS, log_polls, polls, MPI, PAIRED, MPI, 0)
+
+#define LOG_RANGE_RECORDS(X)                                                                    \
+    X(64, RANGE_PUSH, log_range_push, range_push, RANGE, PAIRED, RANGE, IS_TIMED | IS_EVENT)    \
+    X(65, RANGE_POP, log_range_pop, range_pop, RANGE, PAIRED, RANGE, IS_TIMED)                  \
+    X(66, RANGE_START, log_range_start, range_start, RANGE, PAIRED, RANGE, IS_TIMED | IS_EVENT) \
+    X(67, RANGE_END, log_range_end, range_end, RANGE, PAIRED, RANGE, IS_TIMED)                  \
+    X(68, RANGE, log_range, range, RANGE, INSIDE, RANGE, IS_SPAN)                               \
+    X(69, THREAD_RANGE, log_thread_range, thread_range, RANGE, INSIDE, RANGE, IS_SPAN)
+
+#define LOG_NCCL_RECORDS(X)                                           \
+    X(21, NCCL_COMM, log_nccl_comm, nccl_comm, NCCL, ALWAYS, NONE, 0) \
+    X(70, NCCL_CALL, log_nccl_call, nccl_call, NCCL, INSIDE, NONE, IS_TIMED)
+
+/* Each class has a table, LOG_<class>_RECORDS. */
+#define LOG_CLASSES(EACH, X) \
+    EACH(X, PROCESS)         \
+    EACH(X, WINDOW)          \
+    EACH(X, MPI)             \
+    EACH(X, RANGE)           \
+    EACH(X, NCCL)            \
+    EACH(X, CUDA)            \
+    EACH(X, SAMPLING)
+
+#define LOG_CLASS_CONSTANT(X, name) CLASS_##name,
+enum log_class { LOG_CLASSES(LOG_CLASS_CONSTANT, ) CLASS_COUNT };
+
+#define LOG_CLASS_ROWS(X, name) LOG_##name##_RECORDS(X)
+#define LOG_RECORDS(X) LOG_CLASSES(LOG_CLASS_ROWS, X)
+
+#define LOG_KIND_CONSTANT(number, kind, ...) LOG_##kind = (number),
 enum log_kind { LOG_RECORDS(LOG_KIND_CONSTANT) };
 
 enum { LOG_MAX_FIELDS = 24, LOG_MAX_TEXT = 32000 };
 
-#define LOG_MEMBER(number, kind, type, member, traits) struct type member;
+#define LOG_MEMBER(number, kind, type, member, ...) struct type member;
 
 /* Any record, decoded. */
 struct log_record {

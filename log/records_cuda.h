@@ -134,18 +134,19 @@ struct log_gpu_sample {
     int64_t value_bits;
 };
 
-#define LOG_CUDA_RECORDS(X)                                                \
-    X(80, DEVICE, log_device, device, 0)                                   \
-    X(81, CUDA_CALL, log_cuda_call, cuda_call, IS_TIMED | IS_EVENT)        \
-    X(82, KERNEL, log_kernel, kernel, IS_TIMED | IS_EVENT)                 \
-    X(83, MEMCPY, log_memcpy, memcpy, IS_TIMED | IS_EVENT)                 \
-    X(84, CUDA_SYNC, log_cuda_sync, cuda_sync, 0)                          \
-    X(85, MEASUREMENT, log_measurement, measurement, 0)                    \
-    X(86, METRIC, log_metric, metric, 0)                                   \
-    X(87, GPU_SAMPLE, log_gpu_sample, gpu_sample, IS_TIMED | IS_EVENT)     \
-    X(88, CUDA_STREAM, log_cuda_stream, cuda_stream, 0)                    \
-    X(100, CUDA_POLLS, log_cuda_polls, cuda_polls, IS_TIMED | IS_EVENT)    \
-    X(101, CUDA_STUCK, log_cuda_stuck, cuda_stuck, IS_TIMED)               \
-    X(102, LAST_LAUNCH, log_last_launch, last_launch, IS_TIMED)            \
-    X(103, CUDA_MEMORY, log_cuda_memory, cuda_memory, IS_TIMED | IS_EVENT) \
-    X(104, CUDA_ORDERING, log_cuda_ordering, cuda_ordering, IS_TIMED)
+#define LOG_CUDA_RECORDS(X)                                                                    \
+    X(80, DEVICE, log_device, device, CUDA, ALWAYS, NONE, 0)                                   \
+    X(81, CUDA_CALL, log_cuda_call, cuda_call, CUDA, INSIDE, CUDA_CALL, IS_SPAN)               \
+    X(82, KERNEL, log_kernel, kernel, CUDA, INSIDE, KERNEL, IS_SPAN)                           \
+    X(83, MEMCPY, log_memcpy, memcpy, CUDA, INSIDE, MEMCPY, IS_SPAN)                           \
+    X(84, CUDA_SYNC, log_cuda_sync, cuda_sync, CUDA, INSIDE, NONE, 0)                          \
+    X(85, MEASUREMENT, log_measurement, measurement, CUDA, ALWAYS, NONE, 0)                    \
+    X(86, METRIC, log_metric, metric, CUDA, ALWAYS, NONE, 0)                                   \
+    X(87, GPU_SAMPLE, log_gpu_sample, gpu_sample, CUDA, INSIDE, NONE, IS_TIMED | IS_EVENT)     \
+    X(88, CUDA_STREAM, log_cuda_stream, cuda_stream, CUDA, ALWAYS, NONE, 0)                    \
+    X(100, CUDA_POLLS, log_cuda_polls, cuda_polls, CUDA, INSIDE, CUDA_CALL, IS_SPAN)           \
+    X(101, CUDA_STUCK, log_cuda_stuck, cuda_stuck, CUDA, ALWAYS, NONE, IS_TIMED)               \
+    X(102, LAST_LAUNCH, log_last_launch, last_launch, CUDA, ALWAYS, NONE, IS_TIMED)            \
+    X(103, CUDA_MEMORY, log_cuda_memory, cuda_memory, CUDA, ALWAYS, NONE, IS_TIMED | IS_EVENT) \
+    X(104, CUDA_ORDERING, log_cuda_ordering, cuda_ordering, CUDA, INSIDE, NONE,                \
+      IS_TIMED | HAS_DURATION)

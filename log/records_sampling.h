@@ -15,4 +15,4 @@ struct log_gpu_counters {
 enum { LOG_GPU_COUNTERS_FIRST = 2, LOG_UNITS_PER_PERCENT = 1000 };
 
 #define LOG_SAMPLING_RECORDS(X) \
-    X(120, GPU_COUNTERS, log_gpu_counters, gpu_counters, IS_TIMED | IS_EVENT)
+    X(120, GPU_COUNTERS, log_gpu_counters, gpu_counters, SAMPLING, INSIDE, NONE, IS_SPAN)

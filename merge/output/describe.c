@@ -135,7 +135,7 @@ static void list_comms(struct sheets *sheets)
         put(sheets, COL_MEMBERS_RANK, *member);
 }
 
-#define ROLE_NAME(role, name) name,
+#define ROLE_NAME(role, name, traits) name,
 
 static void list_functions(struct sheets *sheets)
 {

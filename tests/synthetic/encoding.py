@@ -12,7 +12,7 @@ MASK = 2**64 - 1
 
 
 def read_headers():
-    folder = Path(__file__).resolve().parents[2] / "record"
+    folder = Path(__file__).resolve().parents[2] / "log"
     text = "".join(path.read_text() for path in sorted(folder.glob("records*.h")))
     return re.sub(r"/\*.*?\*/", "", text, flags=re.S).replace("\\\n", " ")
 
@@ -20,14 +20,15 @@ def read_headers():
 def read_shapes(text):
     fields = {name: re.findall(r"(\w+)\s*[,;]", body)
               for name, body in re.findall(r"struct (\w+) \{([^{}]*)\};", text)}
-    rows = re.findall(r"X\((\d+),\s*(\w+),\s*(\w+),\s*\w+,\s*([^)]*)\)", text)
+    rows = re.findall(r"X\((\d+),\s*(\w+),\s*(\w+),(?:\s*\w+,){4}\s*([^)]*)\)", text)
+    rows = [(*row[:3], re.sub("IS_SPAN|IS_EXIT", "IS_TIMED", row[3])) for row in rows]
     return {kind: Shape(int(number), [] if "IS_EMPTY" in traits else fields[name], traits)
             for number, kind, name, traits in rows}
 
 
 HEADERS = read_headers()
 SHAPES = read_shapes(HEADERS)
-ROLES = re.findall(r'X\(\w+, "(\w+)"\)', HEADERS)
+ROLES = re.findall(r'X\(\w+, "(\w+)",', HEADERS)
 
 
 def crc_of_byte(crc):
