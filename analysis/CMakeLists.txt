@@ -3,7 +3,11 @@
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3> -fwrapv)
 
 add_library(analysis STATIC
-  format.c results.c selection.c source.c
+  text/format.c text/json.c text/sheet.c
+  input/selection.c input/source.c
+  kernel/advice.c kernel/comparisons.c kernel/figure.c kernel/kernel_report.c kernel/occupancy.c
+  kernel/print.c kernel/sections.c
+  results.c
   model/collectives.c model/cover.c model/coverage.c model/delays.c model/host.c model/ideal.c
   model/links.c model/load.c model/nccl.c model/packed.c model/parallel.c model/readings.c
   model/replay.c model/replay_gpu.c model/run.c model/samples.c model/trail.c model/waits.c
@@ -14,9 +18,8 @@ add_library(analysis STATIC
   measure/summaries.c measure/tally.c measure/totals.c measure/totals_text.c measure/traffic.c
   findings/findings.c findings/next_command.c findings/patterns.c findings/patterns_gpu.c
   findings/rules_balance.c findings/rules_hardware.c findings/rules_patterns.c findings/verdict.c
-  output/json.c output/report_json.c output/report_sheets.c output/report_text.c output/sheet.c
-  output/sheet_text.c output/terminal.c)
-target_link_libraries(analysis PUBLIC timeline_reader usage kernel_report m)
+  output/report_json.c output/report_sheets.c output/report_text.c)
+target_link_libraries(analysis PUBLIC timeline_reader usage m)
 
 mpiprof_tool(report report command/report.c command/request.c)
 target_link_libraries(report PRIVATE analysis html_page)
@@ -26,6 +29,5 @@ target_link_libraries(comparison PUBLIC analysis)
 mpiprof_tool(diff diff command/diff.c command/request.c)
 target_link_libraries(diff PRIVATE comparison)
 
-add_subdirectory(kernel)
 add_subdirectory(html)
 add_subdirectory(export)

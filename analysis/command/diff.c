@@ -2,8 +2,8 @@
 #include "analysis/diff/diff.h"
 
 #include "analysis/command/request.h"
-#include "analysis/format.h"
-#include "analysis/source.h"
+#include "analysis/input/source.h"
+#include "analysis/text/format.h"
 
 static const struct command command = {
     .usage = {.command = "diff",

@@ -7,7 +7,7 @@
 
 #include "analysis/command/request.h"
 #include "analysis/html/page.h"
-#include "analysis/source.h"
+#include "analysis/input/source.h"
 #include "base/path.h"
 
 static const struct command command = {

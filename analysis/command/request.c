@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/source.h"
+#include "analysis/input/source.h"
 #include "base/memory.h"
 #include "base/outfile.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* The options that `report` and `diff` share, and where their output goes. */
 #pragma once
 
-#include "analysis/output/sheet.h"
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
+#include "analysis/text/sheet.h"
 #include "options/help.h"
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_HTML };

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/format.h"
 #include "analysis/measure/totals.h"
+#include "analysis/text/format.h"
 
 /* Conditions that differ between any two runs, and say nothing about them. */
 static const char *const incidental[] = {"launch", "host", "clock_id"};

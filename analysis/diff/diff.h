@@ -1,8 +1,8 @@
 /* What changed between two runs. Times are a rank's mean, so runs of different sizes compare. */
 #pragma once
 
-#include "analysis/output/sheet.h"
 #include "analysis/results.h"
+#include "analysis/text/sheet.h"
 
 struct change {
     const char *name;

@@ -2,8 +2,7 @@
 #include <math.h>
 
 #include "analysis/diff/diff.h"
-#include "analysis/format.h"
-#include "analysis/output/terminal.h"
+#include "analysis/text/format.h"
 
 static const struct field overview_fields[] = {
     FIELD(diff_overview, "before", NULL, TEXT, before),

@@ -1,6 +1,6 @@
 #include "analysis/export/event.h"
 
-#include "analysis/kernel_name.h"
+#include "analysis/input/kernel_name.h"
 
 // clang-format off
 const struct event_table event_tables[EVENT_KINDS] = {

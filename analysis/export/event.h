@@ -1,7 +1,7 @@
 /* The timeline's five tables of events, seen alike: for whatever shows or converts all of them. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
 
 /* Of events with the same times, the earlier kind holds the later. */
 enum event_kind { EVENT_RANGE, EVENT_MPI, EVENT_CUDA, EVENT_KERNEL, EVENT_COPY, EVENT_KINDS };

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "analysis/export/formats.h"
-#include "analysis/source.h"
+#include "analysis/input/source.h"
 #include "base/memory.h"
 #include "options/tool.h"
 

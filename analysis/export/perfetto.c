@@ -10,7 +10,7 @@
 #include "analysis/export/formats.h"
 #include "analysis/export/ties.h"
 #include "analysis/export/tracks.h"
-#include "analysis/output/json.h"
+#include "analysis/text/json.h"
 
 struct perfetto {
     const struct part *part;

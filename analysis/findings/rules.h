@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/findings/patterns.h"
-#include "analysis/format.h"
+#include "analysis/text/format.h"
 
 struct evidence {
     struct results *results;

@@ -4,7 +4,7 @@
 
 #include "analysis/html/block.h"
 #include "analysis/html/scene.h"
-#include "analysis/output/json.h"
+#include "analysis/text/json.h"
 
 enum { LANE_CANDIDATES = 8 };
 

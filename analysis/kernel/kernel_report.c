@@ -1,8 +1,8 @@
 /* Reads the launches and the measurements from the timeline. */
 #include <string.h>
 
+#include "analysis/input/kernel_name.h"
 #include "analysis/kernel/parts.h"
-#include "analysis/kernel_name.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/nccl.h"

@@ -2,9 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/format.h"
 #include "analysis/kernel/parts.h"
-#include "analysis/output/terminal.h"
+#include "analysis/text/format.h"
 #include "base/ranks.h"
 
 enum {

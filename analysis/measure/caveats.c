@@ -1,9 +1,9 @@
 /* Whatever limits what the report can say about the run. */
 #include <inttypes.h>
 
-#include "analysis/format.h"
 #include "analysis/measure/measure.h"
 #include "analysis/measure/totals.h"
+#include "analysis/text/format.h"
 
 enum { NOTABLE_GAP_SHARE = 10 };
 

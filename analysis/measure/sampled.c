@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "analysis/kernel_name.h"
+#include "analysis/input/kernel_name.h"
 #include "analysis/measure/measure.h"
 #include "analysis/model/samples.h"
 #include "analysis/model/work.h"

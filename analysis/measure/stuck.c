@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/format.h"
 #include "analysis/measure/measure.h"
 #include "analysis/measure/pending.h"
+#include "analysis/text/format.h"
 #include "base/hash.h"
 
 enum { PEERS_NAMED = 4, CYCLE_NAMED = 8 };

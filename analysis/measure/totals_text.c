@@ -1,6 +1,6 @@
 /* What the report says of a run that was recorded in part, or as totals. */
-#include "analysis/format.h"
 #include "analysis/measure/totals.h"
+#include "analysis/text/format.h"
 #include "base/nccl.h"
 
 static const struct period always = {-2 * TIMELINE_MAX_NS, 2 * TIMELINE_MAX_NS};

@@ -3,7 +3,7 @@
  * no other rank, so they go by each rank's own windows. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
 #include "base/vec.h"
 
 struct run;

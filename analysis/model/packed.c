@@ -1,6 +1,6 @@
 #include "analysis/model/packed.h"
 
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are loaded across bytes");
 

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
 
 /* Reports are made on login nodes, which others use too. */
 enum { MAX_THREADS = 32, PARTS_PER_THREAD = 8 };

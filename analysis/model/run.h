@@ -3,9 +3,9 @@
  * the delays; run_recorded_ns() leads back. Once built it is only read, by any thread. */
 #pragma once
 
+#include "analysis/input/selection.h"
 #include "analysis/model/coverage.h"
 #include "analysis/model/packed.h"
-#include "analysis/selection.h"
 
 /* What the analysis tells apart among MPI functions. */
 enum call_role {

@@ -1,7 +1,7 @@
 /* One GPU's samples of --gpu-metrics, with how much work ran in each. Times are as recorded. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
 #include "base/vec.h"
 #include "metrics/sampled.h"
 

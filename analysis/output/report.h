@@ -1,8 +1,8 @@
 /* The results as a report. */
 #pragma once
 
-#include "analysis/output/sheet.h"
 #include "analysis/results.h"
+#include "analysis/text/sheet.h"
 
 /* Every table of struct results. JSON and CSV hold them all. */
 extern const struct sheet report_sheets[];

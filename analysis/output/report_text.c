@@ -3,10 +3,9 @@
 #include <math.h>
 
 #include "analysis/findings/findings.h"
-#include "analysis/format.h"
 #include "analysis/kernel/kernel_report.h"
 #include "analysis/output/report.h"
-#include "analysis/output/terminal.h"
+#include "analysis/text/format.h"
 
 enum { BAR_WIDTH = 20, HALF_WIDTH = 50, MOST_RANKS_LISTED = 16, MOST_TEXT_BYTES = 600 };
 

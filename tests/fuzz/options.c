@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
 #include "base/install.h"
 #include "base/ranks.h"
 #include "base/secrets.h"

@@ -1,4 +1,4 @@
-#include "analysis/output/json.h"
+#include "analysis/text/json.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "analysis/source.h"
+#include "analysis/input/source.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "analysis/selection.h"
+#include "analysis/input/selection.h"
 
 #include <stdlib.h>
 #include <string.h>

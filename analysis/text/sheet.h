@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "analysis/output/json.h"
+#include "analysis/text/json.h"
 
 enum field_kind {
     FIELD_TEXT,   /* const char * */
@@ -65,7 +65,7 @@ void sheet_write_json(struct book book, const struct sheet *sheet, struct json *
 void book_write_csv(struct book book, FILE *out);
 void sheet_write_csv(struct book book, const struct sheet *sheet, FILE *out);
 
-/* In sheet_text.c. Prints nothing if there are no rows. */
+/* An aligned table. Prints nothing if there are no rows. */
 void sheet_write_text(struct book book, const struct sheet *sheet, size_t most_rows, FILE *out);
 
 #define FIELD_VALUE(type, field, row) (*(type const *)((row) + (field)->offset))

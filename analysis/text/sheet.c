@@ -1,0 +1,265 @@
+#include "analysis/text/sheet.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/text/format.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+struct sheet_rows sheet_rows(struct book book, const struct sheet *sheet)
+{
+    struct sheet_rows rows = {(const char *)book.data + sheet->offset, 1};
+    if (sheet->row_size)
+        memcpy(&rows, rows.items, sizeof rows); /* every VEC begins with these two members */
+    return rows;
+}
+
+const struct sheet *book_find(const struct sheet *sheets, const char *name)
+{
+    for (const struct sheet *sheet = sheets; sheet->name; sheet++)
+        if (!strcmp(sheet->name, name))
+            return sheet;
+    return NULL;
+}
+
+static void write_json_fields(const struct sheet *sheet, const char *row, struct json *json)
+{
+    for (const struct field *field = sheet->fields; field->key; field++) {
+        if (field->kind == FIELD_TEXT)
+            json_text(json, field->key, FIELD_VALUE(char *, field, row));
+        else if (field->kind == FIELD_FLAG)
+            json_flag(json, field->key, FIELD_VALUE(bool, field, row));
+        else if (field->kind < FIELD_FRACTION)
+            json_integer(json, field->key, FIELD_VALUE(int64_t, field, row));
+        else
+            json_real(json, field->key, FIELD_VALUE(double, field, row));
+    }
+}
+
+static bool is_nested(const struct sheet *sheet)
+{
+    return sheet->name && strchr(sheet->name, '.');
+}
+
+void sheet_write_json(struct book book, const struct sheet *sheet, struct json *json)
+{
+    struct sheet_rows rows = sheet_rows(book, sheet);
+    int line_depth = json->line_depth;
+    json_open(json, is_nested(sheet) ? strchr(sheet->name, '.') + 1 : sheet->name,
+              sheet->row_size ? '[' : '{');
+    json->line_depth = line_depth ? json->depth : 0;
+    for (size_t i = 0; sheet->row_size && i < rows.count; i++) {
+        json_open(json, NULL, '{');
+        write_json_fields(sheet, rows.items + i * sheet->row_size, json);
+        json_close(json, '}');
+    }
+    if (!sheet->row_size) {
+        write_json_fields(sheet, rows.items, json);
+        for (const struct sheet *inner = sheet + 1; is_nested(inner); inner++)
+            sheet_write_json(book, inner, json);
+    }
+    json_close(json, sheet->row_size ? ']' : '}');
+    json->line_depth = line_depth;
+}
+
+void book_write_json(struct book book, struct json *json)
+{
+    for (const struct sheet *sheet = book.sheets; sheet->name; sheet++)
+        if (!is_nested(sheet))
+            sheet_write_json(book, sheet, json);
+}
+
+/* A spreadsheet would run a cell that begins like a formula, unless an apostrophe comes first. */
+static void write_csv_text(const char *original, FILE *out)
+{
+    char *text = memory_copy_text(original);
+    text_make_printable(text);
+    const char *quote = strpbrk(text, ",;\"") ? "\"" : "", *first = text + strspn(text, " ");
+    fprintf(out, "%s%s", quote, *first && strchr("=+-@", *first) ? "'" : "");
+    for (const char *at = text; *at; at++) {
+        if (*at == '"')
+            putc('"', out);
+        putc(*at, out);
+    }
+    fputs(quote, out);
+    free(text);
+}
+
+static void write_csv_cell(const struct field *field, const char *row, FILE *out)
+{
+    if (field->kind == FIELD_TEXT)
+        write_csv_text(FIELD_VALUE(char *, field, row), out);
+    else if (field->kind == FIELD_FLAG)
+        fprintf(out, "%d", FIELD_VALUE(bool, field, row));
+    else if (field->kind < FIELD_FRACTION)
+        fprintf(out, "%" PRId64, FIELD_VALUE(int64_t, field, row));
+    else if (isfinite(FIELD_VALUE(double, field, row)))
+        fprintf(out, "%.15g", FIELD_VALUE(double, field, row));
+}
+
+static void write_csv(struct book book, const struct sheet *sheet, bool named, FILE *out)
+{
+    struct sheet_rows rows = sheet_rows(book, sheet);
+    fputs(named ? "table," : "", out);
+    for (const struct field *field = sheet->fields; field->key; field++)
+        fprintf(out, "%s%c", field->key, field[1].key ? ',' : '\n');
+    for (size_t i = 0; i < rows.count; i++) {
+        if (named)
+            fprintf(out, "%s,", sheet->name);
+        for (const struct field *field = sheet->fields; field->key; field++) {
+            write_csv_cell(field, rows.items + i * sheet->row_size, out);
+            putc(field[1].key ? ',' : '\n', out);
+        }
+    }
+}
+
+void sheet_write_csv(struct book book, const struct sheet *sheet, FILE *out)
+{
+    write_csv(book, sheet, false, out);
+}
+
+void book_write_csv(struct book book, FILE *out)
+{
+    for (const struct sheet *sheet = book.sheets; sheet->name; sheet++) {
+        write_csv(book, sheet, true, out);
+        fputs(sheet[1].name ? "\n" : "", out);
+    }
+}
+
+/* A sheet as an aligned table. Numbers keep their width, and texts share what is left. */
+
+enum { MOST_COLUMNS = 24, GAP = 2, NARROWEST_TEXT = 6 };
+
+struct text_layout {
+    const struct field *fields[MOST_COLUMNS];
+    int widths[MOST_COLUMNS];
+    int count;
+};
+
+static struct formatted with_sign(bool positive, struct formatted number)
+{
+    struct formatted result;
+    snprintf(result.text, sizeof result.text, "%s%s", positive ? "+" : "", number.text);
+    return result;
+}
+
+static struct formatted format_real(enum field_kind kind, double value)
+{
+    struct formatted result = {"-"};
+    if (isfinite(value) && kind == FIELD_REAL)
+        snprintf(result.text, sizeof result.text, "%.*f", fabs(value) < 100, value);
+    else if (isfinite(value))
+        result = with_sign(kind == FIELD_CHANGE && value >= 0.0005,
+                           format_percent(fabs(value) < 0.0005 ? 0 : value));
+    return result;
+}
+
+static struct formatted format_number(const struct field *field, const char *row)
+{
+    if (field->kind == FIELD_FLAG)
+        return FIELD_VALUE(bool, field, row) ? (struct formatted){"yes"} : (struct formatted){"no"};
+    if (field->kind >= FIELD_FRACTION)
+        return format_real(field->kind, FIELD_VALUE(double, field, row));
+    int64_t value = FIELD_VALUE(int64_t, field, row);
+    struct formatted result = {"-"};
+    if (field->kind == FIELD_NUMBER && value >= 0)
+        snprintf(result.text, sizeof result.text, "%" PRId64, value);
+    else if (field->kind == FIELD_COUNT)
+        result = format_count(value);
+    else if (field->kind == FIELD_BYTES && value)
+        result = format_bytes(value);
+    else if (field->kind >= FIELD_TIME)
+        result = with_sign(field->kind == FIELD_TIME_CHANGE && value > 0, format_time(value));
+    return result;
+}
+
+/* 0 if the column is to be left out. */
+static int column_width(const struct sheet *sheet, const struct field *field,
+                        struct sheet_rows rows)
+{
+    int width = field->heading ? terminal_width(field->heading) : 0;
+    bool needed = !field->optional;
+    for (size_t i = 0; field->heading && i < rows.count; i++) {
+        const char *row = rows.items + i * sheet->row_size;
+        struct formatted number =
+            field->kind == FIELD_TEXT ? (struct formatted){""} : format_number(field, row);
+        const char *text =
+            field->kind == FIELD_TEXT ? FIELD_VALUE(char *, field, row) : number.text;
+        if (terminal_width(text) > width)
+            width = terminal_width(text);
+        needed |= *text && strcmp(number.text, "0") != 0 && strcmp(number.text, "-") != 0;
+    }
+    if (!needed)
+        return 0;
+    return width < TERMINAL_COLUMNS ? width : TERMINAL_COLUMNS;
+}
+
+/* Narrows the widest text until the table fits; failing that, drops the last column. */
+static void squeeze(struct text_layout *layout)
+{
+    for (;;) {
+        int total = 0, widest = -1;
+        for (int i = 0; i < layout->count; i++) {
+            total += GAP + layout->widths[i];
+            if (layout->fields[i]->kind == FIELD_TEXT && layout->widths[i] > NARROWEST_TEXT &&
+                (widest < 0 || layout->widths[i] > layout->widths[widest]))
+                widest = i;
+        }
+        if (total <= TERMINAL_COLUMNS)
+            return;
+        if (widest >= 0)
+            layout->widths[widest]--;
+        else
+            layout->count--;
+    }
+}
+
+static struct text_layout lay_out(const struct sheet *sheet, struct sheet_rows rows)
+{
+    struct text_layout layout = {0};
+    for (const struct field *field = sheet->fields; field->key && layout.count < MOST_COLUMNS;
+         field++) {
+        layout.fields[layout.count] = field;
+        layout.widths[layout.count] = column_width(sheet, field, rows);
+        layout.count += layout.widths[layout.count] > 0;
+    }
+    squeeze(&layout);
+    return layout;
+}
+
+/* Without a row, the headings. */
+static void write_row(const struct text_layout *layout, const char *row, FILE *out)
+{
+    for (int i = 0; i < layout->count; i++) {
+        const struct field *field = layout->fields[i];
+        if (row && i + 1 == layout->count && field->kind == FIELD_TEXT &&
+            !*FIELD_VALUE(char *, field, row))
+            break;
+        fprintf(out, "%*s", GAP, "");
+        if (field->kind == FIELD_TEXT)
+            terminal_fit(out, row ? FIELD_VALUE(char *, field, row) : field->heading,
+                         layout->widths[i], i + 1 < layout->count);
+        else
+            fprintf(out, "%*s", layout->widths[i],
+                    row ? format_number(field, row).text : field->heading);
+    }
+    putc('\n', out);
+}
+
+void sheet_write_text(struct book book, const struct sheet *sheet, size_t most_rows, FILE *out)
+{
+    struct sheet_rows rows = sheet_rows(book, sheet), shown = rows;
+    if (!rows.count)
+        return;
+    shown.count = rows.count > most_rows ? most_rows : rows.count;
+    struct text_layout layout = lay_out(sheet, shown);
+    fprintf(out, "\n%s\n", sheet->title);
+    write_row(&layout, NULL, out);
+    for (size_t i = 0; i < shown.count; i++)
+        write_row(&layout, rows.items + i * sheet->row_size, out);
+    if (shown.count < rows.count)
+        fprintf(out, "  and %zu more: --table %s\n", rows.count - shown.count, sheet->name);
+}
