@@ -9,7 +9,7 @@ add_library(analysis STATIC
   kernel/print.c kernel/sections.c
   results.c
   model/collectives.c model/cover.c model/coverage.c model/delays.c model/host.c model/ideal.c
-  model/links.c model/load.c model/nccl.c model/packed.c model/parallel.c model/readings.c
+  model/links.c model/load.c model/nccl.c model/readings.c
   model/replay.c model/replay_gpu.c model/run.c model/samples.c model/trail.c model/waits.c
   model/window.c model/work.c
   measure/blame.c measure/caveats.c measure/device_health.c measure/devices.c measure/efficiency.c
@@ -19,7 +19,7 @@ add_library(analysis STATIC
   findings/findings.c findings/next_command.c findings/patterns.c findings/patterns_gpu.c
   findings/rules_balance.c findings/rules_hardware.c findings/rules_patterns.c findings/verdict.c
   output/report_json.c output/report_sheets.c output/report_text.c)
-target_link_libraries(analysis PUBLIC timeline_reader usage m)
+target_link_libraries(analysis PUBLIC engine timeline_reader usage m)
 
 mpiprof_tool(report report command/report.c command/request.c)
 target_link_libraries(report PRIVATE analysis html_page)

@@ -7,8 +7,8 @@
 #include "analysis/kernel/kernel_report.h"
 #include "analysis/measure/measure.h"
 #include "analysis/model/links.h"
-#include "analysis/model/parallel.h"
 #include "base/ranks.h"
+#include "engine/pool.h"
 
 typedef void step(struct results *results);
 
@@ -26,7 +26,7 @@ static void take_steps(void *context, struct rows part)
 
 static void side_by_side(struct results *results, step *const *steps, int64_t count)
 {
-    parallel_for(count, 1, take_steps, &(struct steps){results, steps});
+    pool_for(count, 1, take_steps, &(struct steps){results, steps});
 }
 
 static void measure_totals(struct results *results)
@@ -156,9 +156,9 @@ void results_free(struct results *results)
 
 const char *results_keep(struct results *results, char *text)
 {
-    parallel_lock();
+    pool_lock();
     VEC_PUSH(&results->texts, text);
-    parallel_unlock();
+    pool_unlock();
     return text;
 }
 

@@ -220,7 +220,7 @@ struct results *results_compute(struct timeline *timeline, const struct selectio
                                 enum results_depth depth);
 void results_free(struct results *results);
 
-/* Takes over an allocated text. Any thread may call these, unless it holds parallel_lock(). */
+/* Takes over an allocated text. Any thread may call these, unless it holds pool_lock(). */
 const char *results_keep(struct results *results, char *text);
 const char *results_format(struct results *results, const char *format, ...) PRINTF_LIKE(2);
 

@@ -13,7 +13,13 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "base/compare.h"
 #include "base/memory.h"
+
+/* The rows first, first + 1, ..., end - 1. */
+struct rows {
+    int64_t first, end;
+};
 
 #define VEC(type)               \
     struct {                    \
@@ -68,6 +74,3 @@ static inline size_t vec_count_before(const void *items, size_t count, size_t si
 #define VEC_FIRST_AFTER(vec, member, key) VEC_SEARCH(vec, member, key, true)
 
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
-
-/* -1, 0 or 1, for comparison functions. */
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -131,7 +131,7 @@ static void combine_workers(struct job *job)
 {
     size_t threads = (size_t)job->options.threads;
     for (size_t step = 1; step < threads; step *= 2)
-        pool_run(job->options.threads, (threads + step - 1) / (2 * step), combine_pair,
+        pool_run((threads + step - 1) / (2 * step), combine_pair,
                  &(struct level){job->evidence, step});
 }
 
@@ -158,8 +158,8 @@ static struct clock_solution *solve(struct job *job)
     const char **hosts = memory_zeroed(job->clocks.texts.count, sizeof *hosts);
     VEC_EACH (&job->ranks, rank)
         hosts[rank->clock] = rank->source->facts.host;
-    struct clock_solution *solution = clock_solve(job_evidence(job), hosts, job->clocks.texts.count,
-                                                  job->ranks.items[0].clock, job->options.threads);
+    struct clock_solution *solution =
+        clock_solve(job_evidence(job), hosts, job->clocks.texts.count, job->ranks.items[0].clock);
     for (size_t i = 0; i < solution->note_count; i++)
         notes_add(&job->notes, NONE, "%s", solution->notes[i]);
     free(hosts);

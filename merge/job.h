@@ -5,9 +5,9 @@
  * time, and count from 0 within their rank. */
 #pragma once
 
+#include "engine/post.h"
+#include "engine/tape.h"
 #include "merge/clock/clock.h"
-#include "merge/engine/post.h"
-#include "merge/engine/tape.h"
 #include "merge/input/catalog.h"
 #include "merge/input/survey.h"
 #include "merge/merge.h"

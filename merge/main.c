@@ -11,7 +11,7 @@
 #include "options/tool.h"
 #include "slurm/follow_up.h"
 
-enum { DEFAULT_MEMORY_BYTES = 512 << 20, MAX_DEFAULT_THREADS = 32 };
+enum { DEFAULT_MEMORY_BYTES = 512 << 20 };
 
 struct command {
     struct merge_options options;
@@ -128,11 +128,10 @@ static int submit(const struct command *command)
 static int default_threads(struct team team)
 {
     const char *granted = getenv("SLURM_CPUS_PER_TASK");
-    int64_t threads = pool_available_cpus(), limit = MAX_DEFAULT_THREADS;
+    int64_t threads = pool_default_threads(), limit = threads;
     if (team.tasks > 1 && !(granted && units_parse_count(granted, &limit) && limit > 0))
         limit = 1;
-    limit = limit < MAX_DEFAULT_THREADS ? limit : MAX_DEFAULT_THREADS;
-    return (int)(threads < 1 ? 1 : threads < limit ? threads : limit);
+    return (int)min64(threads, limit);
 }
 
 static enum merge_result merge(struct merge_options options, const struct launch *launch)

@@ -5,8 +5,8 @@
 
 #include <inttypes.h>
 
+#include "engine/progress.h"
 #include "merge/backlog.h"
-#include "merge/engine/progress.h"
 #include "merge/route.h"
 #include "merge/rows.h"
 #include "merge/skips.h"

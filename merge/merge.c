@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "engine/progress.h"
 #include "merge/agree.h"
 #include "merge/destination.h"
-#include "merge/engine/progress.h"
 #include "merge/input/choose.h"
 #include "merge/match.h"
 #include "merge/output/describe.h"
@@ -31,7 +31,7 @@ static void read_logs(struct job *job)
         message_print("task %d of %d reads %zu logs, %" PRId64 " bytes, with %d threads",
                       job->team.task, job->team.tasks, job->own.count, bytes, job->options.threads);
     progress_begin("reading logs", bytes);
-    pool_run(job->options.threads, job->own.count, scan_one, job);
+    pool_run(job->own.count, scan_one, job);
 }
 
 static void match_one(void *context, size_t item)
@@ -48,7 +48,7 @@ static void match_messages(struct job *job)
         VEC_EACH (&(*rank)->inbox, letter)
             sends += letter->count;
     progress_begin("matching messages", sends);
-    pool_run(job->options.threads, job->own.count, match_one, job);
+    pool_run(job->own.count, match_one, job);
 }
 
 static void note_incomplete_ranks(struct job *job)
@@ -136,7 +136,7 @@ static enum merge_result close_output(struct job *job, struct writer *writer)
 static enum merge_result run_stages(struct job *job)
 {
     progress_begin("finding logs", 0);
-    if (survey_folders(&job->sources, job->options.folders, job->team, job->options.threads) < 0)
+    if (survey_folders(&job->sources, job->options.folders, job->team) < 0)
         return MERGE_FAILED;
     if (has_only_timeline(job))
         return MERGE_DONE;
@@ -186,6 +186,7 @@ static void job_free(struct job *job)
 enum merge_result merge_folders(struct merge_options options, struct team team)
 {
     struct job job = {options, team};
+    pool_set_threads(options.threads);
     char *output = memory_copy_text(options.output);
     const char *temporary = getenv("TMPDIR");
     const char *const chosen[] = {options.scratch, NULL};

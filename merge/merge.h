@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "merge/engine/team.h"
+#include "engine/team.h"
 
 struct merge_options {
     char *const *folders; /* one or more, and then NULL */

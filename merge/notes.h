@@ -1,7 +1,7 @@
 /* What was refused, skipped or lost, and why: the rows of /notes. A zeroed list is empty. */
 #pragma once
 
-#include "merge/engine/parcel.h"
+#include "engine/parcel.h"
 
 struct note {
     int rank;     /* or -1 for the whole job */

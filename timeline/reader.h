@@ -13,16 +13,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/vec.h"
 #include "timeline/schema.h"
 
 #define TIMELINE_MAX_NS (INT64_C(1) << 58)
 
 struct timeline;
-
-/* The rows first, first + 1, ..., end - 1. */
-struct rows {
-    int64_t first, end;
-};
 
 enum timeline_fault {
     TIMELINE_UNREADABLE, /* errno says why */

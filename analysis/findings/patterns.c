@@ -2,8 +2,8 @@
 #include "analysis/findings/patterns.h"
 
 #include "analysis/model/cover.h"
-#include "analysis/model/parallel.h"
 #include "analysis/model/waits.h"
+#include "engine/pool.h"
 
 /* A small message costs its two ends at most this much, and an exchange repeats this often. */
 enum { MESSAGE_COST_NS = 10000, LEAST_EXCHANGES = 10 };
@@ -122,10 +122,10 @@ static void search_ranks(void *context, struct rows ranks)
         memset(search.own, 0, sizeof search.own);
         find_in_calls(&search);
         patterns_find_on_gpu(&search);
-        parallel_lock();
+        pool_lock();
         for (int kind = 0; kind < PATTERN_COUNT; kind++)
             add_rank(&searching->all[kind], search.own[kind], rank);
-        parallel_unlock();
+        pool_unlock();
     }
     cursor_free(&search.mpi_bytes);
     cursor_free(&search.device_buffers);
@@ -161,6 +161,6 @@ static uint8_t *find_unpaired(const struct run *run)
 void patterns_find(const struct run *run, struct pattern patterns[PATTERN_COUNT])
 {
     uint8_t *unpaired = find_unpaired(run);
-    parallel_for(run->rank_count, 1, search_ranks, &(struct searching){run, patterns, unpaired});
+    pool_for(run->rank_count, 1, search_ranks, &(struct searching){run, patterns, unpaired});
     free(unpaired);
 }

@@ -48,16 +48,6 @@ int selection_period(const struct selection *selection, struct timeline *timelin
 /* What --range names. */
 struct range_choice selection_range(const struct selection *selection, struct timeline *timeline);
 
-static inline int64_t min64(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t max64(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 /* How much of [start_ns, end_ns] lies in the period. */
 static inline int64_t period_overlap(struct period period, int64_t start_ns, int64_t end_ns)
 {

@@ -8,8 +8,8 @@
 #include "analysis/measure/excess.h"
 #include "analysis/measure/measure.h"
 #include "analysis/measure/tally.h"
-#include "analysis/model/heap.h"
-#include "analysis/model/parallel.h"
+#include "engine/heap.h"
+#include "engine/pool.h"
 
 enum { INDEX_BITS = 40, SLICES = 32, WAITS_PER_EPOCH = 32 /* of a rank */ };
 
@@ -213,9 +213,9 @@ static void blame_slices(void *context, struct rows slices)
     for (int64_t slice = slices.first; slice < slices.end; slice++) {
         struct blaming own = blaming_start(slicing);
         blame_slice(slicing, slice, &own);
-        parallel_lock();
+        pool_lock();
         add_to_all(slicing->all, &own);
-        parallel_unlock();
+        pool_unlock();
         blaming_free(&own);
     }
 }
@@ -231,7 +231,7 @@ void blame_measure(struct results *results)
     struct slicing slicing = {run, slices, epochs / slices, waits};
     struct blaming all = blaming_start(&slicing);
     slicing.all = &all;
-    parallel_for(slicing.slices, 1, blame_slices, &slicing);
+    pool_for(slicing.slices, 1, blame_slices, &slicing);
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         queue_nccl_waits(&all, rank);
     settle_carried(&all);

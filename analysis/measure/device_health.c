@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "analysis/measure/measure.h"
-#include "analysis/model/parallel.h"
 #include "analysis/model/work.h"
 #include "base/hash.h"
+#include "engine/pool.h"
 
 #define SLOW 1.05
 
@@ -71,10 +71,10 @@ static void gather_ranks(void *context, struct rows ranks)
     for (int64_t rank = ranks.first; rank < ranks.end; rank++)
         if (own.run->ranks[rank].selected)
             gather_rank(&own, &own.run->ranks[rank], grid);
-    parallel_lock();
+    pool_lock();
     VEC_EACH (&own.launches, launches)
         add_launches(all, *launches);
-    parallel_unlock();
+    pool_unlock();
     for (int axis = 0; axis < 3; axis++)
         cursor_free(&grid[axis]);
     map_free(&own.places);
@@ -111,7 +111,7 @@ static void compare_shape(const struct launches *same, size_t count, struct heal
 static void compare_kernels(const struct run *run, struct health *healths)
 {
     struct comparing comparing = {run};
-    parallel_for(run->rank_count, 1, gather_ranks, &comparing);
+    pool_for(run->rank_count, 1, gather_ranks, &comparing);
     VEC_SORT(&comparing.launches, compare_launches);
     const struct launches *launches = comparing.launches.items;
     for (size_t first = 0, end = 0; first < comparing.launches.count; first = end) {

@@ -4,9 +4,9 @@
 
 #include "analysis/measure/measure.h"
 #include "analysis/model/cover.h"
-#include "analysis/model/heap.h"
-#include "analysis/model/parallel.h"
 #include "analysis/model/work.h"
+#include "engine/heap.h"
+#include "engine/pool.h"
 
 /* Host time this short between two pieces of work is part of launching them. */
 enum { LAUNCH_LOOP_NS = 20000 };
@@ -182,7 +182,7 @@ void devices_measure(struct results *results)
             VEC_PUSH(&results->devices, describe(results, device, &measuring.users[device]));
     VEC_SORT(&results->devices, compare_devices);
     results->overview.gpus = (int64_t)results->devices.count;
-    parallel_for(results->overview.gpus, 1, measure_devices, &measuring);
+    pool_for(results->overview.gpus, 1, measure_devices, &measuring);
     for (int64_t device = 0; device < count; device++)
         VEC_FREE(&measuring.users[device]);
     free(measuring.users);

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "analysis/measure/measure.h"
-#include "analysis/model/heap.h"
 #include "base/hash.h"
+#include "engine/heap.h"
 
 struct holding {
     struct memory_use use;

@@ -5,10 +5,10 @@
 #include "analysis/measure/tally.h"
 #include "analysis/model/cover.h"
 #include "analysis/model/nccl.h"
-#include "analysis/model/parallel.h"
 #include "analysis/model/trail.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
+#include "engine/pool.h"
 
 enum { KIND_PROFILER = WAIT_KIND_COUNT, KINDS };
 
@@ -207,7 +207,7 @@ void rank_times_measure(struct results *results)
         count_nccl_kernels(run, &run->ranks[result->rank], &results->overview);
     struct measuring measuring = {results,
                                   memory_zeroed(run->selected_count, sizeof *measuring.waits_ns)};
-    parallel_for(run->selected_count, 1, measure_ranks, &measuring);
+    pool_for(run->selected_count, 1, measure_ranks, &measuring);
     list_waits(&measuring);
     list_parts(results);
     free(measuring.waits_ns);
@@ -233,7 +233,7 @@ void rank_times_measure_outsider(struct results *results)
     VEC_EACH (&results->blame, share)
         if (!run->ranks[share->rank].selected)
             by_rank[share->rank] = (struct rank_result){share->rank, .blame_ns = share->ns};
-    parallel_for(run->rank_count, 1, measure_outsiders, &(struct outsiders){run, by_rank});
+    pool_for(run->rank_count, 1, measure_outsiders, &(struct outsiders){run, by_rank});
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         if (by_rank[rank].useful_ns > results->outsider.useful_ns)
             results->outsider = by_rank[rank];

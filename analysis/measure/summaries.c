@@ -2,9 +2,9 @@
  * kernels, copies and ranges. */
 #include "analysis/measure/measure.h"
 #include "analysis/measure/totals.h"
-#include "analysis/model/parallel.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
+#include "engine/pool.h"
 
 /* Keys: a name; a name and a site; a point and a kind of wait; then a name, or a pair of strings.
  */
@@ -300,7 +300,7 @@ void summaries_measure(struct results *results)
         &results->kernels, &results->copies, &results->ranges};
     struct summing summing = {results->run};
     int64_t ranks = results->run->selected_count;
-    parallel_for(results->run->rank_count, 1, sum_ranks, &summing);
+    pool_for(results->run->rank_count, 1, sum_ranks, &summing);
     for (int subject = 0; subject < SUBJECTS; subject++) {
         VEC_EACH (&summing.all[subject].totals, total) {
             struct summary summary = tally_summary(total, ranks);

@@ -1,7 +1,7 @@
 #include "analysis/measure/tally.h"
 
-#include "analysis/model/parallel.h"
 #include "analysis/model/trail.h"
+#include "engine/pool.h"
 
 struct total *tally_at(struct tally *tally, int64_t key)
 {
@@ -26,10 +26,10 @@ static void add_total(struct total *sum, const struct total *own, int64_t rank)
 
 void tally_add_rank(struct tally *all, struct tally *own, int64_t rank)
 {
-    parallel_lock();
+    pool_lock();
     VEC_EACH (&own->totals, total)
         add_total(tally_at(all, total->key), total, rank);
-    parallel_unlock();
+    pool_unlock();
     tally_free(own);
 }
 

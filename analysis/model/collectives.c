@@ -1,7 +1,7 @@
 /* The links that collectives make. */
 #include "analysis/model/links.h"
-#include "analysis/model/parallel.h"
 #include "base/map.h"
+#include "engine/pool.h"
 
 /* A scan's member awaits all lower ranks. To stay linear it is linked to this many of them, and
  * to the last of all to come. Its wait is then exact, and its replay nearly so. */
@@ -36,9 +36,9 @@ static struct finder finder_start(struct linker *linker)
 static void finder_finish(struct finder *finder)
 {
     struct links *links = finder->linker->run->links;
-    parallel_lock();
+    pool_lock();
     links->group_count = max64(links->group_count, finder->group_count);
-    parallel_unlock();
+    pool_unlock();
     cursor_free(&finder->peers);
     cursor_free(&finder->comms);
 }
@@ -71,12 +71,12 @@ static struct link link_of(struct finder *finder, struct part part)
         return rooted_link(finder, part, role);
     part.comm = cursor_at(&finder->comms, part.made);
     part.position = run_get(run, COL_MPI_START, part.start);
-    parallel_lock();
+    pool_lock();
     if (role == CALL_SCAN)
         VEC_PUSH(&finder->linker->scans, part);
     else
         VEC_PUSH(&finder->linker->exchanges, part);
-    parallel_unlock();
+    pool_unlock();
     return no_link;
 }
 
@@ -229,7 +229,7 @@ void collectives_link(struct run *run)
     struct linker linker = {run};
     struct link_batch batch = {run->links};
     packed_reserve(&run->links->own, run->mpi_points.count);
-    parallel_for(run->mpi_points.count, GRAIN_ROWS, link_blocking, &linker);
+    pool_for(run->mpi_points.count, GRAIN_ROWS, link_blocking, &linker);
     link_nonblocking(&linker, &batch);
     link_scans(&linker, &batch);
     link_exchanges(&linker, &batch);

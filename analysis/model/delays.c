@@ -1,11 +1,11 @@
 /* Takes mpiprof's own measurements out of the run: replays it without them, and gives every event
  * the times that it has in the replay. */
 #include "analysis/model/nccl.h"
-#include "analysis/model/parallel.h"
 #include "analysis/model/replay.h"
 #include "analysis/model/stages.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
+#include "engine/pool.h"
 
 static const enum column starts[] = {COL_MPI_START, COL_CUDA_START, COL_KERNELS_START,
                                      COL_MEMCPYS_START, COL_RANGES_START};
@@ -139,7 +139,7 @@ void delays_remove(struct run *run)
         packed_free(&lane->mpi_shifts);
     }
     move_window_end(replay);
-    parallel_for(COUNT_OF(starts), 1, retime_tables, replay);
+    pool_for(COUNT_OF(starts), 1, retime_tables, replay);
     replay_free(replay);
 
     links_time_groups(run);

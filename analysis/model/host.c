@@ -1,7 +1,7 @@
 /* What a rank's host does outside MPI: which range it is in, and when CUDA holds it up. */
-#include "analysis/model/parallel.h"
 #include "analysis/model/stages.h"
 #include "analysis/model/work.h"
+#include "engine/pool.h"
 
 struct open_range {
     int64_t end_ns, name;
@@ -89,5 +89,5 @@ static void describe_ranks(void *context, struct rows ranks)
 
 void host_describe(struct run *run)
 {
-    parallel_for(run->rank_count, 1, describe_ranks, run);
+    pool_for(run->rank_count, 1, describe_ranks, run);
 }

@@ -6,9 +6,9 @@
 
 #include <stdatomic.h>
 
-#include "analysis/model/parallel.h"
 #include "analysis/model/replay.h"
 #include "analysis/model/work.h"
+#include "engine/pool.h"
 
 enum { MOST_SLICES = 64, CALLS_PER_SLICE = 256 /* of a rank */, CALLS_SEARCHED = 1 << 14 };
 
@@ -168,7 +168,7 @@ int64_t ideal_time_ns(const struct run *run)
 {
     struct slicing sliced = {run}, whole = {run, {run->window.start_ns, run->window.end_ns}, 1};
     choose_cuts(&sliced);
-    parallel_for(sliced.count, 1, replay_slices, &sliced);
+    pool_for(sliced.count, 1, replay_slices, &sliced);
     if (sliced.count == 1 || !sliced.entangled)
         return sliced.total_ns;
     replay_slice(&whole, 0);

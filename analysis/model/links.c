@@ -1,7 +1,7 @@
 /* The store of links, and the links that messages make. */
 #include "analysis/model/links.h"
 
-#include "analysis/model/parallel.h"
+#include "engine/pool.h"
 
 enum { PAGE_ROWS = 1 << LINK_PAGE_BITS };
 
@@ -16,12 +16,12 @@ static int64_t page_count(const struct run *run)
 
 void link_batch_flush(struct link_batch *batch)
 {
-    parallel_lock();
+    pool_lock();
     for (int i = 0; i < batch->count; i++) {
         uint64_t row = batch->items[i].row;
         VEC_PUSH(&batch->links->pages[row / PAGE_ROWS], row << LINK_BITS | batch->items[i].bits);
     }
-    parallel_unlock();
+    pool_unlock();
     batch->count = 0;
 }
 
@@ -137,9 +137,9 @@ void links_build(struct run *run)
 {
     run->links = memory_zeroed(1, sizeof *run->links);
     run->links->pages = memory_zeroed(page_count(run), sizeof *run->links->pages);
-    parallel_for(timeline_rows(run->timeline, TABLE_MESSAGES), PAGE_ROWS, link_messages, run);
+    pool_for(timeline_rows(run->timeline, TABLE_MESSAGES), PAGE_ROWS, link_messages, run);
     collectives_link(run);
-    parallel_for(page_count(run), 1, sort_pages, run->links);
+    pool_for(page_count(run), 1, sort_pages, run->links);
     links_time_groups(run);
 }
 

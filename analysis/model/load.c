@@ -1,9 +1,9 @@
 /* Reads the columns that the analysis looks at more than once, or out of order. */
-#include "analysis/model/parallel.h"
 #include "analysis/model/stages.h"
 #include "analysis/model/work.h"
 #include "base/map.h"
 #include "base/nccl.h"
+#include "engine/pool.h"
 
 enum { GRAIN_ROWS = 1 << 16, RANK_INDEX_SIZE = 1 << 16 };
 
@@ -97,7 +97,7 @@ static void load_column(struct run *run, enum column column)
 {
     int64_t rows = timeline_rows(run->timeline, schema_columns[column].table);
     packed_reserve(&run->columns[column], rows);
-    parallel_for(rows, GRAIN_ROWS, load_column_part, &(struct column_load){run, column});
+    pool_for(rows, GRAIN_ROWS, load_column_part, &(struct column_load){run, column});
 }
 
 static uint64_t point_key(int64_t name, int64_t site)
@@ -107,12 +107,12 @@ static uint64_t point_key(int64_t name, int64_t site)
 
 static int64_t number_point(struct point_load *load, int64_t name, int64_t site)
 {
-    parallel_lock();
+    pool_lock();
     int64_t next = (int64_t)load->run->points.count;
     int64_t number = *map_at(&load->numbers, point_key(name, site), next);
     if (number == next)
         VEC_PUSH(&load->run->points, (struct point){.name = name, .site = site});
-    parallel_unlock();
+    pool_unlock();
     return number;
 }
 
@@ -152,7 +152,7 @@ static void load_points(struct run *run)
 {
     struct point_load load = {run};
     packed_reserve(&run->mpi_points, timeline_rows(run->timeline, TABLE_MPI));
-    parallel_for(run->mpi_points.count, GRAIN_ROWS, load_points_part, &load);
+    pool_for(run->mpi_points.count, GRAIN_ROWS, load_points_part, &load);
     map_free(&load.numbers);
 
     struct map functions = {0};

@@ -7,9 +7,9 @@
 #pragma once
 
 #include "analysis/model/cover.h"
-#include "analysis/model/heap.h"
 #include "analysis/model/links.h"
 #include "base/map.h"
+#include "engine/heap.h"
 
 enum replay_kind { REPLAY_FREE_MPI, REPLAY_WITHOUT_DELAYS };
 

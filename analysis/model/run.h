@@ -5,7 +5,7 @@
 
 #include "analysis/input/selection.h"
 #include "analysis/model/coverage.h"
-#include "analysis/model/packed.h"
+#include "engine/pack.h"
 
 /* What the analysis tells apart among MPI functions. */
 enum call_role {

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/model/heap.h"
 #include "analysis/model/work.h"
+#include "engine/heap.h"
 
 static enum table table_of(int kind)
 {

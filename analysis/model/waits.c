@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/model/parallel.h"
+#include "engine/pool.h"
 
 #define WAIT_NAME(kind, name) name,
 const char *const wait_kind_names[WAIT_KIND_COUNT] = {WAIT_KINDS(WAIT_NAME)};
@@ -171,8 +171,8 @@ static void find_on_ranks(void *context, struct rows ranks)
 
 void waits_find(struct run *run)
 {
-    parallel_for(run->rank_count, 1, find_on_ranks,
-                 &(struct search){run, !packed_is_zero(&run->columns[COL_MPI_THREAD])});
+    pool_for(run->rank_count, 1, find_on_ranks,
+             &(struct search){run, !packed_is_zero(&run->columns[COL_MPI_THREAD])});
 }
 
 void waits_free(struct rank_run *rank)

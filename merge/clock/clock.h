@@ -91,7 +91,7 @@ struct clock_solution {
 
 /* Always gives every clock a map, and the same for the same evidence. `hosts` names each clock. */
 struct clock_solution *clock_solve(const struct clock_evidence *evidence, const char *const *hosts,
-                                   size_t clock_count, int reference, int threads);
+                                   size_t clock_count, int reference);
 void clock_solution_free(struct clock_solution *solution);
 
 /* For handing it to other tasks. The caller frees the bytes. Decoding gives NULL for wrong ones. */

@@ -2,10 +2,10 @@
  * the estimate between those limits, and bounds its error by its distance from them. */
 #include <sys/param.h>
 
+#include "engine/pool.h"
 #include "merge/clock/curve.h"
 #include "merge/clock/graph.h"
 #include "merge/clock/knots.h"
-#include "merge/engine/pool.h"
 
 struct fit {
     const struct problem *problem;
@@ -51,7 +51,7 @@ static void relax_side(void *sides, size_t item)
 static bool relax_both_ways(struct fit *fit, int64_t **down_ns, int64_t **up_ns)
 {
     struct side sides[] = {{fit, GRAPH_DOWN}, {fit, GRAPH_UP}};
-    pool_run(fit->problem->threads, COUNT_OF(sides), relax_side, sides);
+    pool_run(COUNT_OF(sides), relax_side, sides);
     const struct side *telling = sides[0].is_possible ? &sides[1] : &sides[0];
     for (int clock = 0; clock < fit->graph.clock_count; clock++)
         fit->involved[clock] |= telling->involved[clock];

@@ -1,9 +1,9 @@
 /* Builds the graph. Any part of the clues proves something true, so it may leave some out. */
 #include "merge/clock/graph.h"
 
+#include "engine/pool.h"
 #include "merge/clock/knots.h"
 #include "merge/clock/radix.h"
-#include "merge/engine/pool.h"
 
 enum { MOST_MESSAGE_EDGES = 1 << 21 };
 
@@ -142,7 +142,7 @@ void graph_build(struct graph *graph, const struct problem *problem, unsigned ki
     for (int clock = 0; clock < problem->clock_count; clock++)
         list_landmarks(problem, clock, &times[clock]);
     link_all(&(struct builder){graph, problem, times}, kinds);
-    pool_run(problem->threads, (size_t)problem->clock_count + 1, sort_chain, times);
+    pool_run((size_t)problem->clock_count + 1, sort_chain, times);
     make_nodes(graph, times);
 }
 

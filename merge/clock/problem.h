@@ -9,7 +9,7 @@ struct span {
 
 struct problem {
     struct clues clues;
-    int clock_count, reference, threads;
+    int clock_count, reference;
     struct span *logged;    /* by clock: the times that its logs cover */
     struct clock_map *maps; /* by clock: the answer. Its knots cover every clue. */
 };

@@ -181,13 +181,13 @@ static void note_doubts(struct solver *solver, const struct attempt *attempt)
 }
 
 struct clock_solution *clock_solve(const struct clock_evidence *evidence, const char *const *hosts,
-                                   size_t clock_count, int reference, int threads)
+                                   size_t clock_count, int reference)
 {
     struct clock_solution *solution = memory_zeroed(1, sizeof *solution);
     if (clock_count == 0)
         return solution;
     struct solver solver = {
-        .problem = {.clock_count = (int)clock_count, .reference = reference, .threads = threads},
+        .problem = {.clock_count = (int)clock_count, .reference = reference},
         .verdict = {memory_zeroed(clock_count, sizeof(int)),
                     memory_zeroed(clock_count, sizeof(bool))},
         .hosts = hosts,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "merge/engine/team.h"
+#include "engine/team.h"
 #include "merge/notes.h"
 
 /* A file as it was when the program loaded it. */

@@ -10,7 +10,7 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "merge/engine/pool.h"
+#include "engine/pool.h"
 
 /* One log */
 
@@ -338,13 +338,13 @@ static int list_folders(struct listing *listing, char *const *folders, struct te
     return 0;
 }
 
-int survey_folders(struct sources *sources, char *const *folders, struct team team, int threads)
+int survey_folders(struct sources *sources, char *const *folders, struct team team)
 {
     struct listing listing = {0};
     int result = list_folders(&listing, folders, team);
     if (result == 0) {
         take_share(sources, &listing, team);
-        pool_run(threads, sources->count, survey_one, &(struct round){sources->items, folders});
+        pool_run(sources->count, survey_one, &(struct round){sources->items, folders});
         share_facts(sources, team);
         drop_copies(sources);
     }

@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
+#include "engine/team.h"
 #include "launch/launch.h"
 #include "log/reader.h"
-#include "merge/engine/team.h"
 #include "merge/input/timebase.h"
 #include "timeline/schema.h"
 
@@ -48,7 +48,7 @@ struct sources {
 /* For all tasks together; each gets all logs, by name, and of a log's copies the longest. Tasks
  * that see different files in a folder (as on node-local disks) read what they see. Returns -1
  * after a message if no task can read one of the folders, which end with NULL. */
-int survey_folders(struct sources *sources, char *const *folders, struct team team, int threads);
+int survey_folders(struct sources *sources, char *const *folders, struct team team);
 
 /* "disk full", and so on; "" for STOP_NONE. */
 const char *survey_name_stop(enum log_stop stop);

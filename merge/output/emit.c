@@ -9,7 +9,7 @@
 
 #include <pthread.h>
 
-#include "merge/engine/progress.h"
+#include "engine/progress.h"
 #include "merge/output/columns.h"
 
 enum choice { TIMES = 1, OTHERS = 2, ALL_COLUMNS = TIMES | OTHERS };
@@ -34,17 +34,12 @@ struct emit {
     pthread_mutex_t writer_lock;
     VEC(const struct rank *) ranks; /* all, in order */
     VEC(struct assignment) assignments;
-    struct batch *early_work;
+    struct pool_loop *early_work;
     struct post post;
     struct letters pieces;
     VEC(size_t) first_pieces; /* of each shared chunk */
     struct desk desks[POOL_MAX_THREADS];
 };
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 static struct desk *desk_for(struct emit *emit, size_t columns)
 {
@@ -61,7 +56,7 @@ static void finish_chunk(struct emit *emit, enum column column, int64_t first_ro
     int64_t rows = emit->job->rows[schema_columns[column].table];
     struct chunk_bytes bytes =
         chunk_encode(emit->desks[pool_worker()].encoder, column, values,
-                     (size_t)smaller(rows - first_row, CHUNK_ROWS), chunk_length(rows));
+                     (size_t)min64(rows - first_row, CHUNK_ROWS), chunk_length(rows));
     if (!emit->writer) {
         post_send(&emit->post, (struct letter){0, (int32_t)column, 0, first_row,
                                                scratch_put(bytes.data, bytes.size)});
@@ -81,7 +76,7 @@ static void convert_rows(const struct job *job, const struct rank *rank, enum ta
     for (int64_t count; from < to; from += count, values += count) {
         int64_t row = from - rank->first_row[table];
         const int64_t *rows = tape_read(&reader, row);
-        count = smaller(reader.first + reader.count - row, to - from);
+        count = min64(reader.first + reader.count - row, to - from);
         for (size_t i = 0; i < desk->columns.count; i++)
             columns_convert(job, rank, desk->columns.items[i], rows, (size_t)count,
                             values + i * CHUNK_ROWS);
@@ -115,12 +110,12 @@ static void do_columns(struct emit *emit, const struct assignment *it, enum choi
     struct desk *desk = choose_columns(emit, it->table, choice);
     if (!desk->columns.count)
         return;
-    int64_t end = smaller(it->first_row + CHUNK_ROWS, emit->job->rows[it->table]);
+    int64_t end = min64(it->first_row + CHUNK_ROWS, emit->job->rows[it->table]);
     int64_t own_since = it->first_row;
     size_t next_rank = it->first_rank;
     for (int64_t from = it->first_row, to; from < end; from = to) {
         const struct rank *rank = emit->ranks.items[next_rank++];
-        to = smaller(rank->first_row[it->table] + rank->summary.rows[it->table], end);
+        to = min64(rank->first_row[it->table] + rank->summary.rows[it->table], end);
         if (job_owns(emit->job, rank)) {
             convert_rows(emit->job, rank, it->table, from, to, desk);
         } else if (from < to) {
@@ -203,7 +198,7 @@ static void collect_from_tasks(struct emit *emit)
     for (size_t i = 0; i < emit->pieces.count; i++)
         if (emit->pieces.items[i].place % CHUNK_ROWS == 0)
             VEC_PUSH(&emit->first_pieces, i);
-    pool_run(emit->job->options.threads, emit->first_pieces.count, join_pieces, emit);
+    pool_run(emit->first_pieces.count, join_pieces, emit);
 }
 
 static void emit_free(struct emit *emit)
@@ -233,7 +228,7 @@ struct emit *emit_begin(struct job *job, struct writer *writer)
             writer_add_table(writer, table, job->rows[table]);
         assign_chunks(emit, table);
     }
-    emit->early_work = pool_start(job->options.threads, emit->assignments.count, do_early, emit);
+    emit->early_work = pool_start(emit->assignments.count, do_early, emit);
     return emit;
 }
 
@@ -241,7 +236,7 @@ void emit_finish(struct emit *emit)
 {
     pool_stop(emit->early_work);
     progress_begin("writing", (int64_t)emit->assignments.count);
-    pool_run(emit->job->options.threads, emit->assignments.count, do_rest, emit);
+    pool_run(emit->assignments.count, do_rest, emit);
     collect_from_tasks(emit);
     emit_free(emit);
 }

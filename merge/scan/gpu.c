@@ -11,7 +11,7 @@ bool gpu_place(struct scan *scan, int64_t ticks, int64_t duration, int64_t *star
                int64_t *end_ns)
 {
     *start_ns = timebase_ns(&scan->timebase, ticks);
-    *end_ns = larger(timebase_end_ns(&scan->timebase, ticks, duration), *start_ns);
+    *end_ns = max64(timebase_end_ns(&scan->timebase, ticks, duration), *start_ns);
     if (ticks <= 0 || duration < 0 || *start_ns < scan->clock_first_ns - EARLY_LIMIT_NS ||
         *end_ns > scan->clock_last_ns + LATE_LIMIT_NS) {
         scan->untimed++;
@@ -33,7 +33,7 @@ struct cuda_row gpu_call(struct scan *scan, int64_t tid, int64_t name, int64_t c
 
 static void take_call(struct scan *scan, int64_t ticks, const struct log_cuda_call *call)
 {
-    struct cuda_row row = gpu_call(scan, call->tid, call->name, larger(call->correlation, 0));
+    struct cuda_row row = gpu_call(scan, call->tid, call->name, max64(call->correlation, 0));
     if (!gpu_place(scan, ticks, call->duration, &row.start_ns, &row.end_ns))
         return;
     scan_cover(scan, row.start_ns, row.end_ns);

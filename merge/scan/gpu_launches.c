@@ -120,7 +120,7 @@ static struct tape locate_calls(struct scan *scan)
         int64_t *blocking = map_at(&blocking_by_name, (uint64_t)call->name, NONE);
         if (*blocking == NONE)
             *blocking = blocking_of(catalog_text(catalog, call->name));
-        call->blocking = larger(call->blocking, *blocking);
+        call->blocking = max64(call->blocking, *blocking);
         TAPE_PUSH(&launches, locate(&sweep, call, row));
     }
     for (size_t i = 0; i < scan->thread_numbers.count; i++)
@@ -147,7 +147,7 @@ static void keep_causal(struct join *join, struct work_row *work, int64_t launch
 {
     uint64_t stream = gpu_stream_key(work->context, work->stream);
     const int64_t *moved_end_ns = map_find(&join->moved_ends, stream);
-    int64_t move_ns = larger(launch_ns, moved_end_ns ? *moved_end_ns : 0) - work->start_ns;
+    int64_t move_ns = max64(launch_ns, moved_end_ns ? *moved_end_ns : 0) - work->start_ns;
     if (move_ns <= 0) {
         if (moved_end_ns)
             map_remove(&join->moved_ends, stream);
@@ -157,7 +157,7 @@ static void keep_causal(struct join *join, struct work_row *work, int64_t launch
     work->end_ns = time_clamp(work->end_ns + move_ns);
     *map_at(&join->moved_ends, stream, 0) = work->end_ns;
     join->moved++;
-    join->largest_move_ns = larger(join->largest_move_ns, move_ns);
+    join->largest_move_ns = max64(join->largest_move_ns, move_ns);
 }
 
 static void join_work(struct join *join, struct work_row *work, bool is_kernel)

@@ -59,7 +59,7 @@ static void change_level(struct pairing *pairing, const struct allocation_row *a
                          int64_t bytes, int64_t time_ns)
 {
     struct level *level = level_of(pairing, allocation);
-    level->bytes = amount_of(larger(level->bytes + bytes, 0));
+    level->bytes = amount_of(max64(level->bytes + bytes, 0));
     add_sample(pairing->scan, level, time_ns);
 }
 
@@ -85,7 +85,7 @@ static void pair(struct pairing *pairing, const struct memory_operation *operati
         return;
     struct allocation_row row = {
         definitions_device(scan->definitions, logged->device), scan_string(scan, logged->kind),
-        larger(amount_of(logged->bytes), 0), operation->time_ns, scan->rank->summary.last_ns};
+        max64(amount_of(logged->bytes), 0), operation->time_ns, scan->rank->summary.last_ns};
     *map_at(&pairing->live, (uint64_t)logged->address, 0) =
         TAPE_PUSH(&scan->tables[TABLE_ALLOCATIONS], row);
     change_level(pairing, &row, row.bytes, row.start_ns);

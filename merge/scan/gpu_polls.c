@@ -6,7 +6,7 @@ void gpu_take_polls(struct scan *scan, int64_t ticks, const struct log_cuda_poll
     struct poll_piece piece = {.logged = *polls};
     if (!gpu_place(scan, ticks, polls->duration, &piece.start_ns, &piece.end_ns))
         return;
-    piece.logged.calls = larger(amount_of(polls->calls), 0);
+    piece.logged.calls = max64(amount_of(polls->calls), 0);
     piece.logged.earlier_calls = amount_of(polls->earlier_calls);
     piece.inside_ns = timebase_end_ns(&scan->timebase, ticks, polls->inside) - piece.start_ns;
     scan_cover(scan, piece.start_ns, piece.end_ns);
@@ -29,7 +29,7 @@ static bool absorb(struct poll_piece *run, const struct poll_piece *next)
     if (next->logged.correlation != logged->correlation ||
         next->logged.earlier_calls != logged->earlier_calls + logged->calls)
         return false;
-    run->end_ns = larger(run->end_ns, next->end_ns);
+    run->end_ns = max64(run->end_ns, next->end_ns);
     run->inside_ns = time_clamp(run->inside_ns + next->inside_ns);
     logged->calls = amount_add(logged->calls, next->logged.calls);
     logged->is_spin = next->logged.is_spin;
@@ -46,7 +46,7 @@ static void add_row(struct scan *scan, const struct poll_piece *run)
     row.start_ns = run->start_ns;
     row.end_ns = run->end_ns;
     row.calls = logged->calls;
-    row.between_ns = larger(run->end_ns - run->start_ns - larger(run->inside_ns, 0), 0);
+    row.between_ns = max64(run->end_ns - run->start_ns - max64(run->inside_ns, 0), 0);
     row.blocking = logged->is_spin ? BLOCKS_ON_DEVICE : BLOCKS_NOT;
     if (row.calls)
         TAPE_PUSH(&scan->tables[TABLE_CUDA], row);

@@ -156,7 +156,7 @@ void operation_skip(struct scan *scan, const struct log_skipped *skipped)
     const struct group *group = definitions_group(scan->definitions, skipped->comm);
     if (!group || group->row == NONE || !group->key || !order_is_known(scan))
         return;
-    int64_t count = amount_of(skipped->count), number = larger(amount_of(skipped->number), 0);
+    int64_t count = amount_of(skipped->count), number = max64(amount_of(skipped->number), 0);
     struct operation operation = {.group = group,
                                   .envelope = envelope_of(scan, group, skipped->peer, skipped->tag),
                                   .source = skipped->peer,

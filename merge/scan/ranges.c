@@ -40,13 +40,13 @@ static void pop(struct scan *scan, struct range_stack *stack, int64_t end_ns)
     } else if (stack->rows.count) {
         struct range_row *range =
             tape_edit(&scan->tables[TABLE_RANGES], stack->rows.items[--stack->rows.count]);
-        range->end_ns = larger(range->start_ns, end_ns);
+        range->end_ns = max64(range->start_ns, end_ns);
     }
 }
 
 static void add_whole(struct scan *scan, struct range_row range, int64_t ticks, int64_t duration)
 {
-    range.end_ns = larger(timebase_end_ns(&scan->timebase, ticks, duration), range.start_ns);
+    range.end_ns = max64(timebase_end_ns(&scan->timebase, ticks, duration), range.start_ns);
     scan_cover(scan, range.start_ns, range.end_ns);
     TAPE_PUSH(&scan->tables[TABLE_RANGES], range);
 }
@@ -73,7 +73,7 @@ void ranges_take(struct scan *scan, struct range_stacks *stacks, int64_t thread,
             half.range = range_of(scan, thread, it->source, it->domain, it->name, time_ns);
         TAPE_PUSH(&scan->range_halves, half);
     }
-    stacks->last_ns = larger(stacks->last_ns, time_ns);
+    stacks->last_ns = max64(stacks->last_ns, time_ns);
     scan_cover(scan, time_ns, time_ns);
 }
 
@@ -125,8 +125,8 @@ void ranges_finish(struct scan *scan)
         if (start.is_end)
             continue;
         bool has_end = next && next->is_end && next->id == start.id;
-        start.range.end_ns = larger(start.range.start_ns,
-                                    has_end ? next->range.end_ns : scan->rank->summary.last_ns);
+        start.range.end_ns =
+            max64(start.range.start_ns, has_end ? next->range.end_ns : scan->rank->summary.last_ns);
         TAPE_PUSH(&scan->tables[TABLE_RANGES], start.range);
     }
     tape_reader_free(&halves);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "merge/engine/heap.h"
+#include "engine/heap.h"
 #include "merge/output/columns.h"
 #include "merge/route.h"
 #include "merge/scan/calls.h"
@@ -130,11 +130,11 @@ static void replay_threads(struct scan *scan, struct thread *threads, size_t cou
         thread_open(&threads[i], scan, &scan->rank->source->file.streams.items[i + 1]);
         thread_advance(&threads[i]);
         if (threads[i].has_call || threads[i].has_gap)
-            heap_push(&heap, &threads[i]);
+            heap_push_pointer(&heap, &threads[i]);
     }
     while (heap.count > 1)
-        step_thread(scan, heap.items[0]) ? heap_settle(&heap) : heap_pop(&heap);
-    while (heap.count && step_thread(scan, heap.items[0]))
+        step_thread(scan, heap.items[0].pointer) ? heap_settle(&heap) : (void)heap_pop(&heap);
+    while (heap.count && step_thread(scan, heap.items[0].pointer))
         continue;
     VEC_FREE(&heap);
 }
@@ -147,10 +147,10 @@ static int64_t whole_until_ns(struct scan *scan, const struct thread *threads, s
     int64_t latest_ns = scan->clock_first_ns, until_ns = scan->clock_last_ns - 1;
     for (const struct thread *thread = threads; thread < threads + count; thread++) {
         int64_t last_ns = thread_last_ns(thread);
-        latest_ns = larger(latest_ns, last_ns);
-        until_ns = smaller(until_ns, larger(last_ns, flushed_ns));
+        latest_ns = max64(latest_ns, last_ns);
+        until_ns = min64(until_ns, max64(last_ns, flushed_ns));
     }
-    return smaller(until_ns, latest_ns);
+    return min64(until_ns, latest_ns);
 }
 
 static void read_threads(struct scan *scan)

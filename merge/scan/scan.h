@@ -71,16 +71,6 @@ static inline int64_t scan_string(const struct scan *scan, int64_t id)
     return definitions_string(scan->definitions, id);
 }
 
-static inline int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Bounds a logged size or count, so that sums of them cannot wrap. */
 static inline int64_t amount_of(int64_t logged)
 {

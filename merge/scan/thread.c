@@ -1,6 +1,6 @@
 #include "merge/scan/thread.h"
 
-#include "merge/engine/progress.h"
+#include "engine/progress.h"
 #include "merge/scan/gpu.h"
 #include "merge/scan/nccl.h"
 
@@ -57,7 +57,7 @@ static enum log_step next_step(struct thread *thread)
 
 int64_t thread_last_ns(const struct thread *thread)
 {
-    return larger(thread->call.end_ns, timebase_ns(&thread->scan->timebase, thread->other_ticks));
+    return max64(thread->call.end_ns, timebase_ns(&thread->scan->timebase, thread->other_ticks));
 }
 
 static void note_gap(struct thread *thread)
@@ -84,7 +84,7 @@ static bool begin_call(struct thread *thread, struct log_enter_on on, int64_t ti
     call->group = group && group->row != NONE ? group : NULL;
     call->peer = on.peer;
     call->tag = on.tag;
-    call->start_ns = call->end_ns = larger(timebase_ns(&scan->timebase, ticks), earliest_ns);
+    call->start_ns = call->end_ns = max64(timebase_ns(&scan->timebase, ticks), earliest_ns);
     call->calls = 1;
     call->between_ns = 0;
     call->bytes = NONE;
@@ -100,7 +100,7 @@ static bool end_call(struct thread *thread, enum outcome outcome, int64_t bytes)
     call->outcome = outcome;
     call->bytes = amount_of(bytes);
     call->end_ns =
-        larger(timebase_ns(&thread->scan->timebase, thread->record.ticks), call->start_ns);
+        max64(timebase_ns(&thread->scan->timebase, thread->record.ticks), call->start_ns);
     return true;
 }
 
@@ -191,11 +191,11 @@ static bool tell_polls(struct thread *thread)
                     run->start_ticks))
         return false;
     call->outcome = OUTCOME_POLLS;
-    call->calls = larger(amount_of(run->calls), 1);
+    call->calls = max64(amount_of(run->calls), 1);
     call->end_ns =
-        larger(timebase_end_ns(timebase, run->start_ticks, run->duration), call->start_ns);
+        max64(timebase_end_ns(timebase, run->start_ticks, run->duration), call->start_ns);
     int64_t busy_until_ns = timebase_end_ns(timebase, run->start_ticks, run->inside);
-    call->between_ns = larger(call->end_ns - larger(busy_until_ns, call->start_ns), 0);
+    call->between_ns = max64(call->end_ns - max64(busy_until_ns, call->start_ns), 0);
     return true;
 }
 

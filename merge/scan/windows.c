@@ -12,7 +12,7 @@ static bool is_open(const struct windows *windows)
 static void take_edge(struct windows *windows, bool opens, int64_t ns)
 {
     windows->is_limited = true;
-    windows->last_edge_ns = larger(ns, windows->last_edge_ns);
+    windows->last_edge_ns = max64(ns, windows->last_edge_ns);
     if (opens && !is_open(windows))
         VEC_PUSH(&windows->all, (struct window){windows->last_edge_ns, STILL_OPEN});
     else if (!opens && is_open(windows))
@@ -76,8 +76,8 @@ static void lose_tags(struct scan *scan, int64_t first, int64_t last)
             "not all messages between its windows could be counted (there were too many "
             "different tags, or a send was cancelled), so some later ones are left unmatched");
     if (!windows->end_of_lost_tags || first < windows->first_lost_tag)
-        windows->first_lost_tag = larger(first, 0);
-    windows->end_of_lost_tags = larger(windows->end_of_lost_tags, amount_of(last) + 1);
+        windows->first_lost_tag = max64(first, 0);
+    windows->end_of_lost_tags = max64(windows->end_of_lost_tags, amount_of(last) + 1);
 }
 
 static bool has_pause_begun(const struct windows *windows, int64_t pause, int64_t ns)
@@ -110,7 +110,7 @@ bool windows_end_in_detail(const struct windows *windows)
 
 static void add_row(struct scan *scan, struct window window, struct window within, bool is_detailed)
 {
-    int64_t start_ns = larger(window.start_ns, within.start_ns);
+    int64_t start_ns = max64(window.start_ns, within.start_ns);
     int64_t end_ns = window.end_ns < within.end_ns ? window.end_ns : within.end_ns;
     if (start_ns < end_ns)
         TAPE_PUSH(&scan->tables[TABLE_WINDOWS], (struct window_row){start_ns, end_ns, is_detailed});
@@ -137,7 +137,7 @@ static void add_detailed_rows(struct scan *scan, struct window window, struct wi
         if (loss.start_ns >= window.end_ns)
             break;
         add_row(scan, (struct window){window.start_ns, loss.start_ns}, detail, true);
-        window.start_ns = larger(window.start_ns, loss.end_ns);
+        window.start_ns = max64(window.start_ns, loss.end_ns);
         if (loss.end_ns >= window.end_ns)
             break;
     }
@@ -150,7 +150,7 @@ void windows_finish(struct scan *scan)
     const struct rank_summary *summary = &scan->rank->summary;
     struct window detail = {summary->first_ns, summary->last_ns}, summed = {0};
     if (windows->is_summed) {
-        summed = (struct window){larger(windows->summed.start_ns, detail.start_ns),
+        summed = (struct window){max64(windows->summed.start_ns, detail.start_ns),
                                  summary->complete ? detail.end_ns : windows->summed.end_ns};
         /* The limit may be reached while the last events are written, after the last time. */
         if (summary->complete && summed.start_ns >= summed.end_ns)

@@ -3,8 +3,8 @@
 #include "record/ping/exchange.h"
 
 #include <string.h>
-#include <sys/param.h>
 
+#include "base/compare.h"
 #include "log/ticks.h"
 #include "record/recorder.h"
 
@@ -53,7 +53,8 @@ static bool timer_fires(struct timer *timer, int64_t longest_ns)
     int64_t now = now_ns();
     if (now < timer->due_ns)
         return false;
-    timer->pause_ns = MAX(FIRST_PAUSE_NS, MIN(timer->pause_ns + timer->pause_ns / 2, longest_ns));
+    timer->pause_ns =
+        max64(FIRST_PAUSE_NS, min64(timer->pause_ns + timer->pause_ns / 2, longest_ns));
     timer->due_ns = now + timer->pause_ns;
     return true;
 }
@@ -92,7 +93,7 @@ static void give_up_on_silence(struct exchange *exchange)
     note_silence(exchange);
     exchange->failures++;
     exchange->patience_ns =
-        MIN(exchange->patience_ns + exchange->patience_ns / 4, LONGEST_PAUSE_NS);
+        min64(exchange->patience_ns + exchange->patience_ns / 4, LONGEST_PAUSE_NS);
     choose_partner(exchange, true);
 }
 
@@ -182,7 +183,7 @@ void exchange_run(struct roster *roster, struct port *port, const struct card *o
         while (received < DATAGRAMS_PER_PAUSE && receive_one(&exchange))
             received++;
         do_what_is_due(&exchange);
-        int64_t wait_ns = MIN(exchange.listing.due_ns, exchange.asking.due_ns) - now_ns();
+        int64_t wait_ns = min64(exchange.listing.due_ns, exchange.asking.due_ns) - now_ns();
         port_wait(received < DATAGRAMS_PER_PAUSE ? port : NULL, wait_ns);
     }
 }

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "engine/pool.h"
 #include "merge/clock/clock.h"
 
 enum { ROW_LOG, ROW_PING, ROW_MESSAGE, ROW_COLLECTIVE };
@@ -76,8 +77,8 @@ static struct clock_solution *solve(struct clock_evidence *evidence, size_t cloc
     char **hosts = memory_zeroed(clocks, sizeof *hosts);
     for (size_t i = 0; i < clocks; i++)
         hosts[i] = memory_format("h%zu", i);
-    struct clock_solution *solution =
-        clock_solve(evidence, (const char *const *)hosts, clocks, 0, (int)workers);
+    pool_set_threads((int)workers);
+    struct clock_solution *solution = clock_solve(evidence, (const char *const *)hosts, clocks, 0);
     for (size_t i = 0; i < clocks; i++)
         free(hosts[i]);
     free(hosts);

@@ -3,7 +3,7 @@
  * thread. Task 0 writes the timeline and speaks for all. */
 #pragma once
 
-#include "merge/engine/parcel.h"
+#include "engine/parcel.h"
 
 struct team {
     int task, tasks;

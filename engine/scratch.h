@@ -3,7 +3,7 @@
  * merge ends with a message. */
 #pragma once
 
-#include "merge/engine/parcel.h"
+#include "engine/parcel.h"
 
 /* So many bytes past the end of what scratch_read returns are readable. */
 enum { SCRATCH_PADDING = 8 };

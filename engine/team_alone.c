@@ -1,4 +1,4 @@
-#include "merge/engine/team.h"
+#include "engine/team.h"
 
 const bool team_has_mpi = false;
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "merge/engine/team.h"
+#include "engine/team.h"
 
 enum { EAGER_POLLS = 200, NAP_US = 200, PATIENCE_S = 60 };
 

@@ -1,4 +1,4 @@
-#include "merge/engine/progress.h"
+#include "engine/progress.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

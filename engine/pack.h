@@ -1,13 +1,12 @@
-/* An array of int64_t in a fraction of the space, with random access. Each block of values is kept
- * as its smallest and just enough bits for each one's distance from that. This is what lets
- * a whole run stay in memory: a call takes about 7 bytes. A zeroed one is empty. */
+/* Integers in less space. Each run of values is kept as a base and, for each value, its distance
+ * from that in no more room than the largest needs (frame-of-reference coding). It has two forms:
+ * an array in memory with random access, and pages in scratch that are read whole. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
+#include "engine/scratch.h"
 
-#include "base/vec.h"
+/* Arrays. They let a whole run stay in memory: a call takes about 7 bytes. A zeroed one is empty.
+ */
 
 enum { PACKED_BLOCK = 256 };
 
@@ -63,3 +62,13 @@ void packed_free(struct packed *packed);
 
 /* Frees `old`, and seals `new` and moves it there. */
 void packed_replace(struct packed *old, struct packed *new);
+
+/* Pages: rows of int64_t fields, at about a fifth of their size and at nearly the speed of a copy.
+ * A field is kept as its values or as its steps from row to row, whichever is narrower. */
+
+#define FIELDS_OF(type) (sizeof(type) / sizeof(int64_t))
+#define FIELD_AT(type, member) (offsetof(type, member) / sizeof(int64_t))
+
+/* `count` is 1 or more. `buffer` is working space that the caller frees. */
+struct blob pack_store(const void *rows, size_t count, size_t fields, struct parcel *buffer);
+void pack_load(struct blob blob, void *rows, size_t count, size_t fields, struct parcel *buffer);

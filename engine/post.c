@@ -1,4 +1,4 @@
-#include "merge/engine/post.h"
+#include "engine/post.h"
 
 /* What all tasks together send in one round, and so the most that one can receive. */
 enum { ROUND_BYTES = 64 << 20 };

@@ -1,9 +1,9 @@
 /* Carries any amount of scratch data to the tasks that need it, a bounded amount at a time. */
 #pragma once
 
-#include "merge/engine/pool.h"
-#include "merge/engine/scratch.h"
-#include "merge/engine/team.h"
+#include "engine/pool.h"
+#include "engine/scratch.h"
+#include "engine/team.h"
 
 /* The three numbers that label it are the sender's to define. */
 struct letter {

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-#include "merge/engine/pack.h"
+#include "engine/pack.h"
 
 enum { PAGE_SHIFT = 9, PAGE_ROWS = 1 << PAGE_SHIFT };
 

@@ -1,11 +1,11 @@
-#include "merge/engine/scratch.h"
+#include "engine/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "merge/engine/pool.h"
+#include "engine/pool.h"
 
 /* Each worker appends to files of its own, since writes to one file take turns. It has one in each
  * folder, and goes on to the next when one takes no more. */
