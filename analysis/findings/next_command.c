@@ -6,6 +6,7 @@
 #include "analysis/findings/findings.h"
 #include "analysis/model/trail.h"
 #include "analysis/model/work.h"
+#include "base/cxx_name.h"
 #include "base/install.h"
 #include "base/secrets.h"
 #include "base/text.h"
@@ -119,21 +120,9 @@ static const char *own_name(struct results *results)
 /* "void ns::step<int>(int*)" gives "step". */
 static const char *function_name(struct results *results, const char *demangled)
 {
-    static const char anonymous[] = "(anonymous namespace)";
-    const char *start = demangled, *end = demangled;
-    int depth = 0;
-    for (const char *at = demangled;
-         *at && (depth || *at != '(' || !strncmp(at, anonymous, sizeof anonymous - 1)); at++) {
-        if (!strncmp(at, anonymous, sizeof anonymous - 1))
-            at += sizeof anonymous - 2;
-        else if (*at == '<' || *at == '>')
-            depth += *at == '<' ? 1 : -1;
-        else if (!depth && (*at == ' ' || *at == ':'))
-            start = end = at + 1;
-        else if (!depth)
-            end = at + 1;
-    }
-    return end > start ? results_format(results, "%.*s", (int)(end - start), start) : demangled;
+    struct cxx_name parts = cxx_name_split(demangled);
+    int length = (int)(parts.template_arguments - parts.function);
+    return length ? results_format(results, "%.*s", length, demangled + parts.function) : demangled;
 }
 
 /* -k takes a label as it is, unless that reads as a pattern or holds more than plain ASCII. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cxx_name.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -52,25 +53,11 @@ const char *format_plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-/* Where a trailing "(...)" that is joined to the name begins, else its length. */
-static size_t length_without_parameters(const char *name)
-{
-    size_t length = strlen(name), at = length;
-    if (!length || name[length - 1] != ')')
-        return length;
-    for (int depth = 0; at--;) {
-        depth += (name[at] == ')') - (name[at] == '(');
-        if (!depth)
-            return at && name[at - 1] != ' ' ? at : length;
-    }
-    return length;
-}
-
 struct brief format_brief(const char *name)
 {
     struct brief brief;
     name += strncmp(name, "void ", 5) ? 0 : 5;
-    size_t length = length_without_parameters(name), kept = length;
+    size_t length = cxx_name_split(name).parameters, kept = length;
     if (length >= sizeof brief.text)
         for (kept = sizeof brief.text - sizeof "..."; kept && (name[kept] & 0xc0) == 0x80;)
             kept--;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cxx_name.h"
 #include "base/demangle.h"
 #include "base/hash.h"
 #include "base/stack.h"
@@ -28,27 +29,6 @@ static char *full_name_of(const char *symbol)
     return name ? name : strdup(symbol);
 }
 
-/* The length of the text without the bracketed group that ends it, if one does. */
-static size_t before_group(const char *text, size_t length, char opening, char closing)
-{
-    if (!length || text[length - 1] != closing)
-        return length;
-    for (size_t at = length, depth = 0; at--;) {
-        depth += text[at] == closing;
-        if (text[at] == opening && --depth == 0)
-            return at;
-    }
-    return length;
-}
-
-/* Where the last word of the text begins. Spaces inside brackets part no words. */
-static size_t last_word(const char *text, size_t length)
-{
-    for (int depth = 0; length && (depth || text[length - 1] != ' '); length--)
-        depth += !!strchr(")>", text[length - 1]) - !!strchr("(<", text[length - 1]);
-    return length;
-}
-
 static bool take_names(struct kernel *kernel, const char *symbol)
 {
     char *copy = strdup(symbol), *full = full_name_of(symbol);
@@ -56,23 +36,16 @@ static bool take_names(struct kernel *kernel, const char *symbol)
         free(copy);
         return false;
     }
-    size_t instance_end = before_group(full, strlen(full), '(', ')');
-    size_t qualified_end = before_group(full, instance_end, '<', '>');
-    size_t start = last_word(full, qualified_end);
-    char *instance = strndup(full + start, instance_end - start);
-    char *qualified = strndup(full + start, qualified_end - start);
+    struct cxx_name parts = cxx_name_split(full);
+    char *instance = strndup(full + parts.qualified, parts.parameters - parts.qualified);
+    char *qualified = strndup(full + parts.qualified, parts.template_arguments - parts.qualified);
     if (!copy || !instance || !qualified) {
         free(copy), free(full), free(instance), free(qualified);
         return false;
     }
-    const char *colon = strrchr(qualified, ':');
-    *kernel = (struct kernel){latest,
-                              copy,
-                              full,
-                              instance,
-                              qualified,
-                              colon ? colon + 1 : qualified,
-                              recorder_string(symbol)};
+    const char *function = qualified + (parts.function - parts.qualified);
+    *kernel =
+        (struct kernel){latest, copy, full, instance, qualified, function, recorder_string(symbol)};
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/cxx_name.h"
 #include "base/demangle.h"
 #include "base/hash.h"
 #include "base/path.h"
@@ -74,18 +75,6 @@ static char *readable(const char *name)
     return plain ? plain : memory_copy_text(name);
 }
 
-/* The length of a function's name without its parameters. */
-static int short_length(const char *function)
-{
-    const char *at = strrchr(function, ')');
-    for (int depth = 0; at && at > function; at--) {
-        depth += (*at == ')') - (*at == '(');
-        if (depth == 0)
-            return (int)(at - function);
-    }
-    return (int)strlen(function);
-}
-
 /* `binary` and `debug_info` may be NULL. Returns whether an earlier merge's answer was better. */
 static bool describe(const struct sites *sites, const struct site *site,
                      const struct binary *binary, struct debug_info *debug_info,
@@ -100,7 +89,7 @@ static bool describe(const struct sites *sites, const struct site *site,
         at.function = binary_find_function(binary, call, &at.function_address);
 
     char *function = readable(at.function ? at.function : ""), *text;
-    int length = short_length(function);
+    int length = (int)cxx_name_split(function).parameters;
     if (at.function && at.file)
         text = memory_format("%.*s (%s:%d)", length, function, path_base_name(at.file), at.line);
     else if (at.function)
