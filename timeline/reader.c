@@ -29,47 +29,6 @@ struct timeline {
     atomic_bool failed;
 };
 
-/* A column of one of these names holds rows of that table. */
-static const struct {
-    const char *name;
-    enum table table;
-} references[] = {
-    {"rank", TABLE_RANKS},
-    {"peer", TABLE_RANKS},
-    {"src", TABLE_RANKS},
-    {"dst", TABLE_RANKS},
-    {"comm", TABLE_COMMS},
-    {"first", TABLE_MEMBERS},
-    {"device", TABLE_DEVICES},
-    {"mpi", TABLE_MPI},
-    {"send", TABLE_MPI},
-    {"send_done", TABLE_MPI},
-    {"recv_post", TABLE_MPI},
-    {"recv", TABLE_MPI},
-    {"made", TABLE_MPI},
-    {"start", TABLE_MPI},
-    {"done", TABLE_MPI},
-    {"posted", TABLE_MPI},
-    {"launch", TABLE_CUDA},
-    {"cuda", TABLE_CUDA},
-    {"kernel", TABLE_KERNELS},
-    {"waited_kernel", TABLE_KERNELS},
-    {"after_kernel", TABLE_KERNELS},
-    {"waited_memcpy", TABLE_MEMCPYS},
-    {"after_memcpy", TABLE_MEMCPYS},
-    {"range", TABLE_RANGES},
-    {"measurement", TABLE_MEASUREMENTS},
-};
-
-static const struct {
-    enum table table;
-    enum column first;
-} sorted_by_rank[] = {
-    {TABLE_MPI, COL_RANKS_FIRST_MPI},        {TABLE_MESSAGES, COL_RANKS_FIRST_MESSAGE},
-    {TABLE_CUDA, COL_RANKS_FIRST_CUDA},      {TABLE_KERNELS, COL_RANKS_FIRST_KERNEL},
-    {TABLE_MEMCPYS, COL_RANKS_FIRST_MEMCPY}, {TABLE_RANGES, COL_RANKS_FIRST_RANGE},
-};
-
 static int damaged(struct timeline *timeline, const char *part)
 {
     if (atomic_exchange(&timeline->failed, true) || timeline->is_quiet)
@@ -87,12 +46,11 @@ static struct bounds bounds_of(const struct timeline *timeline, const struct col
         return (struct bounds){0, timeline->string_count - 1, 0};
     if (column->type == TYPE_I8)
         return (struct bounds){INT8_MIN, INT8_MAX, 0};
-    for (size_t i = 0; i < COUNT_OF(references); i++)
-        if (!strcmp(column->name, references[i].name))
-            return (struct bounds){0, timeline->rows[references[i].table] - 1, -1};
+    if (schema_holds_rows(column))
+        return (struct bounds){0, timeline->rows[column->target] - 1, -1};
     if (column->type == TYPE_I32)
         return (struct bounds){INT32_MIN, INT32_MAX, -1};
-    if (!strcmp(column->name, "duration_ns") || !strcmp(column->name, "between_ns"))
+    if (column->meaning == MEANS_DURATION || column->meaning == MEANS_SUM_NS)
         return (struct bounds){0, TIMELINE_MAX_NS, 0};
     return (struct bounds){-TIMELINE_MAX_NS, TIMELINE_MAX_NS, -1};
 }
@@ -160,8 +118,9 @@ static int open_tables(struct timeline *timeline)
         timeline->bounds[column] = bounds_of(timeline, &schema_columns[column]);
         timeline->cursors[column] = timeline_cursor(timeline, column);
     }
-    for (size_t i = 0; i < COUNT_OF(sorted_by_rank); i++)
-        if (read_first_rows(timeline, sorted_by_rank[i].table, sorted_by_rank[i].first) < 0)
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        if (schema_columns[column].meaning == MEANS_FIRST_ROW &&
+            read_first_rows(timeline, schema_columns[column].target, column) < 0)
             return -1;
     return timeline->failed ? -1 : 0;
 }

@@ -86,6 +86,48 @@ static hid_t create_group(struct writer *writer, const char *name)
     return group;
 }
 
+static hid_t text_type(void)
+{
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+static void put_attribute(struct writer *writer, hid_t object, const char *name, hid_t type,
+                          const void *value)
+{
+    if (writer->failed)
+        return;
+    hid_t space = H5Screate(H5S_SCALAR);
+    hid_t attribute =
+        checked(writer, H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    checked(writer, H5Awrite(attribute, type, value));
+    H5Aclose(attribute);
+    H5Sclose(space);
+}
+
+static void put_text(struct writer *writer, hid_t object, const char *name, const char *text)
+{
+    hid_t type = text_type();
+    put_attribute(writer, object, name, type, &text);
+    H5Tclose(type);
+}
+
+static hid_t create_column(struct writer *writer, hid_t group, const struct column_schema *column,
+                           hid_t space, hid_t layout)
+{
+    hid_t dataset = checked(writer, H5Dcreate2(group, column->name, file_type(column->type), space,
+                                               H5P_DEFAULT, layout, H5P_DEFAULT));
+    if (column->type == TYPE_STRING)
+        put_text(writer, dataset, "references", "strings");
+    if (schema_holds_rows(column))
+        put_text(writer, dataset, "references", schema_tables[column->target]);
+    if (column->unit)
+        put_text(writer, dataset, "unit", column->unit);
+    return dataset;
+}
+
 void writer_add_table(struct writer *writer, enum table table, int64_t rows)
 {
     if (writer->failed)
@@ -99,13 +141,9 @@ void writer_add_table(struct writer *writer, enum table table, int64_t rows)
     H5Pset_chunk(layout, 1, &(hsize_t){chunk_length(rows)});
     H5Pset_shuffle(layout);
     checked(writer, H5Pset_deflate(layout, CHUNK_DEFLATE_LEVEL));
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        const struct column_schema *column = &schema_columns[i];
-        if (column->table == table)
-            writer->columns[i] =
-                checked(writer, H5Dcreate2(group, column->name, file_type(column->type), space,
-                                           H5P_DEFAULT, layout, H5P_DEFAULT));
-    }
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        if (schema_columns[i].table == table)
+            writer->columns[i] = create_column(writer, group, &schema_columns[i], space, layout);
     H5Pclose(layout);
     H5Sclose(space);
     H5Gclose(group);
@@ -118,14 +156,6 @@ void writer_put_chunk(struct writer *writer, enum column column, int64_t first_r
     if (!writer->failed)
         checked(writer, H5Dwrite_chunk(writer->columns[column], H5P_DEFAULT, 0,
                                        &(hsize_t){(hsize_t)first_row}, bytes.size, bytes.data));
-}
-
-static hid_t text_type(void)
-{
-    hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, H5T_VARIABLE);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    return type;
 }
 
 void writer_put_strings(struct writer *writer, char *const *texts, size_t count)
@@ -141,26 +171,13 @@ void writer_put_strings(struct writer *writer, char *const *texts, size_t count)
     H5Tclose(type);
 }
 
-static void put_attribute(struct writer *writer, const char *name, hid_t type, const void *value)
-{
-    if (writer->failed)
-        return;
-    hid_t space = H5Screate(H5S_SCALAR);
-    hid_t attribute =
-        checked(writer, H5Acreate2(writer->file, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
-    checked(writer, H5Awrite(attribute, type, value));
-    H5Aclose(attribute);
-    H5Sclose(space);
-}
-
 void writer_put_run(struct writer *writer, const char *command, int64_t origin_unix_ns)
 {
-    hid_t text = text_type();
-    put_attribute(writer, "format", text, &(const char *){TIMELINE_FORMAT});
-    put_attribute(writer, "format_version", H5T_NATIVE_INT64, &(int64_t){TIMELINE_VERSION});
-    put_attribute(writer, "command", text, &command);
-    put_attribute(writer, "origin_unix_ns", H5T_NATIVE_INT64, &origin_unix_ns);
-    H5Tclose(text);
+    hid_t root = writer->file;
+    put_text(writer, root, "format", TIMELINE_FORMAT);
+    put_attribute(writer, root, "format_version", H5T_NATIVE_INT64, &(int64_t){TIMELINE_VERSION});
+    put_text(writer, root, "command", command);
+    put_attribute(writer, root, "origin_unix_ns", H5T_NATIVE_INT64, &origin_unix_ns);
 }
 
 int writer_finish(struct writer *writer, bool is_wanted)

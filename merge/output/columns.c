@@ -1,220 +1,209 @@
+/* A plain table's row on tape has a field for each column, in the schema's order, and the columns'
+ * kinds say how to convert them. Only tables whose rows differ from that are named here. */
 #include "merge/output/columns.h"
+
+#include <pthread.h>
 
 #include "merge/rows.h"
 
 enum conversion {
-    AS_OWN_RANK, /* the column has no field */
     AS_IS,
+    AS_OWN_RANK, /* the column has no field */
     AS_TIME,
-    AS_DURATION,   /* the field is the start, and the next one the end */
-    AS_BETWEEN,    /* the field is the start; then come the end, the calls and the time between */
-    AS_ROW,        /* of the same rank, in the table `target` */
+    AS_DURATION,   /* the field is the end, and the one before it the start */
+    AS_BETWEEN,    /* of a run of polls: the start, the end and the calls stand before the field */
+    AS_ROW,        /* of the same rank, in the column's target */
     AS_SENDER_ROW, /* of a message's sender, in /mpi */
     AS_COLLECTIVE, /* the field is the series, and the next one the turn */
 };
 
 struct recipe {
-    enum conversion conversion;
     size_t field;
-    enum table target;
+    enum conversion conversion;
 };
 
-#define FROM(type, member, how)            \
-    {                                      \
-        how, FIELD_AT(struct type, member) \
-    }
-#define SAME(type, member) FROM(type, member, AS_IS)
-#define ROW_OF(table, type, member)                          \
-    {                                                        \
-        AS_ROW, FIELD_AT(struct type, member), TABLE_##table \
-    }
+/* clang-format off */
+#define FROM(type, member) {FIELD_AT(struct type, member)}
+#define SPECIAL(type, member, conversion) {FIELD_AT(struct type, member), conversion}
+/* clang-format on */
 
-static const struct recipe recipes[COLUMN_COUNT] = {
-    [COL_MPI_THREAD] = SAME(call_row, thread),
-    [COL_MPI_NAME] = SAME(call_row, name),
-    [COL_MPI_START] = FROM(call_row, start_ns, AS_TIME),
-    [COL_MPI_DURATION] = FROM(call_row, start_ns, AS_DURATION),
-    [COL_MPI_CALLS] = SAME(call_row, calls),
-    [COL_MPI_BETWEEN] = FROM(call_row, start_ns, AS_BETWEEN),
-    [COL_MPI_COMM] = SAME(call_row, comm),
-    [COL_MPI_PEER] = SAME(call_row, peer),
-    [COL_MPI_TAG] = SAME(call_row, tag),
-    [COL_MPI_BYTES] = SAME(call_row, bytes),
-    [COL_MPI_COLLECTIVE] = FROM(call_row, series, AS_COLLECTIVE),
-    [COL_MPI_SITE] = SAME(call_row, site),
-    [COL_MPI_DEVICE_BUFFER] = SAME(call_row, device_buffer),
+/* This and `row_fields` are completed from the schema before their first use. */
+static struct recipe recipes[COLUMN_COUNT] = {
+    [COL_MPI_THREAD] = FROM(call_row, thread),
+    [COL_MPI_NAME] = FROM(call_row, name),
+    [COL_MPI_START] = FROM(call_row, start_ns),
+    [COL_MPI_DURATION] = FROM(call_row, end_ns),
+    [COL_MPI_CALLS] = FROM(call_row, calls),
+    [COL_MPI_BETWEEN] = SPECIAL(call_row, between_ns, AS_BETWEEN),
+    [COL_MPI_COMM] = FROM(call_row, comm),
+    [COL_MPI_PEER] = FROM(call_row, peer),
+    [COL_MPI_TAG] = FROM(call_row, tag),
+    [COL_MPI_BYTES] = FROM(call_row, bytes),
+    [COL_MPI_COLLECTIVE] = SPECIAL(call_row, series, AS_COLLECTIVE),
+    [COL_MPI_SITE] = FROM(call_row, site),
+    [COL_MPI_DEVICE_BUFFER] = FROM(call_row, device_buffer),
 
-    [COL_MESSAGES_SRC] = SAME(message_row, src),
-    [COL_MESSAGES_COMM] = SAME(message_row, comm),
-    [COL_MESSAGES_TAG] = SAME(message_row, tag),
-    [COL_MESSAGES_BYTES] = SAME(message_row, bytes),
-    [COL_MESSAGES_SEND] = FROM(message_row, send, AS_SENDER_ROW),
-    [COL_MESSAGES_SEND_DONE] = FROM(message_row, send_done, AS_SENDER_ROW),
-    [COL_MESSAGES_RECV_POST] = ROW_OF(MPI, message_row, recv_post),
-    [COL_MESSAGES_RECV] = ROW_OF(MPI, message_row, recv),
+    [COL_MESSAGES_SRC] = FROM(message_row, src),
+    [COL_MESSAGES_COMM] = FROM(message_row, comm),
+    [COL_MESSAGES_TAG] = FROM(message_row, tag),
+    [COL_MESSAGES_BYTES] = FROM(message_row, bytes),
+    [COL_MESSAGES_SEND] = SPECIAL(message_row, send, AS_SENDER_ROW),
+    [COL_MESSAGES_SEND_DONE] = SPECIAL(message_row, send_done, AS_SENDER_ROW),
+    [COL_MESSAGES_RECV_POST] = FROM(message_row, recv_post),
+    [COL_MESSAGES_RECV] = FROM(message_row, recv),
 
-    [COL_COMPLETIONS_COLLECTIVE] = FROM(completion_row, series, AS_COLLECTIVE),
-    [COL_COMPLETIONS_MADE] = ROW_OF(MPI, completion_row, made),
-    [COL_COMPLETIONS_START] = ROW_OF(MPI, completion_row, start),
-    [COL_COMPLETIONS_DONE] = ROW_OF(MPI, completion_row, done),
+    [COL_COMPLETIONS_COLLECTIVE] = SPECIAL(completion_row, series, AS_COLLECTIVE),
+    [COL_COMPLETIONS_MADE] = FROM(completion_row, made),
+    [COL_COMPLETIONS_START] = FROM(completion_row, start),
+    [COL_COMPLETIONS_DONE] = FROM(completion_row, done),
 
-    [COL_PENDING_MPI] = ROW_OF(MPI, pending_row, mpi),
-    [COL_PENDING_KIND] = SAME(pending_row, kind),
-    [COL_PENDING_POSTED] = ROW_OF(MPI, pending_row, posted),
-    [COL_PENDING_COMM] = SAME(pending_row, comm),
-    [COL_PENDING_PEER] = SAME(pending_row, peer),
-    [COL_PENDING_TAG] = SAME(pending_row, tag),
-    [COL_PENDING_COLLECTIVE] = FROM(pending_row, series, AS_COLLECTIVE),
+    [COL_PENDING_MPI] = FROM(pending_row, mpi),
+    [COL_PENDING_KIND] = FROM(pending_row, kind),
+    [COL_PENDING_POSTED] = FROM(pending_row, posted),
+    [COL_PENDING_COMM] = FROM(pending_row, comm),
+    [COL_PENDING_PEER] = FROM(pending_row, peer),
+    [COL_PENDING_TAG] = FROM(pending_row, tag),
+    [COL_PENDING_COLLECTIVE] = SPECIAL(pending_row, series, AS_COLLECTIVE),
 
-    [COL_CUDA_THREAD] = SAME(cuda_row, thread),
-    [COL_CUDA_NAME] = SAME(cuda_row, name),
-    [COL_CUDA_START] = FROM(cuda_row, start_ns, AS_TIME),
-    [COL_CUDA_DURATION] = FROM(cuda_row, start_ns, AS_DURATION),
-    [COL_CUDA_CALLS] = SAME(cuda_row, calls),
-    [COL_CUDA_BETWEEN] = FROM(cuda_row, start_ns, AS_BETWEEN),
-    [COL_CUDA_MPI] = ROW_OF(MPI, cuda_row, mpi),
-    [COL_CUDA_BLOCKING] = SAME(cuda_row, blocking),
-    [COL_CUDA_WAITED_KERNEL] = ROW_OF(KERNELS, cuda_row, waited_kernel),
-    [COL_CUDA_WAITED_MEMCPY] = ROW_OF(MEMCPYS, cuda_row, waited_memcpy),
+    [COL_CUDA_THREAD] = FROM(cuda_row, thread),
+    [COL_CUDA_NAME] = FROM(cuda_row, name),
+    [COL_CUDA_START] = FROM(cuda_row, start_ns),
+    [COL_CUDA_DURATION] = FROM(cuda_row, end_ns),
+    [COL_CUDA_CALLS] = FROM(cuda_row, calls),
+    [COL_CUDA_BETWEEN] = SPECIAL(cuda_row, between_ns, AS_BETWEEN),
+    [COL_CUDA_MPI] = FROM(cuda_row, mpi),
+    [COL_CUDA_BLOCKING] = FROM(cuda_row, blocking),
+    [COL_CUDA_WAITED_KERNEL] = FROM(cuda_row, waited_kernel),
+    [COL_CUDA_WAITED_MEMCPY] = FROM(cuda_row, waited_memcpy),
 
-    [COL_CUDA_PENDING_CUDA] = ROW_OF(CUDA, cuda_pending_row, cuda),
-    [COL_CUDA_PENDING_LAST_LAUNCH] = SAME(cuda_pending_row, last_launch),
+    [COL_KERNELS_DEVICE] = FROM(work_row, device),
+    [COL_KERNELS_STREAM] = FROM(work_row, stream),
+    [COL_KERNELS_NAME] = FROM(kernel_row, name),
+    [COL_KERNELS_LABEL] = FROM(kernel_row, label),
+    [COL_KERNELS_COMMUNICATOR] = FROM(kernel_row, communicator),
+    [COL_KERNELS_BYTES] = FROM(kernel_row, bytes),
+    [COL_KERNELS_START] = FROM(work_row, start_ns),
+    [COL_KERNELS_DURATION] = FROM(work_row, end_ns),
+    [COL_KERNELS_LAUNCH] = FROM(work_row, launch),
+    [COL_KERNELS_RANGE] = FROM(work_row, range),
+    [COL_KERNELS_MEASUREMENT] = FROM(kernel_row, measurement),
+    [COL_KERNELS_GRID_X] = FROM(kernel_row, grid_x),
+    [COL_KERNELS_GRID_Y] = FROM(kernel_row, grid_y),
+    [COL_KERNELS_GRID_Z] = FROM(kernel_row, grid_z),
+    [COL_KERNELS_BLOCK_X] = FROM(kernel_row, block_x),
+    [COL_KERNELS_BLOCK_Y] = FROM(kernel_row, block_y),
+    [COL_KERNELS_BLOCK_Z] = FROM(kernel_row, block_z),
+    [COL_KERNELS_REGISTERS] = FROM(kernel_row, registers),
+    [COL_KERNELS_SHARED] = FROM(kernel_row, shared_bytes),
+    [COL_KERNELS_LOCAL] = FROM(kernel_row, local_bytes),
+    [COL_KERNELS_SM_SHARED] = FROM(kernel_row, sm_shared_bytes),
+    [COL_KERNELS_AFTER_KERNEL] = FROM(work_row, after_kernel),
+    [COL_KERNELS_AFTER_MEMCPY] = FROM(work_row, after_memcpy),
 
-    [COL_ALLOCATIONS_DEVICE] = SAME(allocation_row, device),
-    [COL_ALLOCATIONS_KIND] = SAME(allocation_row, kind),
-    [COL_ALLOCATIONS_BYTES] = SAME(allocation_row, bytes),
-    [COL_ALLOCATIONS_START] = FROM(allocation_row, start_ns, AS_TIME),
-    [COL_ALLOCATIONS_DURATION] = FROM(allocation_row, start_ns, AS_DURATION),
-    [COL_ALLOCATIONS_FREED] = SAME(allocation_row, freed),
+    [COL_MEMCPYS_DEVICE] = FROM(work_row, device),
+    [COL_MEMCPYS_STREAM] = FROM(work_row, stream),
+    [COL_MEMCPYS_KIND] = FROM(memcpy_row, kind),
+    [COL_MEMCPYS_HOST_MEMORY] = FROM(memcpy_row, host_memory),
+    [COL_MEMCPYS_BYTES] = FROM(memcpy_row, bytes),
+    [COL_MEMCPYS_START] = FROM(work_row, start_ns),
+    [COL_MEMCPYS_DURATION] = FROM(work_row, end_ns),
+    [COL_MEMCPYS_LAUNCH] = FROM(work_row, launch),
+    [COL_MEMCPYS_RANGE] = FROM(work_row, range),
+    [COL_MEMCPYS_AFTER_KERNEL] = FROM(work_row, after_kernel),
+    [COL_MEMCPYS_AFTER_MEMCPY] = FROM(work_row, after_memcpy),
 
-    [COL_KERNELS_DEVICE] = SAME(work_row, device),
-    [COL_KERNELS_STREAM] = SAME(work_row, stream),
-    [COL_KERNELS_NAME] = SAME(kernel_row, name),
-    [COL_KERNELS_LABEL] = SAME(kernel_row, label),
-    [COL_KERNELS_COMMUNICATOR] = SAME(kernel_row, communicator),
-    [COL_KERNELS_BYTES] = SAME(kernel_row, bytes),
-    [COL_KERNELS_START] = FROM(work_row, start_ns, AS_TIME),
-    [COL_KERNELS_DURATION] = FROM(work_row, start_ns, AS_DURATION),
-    [COL_KERNELS_LAUNCH] = ROW_OF(CUDA, work_row, launch),
-    [COL_KERNELS_RANGE] = ROW_OF(RANGES, work_row, range),
-    [COL_KERNELS_MEASUREMENT] = ROW_OF(MEASUREMENTS, kernel_row, measurement),
-    [COL_KERNELS_GRID_X] = SAME(kernel_row, grid_x),
-    [COL_KERNELS_GRID_Y] = SAME(kernel_row, grid_y),
-    [COL_KERNELS_GRID_Z] = SAME(kernel_row, grid_z),
-    [COL_KERNELS_BLOCK_X] = SAME(kernel_row, block_x),
-    [COL_KERNELS_BLOCK_Y] = SAME(kernel_row, block_y),
-    [COL_KERNELS_BLOCK_Z] = SAME(kernel_row, block_z),
-    [COL_KERNELS_REGISTERS] = SAME(kernel_row, registers),
-    [COL_KERNELS_SHARED] = SAME(kernel_row, shared_bytes),
-    [COL_KERNELS_LOCAL] = SAME(kernel_row, local_bytes),
-    [COL_KERNELS_SM_SHARED] = SAME(kernel_row, sm_shared_bytes),
-    [COL_KERNELS_AFTER_KERNEL] = ROW_OF(KERNELS, work_row, after_kernel),
-    [COL_KERNELS_AFTER_MEMCPY] = ROW_OF(MEMCPYS, work_row, after_memcpy),
-
-    [COL_MEMCPYS_DEVICE] = SAME(work_row, device),
-    [COL_MEMCPYS_STREAM] = SAME(work_row, stream),
-    [COL_MEMCPYS_KIND] = SAME(memcpy_row, kind),
-    [COL_MEMCPYS_HOST_MEMORY] = SAME(memcpy_row, host_memory),
-    [COL_MEMCPYS_BYTES] = SAME(memcpy_row, bytes),
-    [COL_MEMCPYS_START] = FROM(work_row, start_ns, AS_TIME),
-    [COL_MEMCPYS_DURATION] = FROM(work_row, start_ns, AS_DURATION),
-    [COL_MEMCPYS_LAUNCH] = ROW_OF(CUDA, work_row, launch),
-    [COL_MEMCPYS_RANGE] = ROW_OF(RANGES, work_row, range),
-    [COL_MEMCPYS_AFTER_KERNEL] = ROW_OF(KERNELS, work_row, after_kernel),
-    [COL_MEMCPYS_AFTER_MEMCPY] = ROW_OF(MEMCPYS, work_row, after_memcpy),
-
-    [COL_RANGES_THREAD] = SAME(range_row, thread),
-    [COL_RANGES_SOURCE] = SAME(range_row, source),
-    [COL_RANGES_DOMAIN] = SAME(range_row, domain),
-    [COL_RANGES_NAME] = SAME(range_row, name),
-    [COL_RANGES_START] = FROM(range_row, start_ns, AS_TIME),
-    [COL_RANGES_DURATION] = FROM(range_row, start_ns, AS_DURATION),
-
-    [COL_NCCL_NAME] = SAME(nccl_row, name),
-    [COL_NCCL_TIME] = FROM(nccl_row, time_ns, AS_TIME),
-    [COL_NCCL_COMMUNICATOR] = SAME(nccl_row, communicator),
-    [COL_NCCL_PEER] = SAME(nccl_row, peer),
-    [COL_NCCL_BYTES] = SAME(nccl_row, bytes),
-    [COL_NCCL_KERNEL] = ROW_OF(KERNELS, nccl_row, kernel),
-    [COL_NCCL_OPERATION] = SAME(nccl_row, operation),
-
-    [COL_TRACKS_THREAD] = SAME(track_row, thread),
-    [COL_TRACKS_STREAM] = SAME(track_row, stream),
-    [COL_TRACKS_NAME] = SAME(track_row, name),
-
-    [COL_MEASUREMENTS_KERNEL] = ROW_OF(KERNELS, measurement_row, kernel),
-    [COL_MEASUREMENTS_MODE] = SAME(measurement_row, mode),
-    [COL_MEASUREMENTS_REASON] = SAME(measurement_row, reason),
-    [COL_MEASUREMENTS_PASSES] = SAME(measurement_row, passes),
-    [COL_MEASUREMENTS_PASSES_NEEDED] = SAME(measurement_row, passes_needed),
-    [COL_MEASUREMENTS_COMPLETE] = SAME(measurement_row, complete),
-    [COL_MEASUREMENTS_CAVEATS] = SAME(measurement_row, caveats),
-
-    [COL_METRICS_MEASUREMENT] = ROW_OF(MEASUREMENTS, metric_row, measurement),
-    [COL_METRICS_NAME] = SAME(metric_row, name),
-    [COL_METRICS_UNIT] = SAME(metric_row, unit),
-    [COL_METRICS_VALUE] = SAME(metric_row, value_bits),
-
-    [COL_SAMPLES_DEVICE] = SAME(sample_row, device),
-    [COL_SAMPLES_NAME] = SAME(sample_row, name),
-    [COL_SAMPLES_TIME] = FROM(sample_row, time_ns, AS_TIME),
-    [COL_SAMPLES_DURATION] = FROM(sample_row, time_ns, AS_DURATION),
-    [COL_SAMPLES_VALUE] = SAME(sample_row, value_bits),
-
-    [COL_WINDOWS_START] = FROM(window_row, start_ns, AS_TIME),
-    [COL_WINDOWS_DURATION] = FROM(window_row, start_ns, AS_DURATION),
-    [COL_WINDOWS_DETAILED] = SAME(window_row, detailed),
-
-    [COL_TOTALS_TABLE] = SAME(total_row, kind),
-    [COL_TOTALS_NAME] = SAME(total_row, name),
-    [COL_TOTALS_DETAIL] = SAME(total_row, detail),
-    [COL_TOTALS_CALLS] = SAME(total_row, calls),
-    [COL_TOTALS_BYTES] = SAME(total_row, bytes),
-    [COL_TOTALS_DURATION] = SAME(total_row, duration_ns),
+    [COL_NCCL_NAME] = FROM(nccl_row, name),
+    [COL_NCCL_TIME] = FROM(nccl_row, time_ns),
+    [COL_NCCL_COMMUNICATOR] = FROM(nccl_row, communicator),
+    [COL_NCCL_PEER] = FROM(nccl_row, peer),
+    [COL_NCCL_BYTES] = FROM(nccl_row, bytes),
+    [COL_NCCL_KERNEL] = FROM(nccl_row, kernel),
+    [COL_NCCL_OPERATION] = FROM(nccl_row, operation),
 };
 
-static const size_t row_fields[TABLE_COUNT] = {
+static size_t row_fields[TABLE_COUNT] = {
     [TABLE_MPI] = FIELDS_OF(struct call_row),
     [TABLE_MESSAGES] = FIELDS_OF(struct message_row),
     [TABLE_COMPLETIONS] = FIELDS_OF(struct completion_row),
     [TABLE_PENDING] = FIELDS_OF(struct pending_row),
     [TABLE_CUDA] = FIELDS_OF(struct cuda_row),
-    [TABLE_CUDA_PENDING] = FIELDS_OF(struct cuda_pending_row),
-    [TABLE_ALLOCATIONS] = FIELDS_OF(struct allocation_row),
     [TABLE_KERNELS] = FIELDS_OF(struct kernel_row),
     [TABLE_MEMCPYS] = FIELDS_OF(struct memcpy_row),
-    [TABLE_RANGES] = FIELDS_OF(struct range_row),
     [TABLE_NCCL] = FIELDS_OF(struct nccl_row),
-    [TABLE_TRACKS] = FIELDS_OF(struct track_row),
-    [TABLE_MEASUREMENTS] = FIELDS_OF(struct measurement_row),
-    [TABLE_METRICS] = FIELDS_OF(struct metric_row),
-    [TABLE_SAMPLES] = FIELDS_OF(struct sample_row),
-    [TABLE_WINDOWS] = FIELDS_OF(struct window_row),
-    [TABLE_TOTALS] = FIELDS_OF(struct total_row),
 };
+
+static enum conversion conversion_of(const struct column_schema *column)
+{
+    switch (column->meaning) {
+    case MEANS_OWN_RANK:
+        return AS_OWN_RANK;
+    case MEANS_TIME:
+        return AS_TIME;
+    case MEANS_DURATION:
+        return AS_DURATION;
+    case MEANS_ROW:
+        return schema_makers[column->target] == BY_RANK ? AS_ROW : AS_IS;
+    default:
+        return AS_IS;
+    }
+}
+
+static void complete_table(enum table table)
+{
+    struct column_span span = schema_columns_of(table);
+    bool is_plain = !row_fields[table];
+    for (enum column column = span.first; column < span.first + span.count; column++) {
+        struct recipe *recipe = &recipes[column];
+        if (recipe->conversion == AS_IS)
+            recipe->conversion = conversion_of(&schema_columns[column]);
+        if (is_plain && recipe->conversion != AS_OWN_RANK)
+            recipe->field = row_fields[table]++;
+    }
+}
+
+static void complete_tables(void)
+{
+    for (enum table table = 0; table < TABLE_COUNT; table++)
+        if (schema_makers[table] == BY_RANK)
+            complete_table(table);
+}
+
+static void complete_once(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, complete_tables);
+}
 
 size_t columns_row_fields(enum table table)
 {
+    complete_once();
     return row_fields[table];
 }
 
 bool columns_needs_clocks(enum column column)
 {
+    complete_once();
     enum conversion conversion = recipes[column].conversion;
     return conversion == AS_TIME || conversion == AS_DURATION || conversion == AS_BETWEEN;
 }
 
-static inline int64_t duration_of(const struct clock_map *map, const int64_t *ends_ns)
+struct polls_fields {
+    int64_t start_ns, end_ns, calls, between_ns;
+};
+
+static inline int64_t duration_of(const struct clock_map *map, int64_t start_ns, int64_t end_ns)
 {
-    return (int64_t)((uint64_t)clock_to_reference(map, ends_ns[1]) -
-                     (uint64_t)clock_to_reference(map, ends_ns[0]));
+    return (int64_t)((uint64_t)clock_to_reference(map, end_ns) -
+                     (uint64_t)clock_to_reference(map, start_ns));
 }
 
 /* It must fit into the converted duration. */
-static inline int64_t between_of(const struct clock_map *map, const int64_t *times)
+static inline int64_t between_of(const struct clock_map *map, const int64_t *field)
 {
-    int64_t between_ns = times[3], duration_ns = between_ns ? duration_of(map, times) : 0;
-    return between_ns < duration_ns ? between_ns : duration_ns;
+    const struct polls_fields *polls =
+        (const void *)(field - FIELD_AT(struct polls_fields, between_ns));
+    int64_t duration_ns = polls->between_ns ? duration_of(map, polls->start_ns, polls->end_ns) : 0;
+    return polls->between_ns < duration_ns ? polls->between_ns : duration_ns;
 }
 
 static inline __attribute__((always_inline)) int64_t
@@ -227,7 +216,7 @@ convert(const struct job *job, const struct rank *rank, enum conversion conversi
     case AS_TIME:
         return columns_time(job, rank, *field);
     case AS_DURATION:
-        return duration_of(&job->solution->maps[rank->clock], field);
+        return duration_of(&job->solution->maps[rank->clock], field[-1], *field);
     case AS_BETWEEN:
         return between_of(&job->solution->maps[rank->clock], field);
     case AS_ROW:
@@ -250,12 +239,13 @@ convert(const struct job *job, const struct rank *rank, enum conversion conversi
     X(AS_IS) X(AS_TIME) X(AS_DURATION) X(AS_BETWEEN) X(AS_ROW) X(AS_SENDER_ROW) X(AS_COLLECTIVE)
 #define CONVERT_ALL(how)                                                            \
     for (size_t i = 0; recipe.conversion == (how) && i < count; i++, rows += width) \
-        values[i] = convert(job, rank, how, recipe.target, rows, rows + recipe.field);
+        values[i] = convert(job, rank, how, schema->target, rows, rows + recipe.field);
 
 void columns_convert(const struct job *job, const struct rank *rank, enum column column,
                      const int64_t *rows, size_t count, int64_t *restrict values)
 {
+    const struct column_schema *schema = &schema_columns[column];
+    const size_t width = columns_row_fields(schema->table);
     const struct recipe recipe = recipes[column];
-    const size_t width = row_fields[schema_columns[column].table];
     CONVERSIONS(CONVERT_ALL)
 }

@@ -47,22 +47,18 @@ static void put_rank(struct sheets *sheets, const struct rank *rank)
 
 static void list_ranks(struct sheets *sheets)
 {
-    static const struct {
-        enum column column;
-        enum table table;
-    } firsts[] = {
-        {COL_RANKS_FIRST_MPI, TABLE_MPI},        {COL_RANKS_FIRST_MESSAGE, TABLE_MESSAGES},
-        {COL_RANKS_FIRST_CUDA, TABLE_CUDA},      {COL_RANKS_FIRST_KERNEL, TABLE_KERNELS},
-        {COL_RANKS_FIRST_MEMCPY, TABLE_MEMCPYS}, {COL_RANKS_FIRST_RANGE, TABLE_RANGES},
-    };
-    int64_t rows[COUNT_OF(firsts)] = {0};
+    struct column_span span = schema_columns_of(TABLE_RANKS);
+    int64_t rows[TABLE_COUNT] = {0};
     for (int number = 0; number < sheets->job->size; number++) {
         const struct rank *rank = sheets->job->by_number[number];
         put(sheets, COL_RANKS_RANK, number);
         put_rank(sheets, rank && rank->source ? rank : NULL);
-        for (size_t i = 0; i < COUNT_OF(firsts); i++) {
-            put(sheets, firsts[i].column, rows[i]);
-            rows[i] += rank ? rank->summary.rows[firsts[i].table] : 0;
+        for (enum column column = span.first; column < span.first + span.count; column++) {
+            enum table target = schema_columns[column].target;
+            if (schema_columns[column].meaning != MEANS_FIRST_ROW)
+                continue;
+            put(sheets, column, rows[target]);
+            rows[target] += rank ? rank->summary.rows[target] : 0;
         }
     }
 }
@@ -215,7 +211,7 @@ void describe_job(struct job *job, struct writer *writer)
 
     struct chunk_encoder *encoder = chunk_encoder_new();
     for (enum table table = 0; table < TABLE_COUNT; table++)
-        if (!columns_row_fields(table))
+        if (schema_makers[table] == BY_JOB)
             write_table(&sheets, table, encoder, writer);
     chunk_encoder_free(encoder);
 

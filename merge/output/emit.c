@@ -224,7 +224,7 @@ struct emit *emit_begin(struct job *job, struct writer *writer)
         if (job->by_number[number])
             VEC_PUSH(&emit->ranks, job->by_number[number]);
     for (enum table table = 0; table < TABLE_COUNT; table++) {
-        if (writer && columns_row_fields(table))
+        if (writer && schema_makers[table] == BY_RANK)
             writer_add_table(writer, table, job->rows[table]);
         assign_chunks(emit, table);
     }

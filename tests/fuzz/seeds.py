@@ -11,8 +11,9 @@ from support.build import Build, SOURCE
 from synthetic import encoding
 from synthetic.encoding import number
 
-SCHEMA = (SOURCE / "timeline/schema.h").read_text()
-TABLES = dict(re.findall(r'X\((\w+), "(\w+)"\)', SCHEMA))
+SCHEMA = re.sub(r'RANKED\(T, X, (\w+), ("\w+")\)', r'T(\1, \2, BY_RANK) X(\1, RANK, "rank", RANK)',
+                (SOURCE / "timeline/schema.h").read_text())
+TABLES = dict(re.findall(r'T\((\w+), "(\w+)", BY_', SCHEMA))
 COLUMNS = [(TABLES[table], name) for table, name in re.findall(r'X\((\w+), \w+, "(\w+)",', SCHEMA)]
 OUTPUTS, SELECTIONS = 5, 4  # as in exercise.c
 

@@ -1,37 +1,30 @@
 """What the merge's tests share: running it, and what must hold of every timeline."""
 import json
 
+import h5py
 import numpy as np
 
 from support.commands import our_lines, run
 from support.timeline import Timeline
 
 EVENT_TABLES = ("mpi", "cuda", "kernels", "memcpys", "ranges")
-REFERENCES = {
-    "mpi": dict(comm="comms"),
-    "messages": dict(comm="comms", send="mpi", send_done="mpi", recv_post="mpi", recv="mpi",
-                     src="ranks", dst="ranks"),
-    "completions": dict(made="mpi", start="mpi", done="mpi"),
-    "pending": dict(mpi="mpi", posted="mpi", comm="comms", peer="ranks"),
-    "cuda": dict(mpi="mpi", waited_kernel="kernels", waited_memcpy="memcpys"),
-    "cuda_pending": dict(cuda="cuda"),
-    "allocations": dict(device="devices"),
-    "kernels": dict(device="devices", launch="cuda", range="ranges", measurement="measurements",
-                    after_kernel="kernels", after_memcpy="memcpys"),
-    "memcpys": dict(device="devices", launch="cuda", range="ranges", after_kernel="kernels",
-                    after_memcpy="memcpys"),
-    "measurements": dict(kernel="kernels"),
-    "metrics": dict(measurement="measurements"),
-    "gpu_samples": dict(device="devices"),
-}
+
+
+def assert_references_hold(path):
+    with h5py.File(path, "r") as file:
+        lengths = {name: len(next(iter(item.values())) if isinstance(item, h5py.Group) else item)
+                   for name, item in file.items()}
+        for data in (data for name in file if name != "strings" for data in file[name].values()):
+            target = data.attrs.get("references") if len(data) else None
+            if target:
+                rows = data[()]
+                assert -(target != "strings") <= rows.min() and rows.max() < lengths[target], data
 
 
 def assert_well_formed(timeline):
+    assert_references_hold(timeline.path)
     for name, table in timeline.tables.items():
         assert {len(column) for column in table.columns.values()} == {len(table)}, name
-        for column, target in REFERENCES.get(name, {}).items():
-            rows = table[column]
-            assert ((rows >= -1) & (rows < len(timeline.tables[target]))).all(), (name, column)
     for name in EVENT_TABLES:
         table = timeline.tables[name]
         rank_steps, time_steps = np.diff(table["rank"]), np.diff(table["start_ns"])
