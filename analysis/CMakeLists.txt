@@ -9,7 +9,7 @@ add_library(analysis STATIC
   kernel/print.c kernel/sections.c
   results.c
   model/collectives.c model/cover.c model/coverage.c model/delays.c model/host.c model/ideal.c
-  model/links.c model/load.c model/nccl.c model/readings.c
+  model/links.c model/load.c model/nccl.c
   model/replay.c model/replay_gpu.c model/run.c model/samples.c model/trail.c model/waits.c
   model/window.c model/work.c
   measure/blame.c measure/caveats.c measure/device_health.c measure/devices.c measure/efficiency.c

@@ -4,7 +4,7 @@
 #include "analysis/export/part.h"
 #include "base/outfile.h"
 
-int perfetto_write(const struct part *part, const struct outfile *outfile);
+int perfetto_write(const struct export_part *part, const struct outfile *outfile);
 
 /* `outfile` is an empty folder. Only in a build with HAVE_OTF2. */
-int otf2_write(const struct part *part, const struct outfile *outfile);
+int otf2_write(const struct export_part *part, const struct outfile *outfile);

@@ -21,14 +21,14 @@
 static const struct format {
     const char *name;
     bool is_folder;
-    int (*write)(const struct part *part, const struct outfile *outfile);
+    int (*write)(const struct export_part *part, const struct outfile *outfile);
     const char *advice; /* follows the path */
 } formats[] = {
     {"perfetto", false, perfetto_write, "; open it in Perfetto"},
     {"otf2", true, otf2_write, "/traces.otf2; open it in Vampir"},
 };
 
-struct request {
+struct export_request {
     const char *input;
     char *output;
     const struct format *format;
@@ -49,7 +49,7 @@ static int take_format(const struct flag *flag, const char *value, void *field)
 
 static int finish_request(void *whole, char *const *operands)
 {
-    struct request *request = whole;
+    struct export_request *request = whole;
     if (!request->format || !request->output)
         return fail(0, "export needs a format and an output; write it like: "
                        "mpiprof export run.h5 --format perfetto -o run.json.gz");
@@ -59,7 +59,7 @@ static int finish_request(void *whole, char *const *operands)
     return 0;
 }
 
-#define FIELD(name) offsetof(struct request, name)
+#define FIELD(name) offsetof(struct export_request, name)
 
 /* clang-format off */
 static const struct flag flags[] = {
@@ -92,7 +92,7 @@ static int stop_at_content(const char *path, const struct stat *status, int type
 }
 
 /* Says why the output cannot be replaced, before the long work begins. */
-static int check_output(const struct request *request)
+static int check_output(const struct export_request *request)
 {
     struct stat input, output;
     const char *path = request->output;
@@ -112,7 +112,7 @@ static int check_output(const struct request *request)
     return 0;
 }
 
-static int write_output(const struct request *request, const struct part *part)
+static int write_output(const struct export_request *request, const struct export_part *part)
 {
     const struct format *format = request->format;
     const char *path = request->output;
@@ -126,7 +126,7 @@ static int write_output(const struct request *request, const struct part *part)
     return whole ? 0 : -1;
 }
 
-static int convert(const struct request *request)
+static int convert(const struct export_request *request)
 {
     if (!request->format->write)
         return fail(0, "this mpiprof was built without the OTF2 library; build it again where "
@@ -134,7 +134,7 @@ static int convert(const struct request *request)
     if (check_output(request) < 0)
         return -1;
     struct timeline *timeline = source_open(request->input);
-    struct part part = {0};
+    struct export_part part = {0};
     /* Once more, since the output may be the timeline that was merged just now. */
     bool done = timeline && !check_output(request) &&
                 !part_choose(&part, timeline, &request->selection) && !write_output(request, &part);
@@ -150,7 +150,7 @@ static int convert(const struct request *request)
 
 int main(int argc, char **argv)
 {
-    struct request request = {0};
+    struct export_request request = {0};
     (void)argc;
     tool_start(&tool, argv, &request);
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */

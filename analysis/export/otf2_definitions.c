@@ -1,7 +1,234 @@
-/* OTF2's definitions: the clock, the machine, and what the events referred to. */
-#include <inttypes.h>
+#include "analysis/export/otf2_definitions.h"
 
-#include "analysis/export/otf2.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/hash.h"
+#include "base/nccl.h"
+
+/* What OTF2 wants to know of a name: its paradigm, its role, and which collective it is. */
+
+/* By the name in /functions. `operation` serves the collectives that OTF2 has no word for. */
+static const struct {
+    const char *name;
+    OTF2_RegionRole role;
+    bool is_collective;
+    OTF2_CollectiveOp operation;
+} roles[] = {
+    {"send", OTF2_REGION_ROLE_POINT2POINT},
+    {"recv", OTF2_REGION_ROLE_POINT2POINT},
+    {"sendrecv", OTF2_REGION_ROLE_POINT2POINT},
+    {"matched_recv", OTF2_REGION_ROLE_POINT2POINT},
+    {"one_sided", OTF2_REGION_ROLE_RMA},
+    {"file_io", OTF2_REGION_ROLE_FILE_IO},
+    {"barrier", OTF2_REGION_ROLE_BARRIER, true, OTF2_COLLECTIVE_OP_BARRIER},
+    {"all_to_all", OTF2_REGION_ROLE_COLL_ALL2ALL, true, OTF2_COLLECTIVE_OP_ALLTOALL},
+    {"one_to_all", OTF2_REGION_ROLE_COLL_ONE2ALL, true, OTF2_COLLECTIVE_OP_BCAST},
+    {"all_to_one", OTF2_REGION_ROLE_COLL_ALL2ONE, true, OTF2_COLLECTIVE_OP_REDUCE},
+    {"scan", OTF2_REGION_ROLE_COLL_OTHER, true, OTF2_COLLECTIVE_OP_SCAN},
+    {"neighbor", OTF2_REGION_ROLE_COLL_OTHER, true, OTF2_COLLECTIVE_OP_ALLTOALLV},
+    {"comm_create", OTF2_REGION_ROLE_COLL_OTHER, true, OTF2_COLLECTIVE_OP_CREATE_HANDLE},
+};
+
+/* The first that is part of a function's name, in any case. */
+static const struct {
+    const char *word;
+    OTF2_CollectiveOp operation;
+} operations[] = {
+    {"allgatherv", OTF2_COLLECTIVE_OP_ALLGATHERV},
+    {"allgather", OTF2_COLLECTIVE_OP_ALLGATHER},
+    {"allreduce", OTF2_COLLECTIVE_OP_ALLREDUCE},
+    {"alltoallv", OTF2_COLLECTIVE_OP_ALLTOALLV},
+    {"alltoallw", OTF2_COLLECTIVE_OP_ALLTOALLW},
+    {"alltoall", OTF2_COLLECTIVE_OP_ALLTOALL},
+    {"reduce_scatter_block", OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK},
+    {"reduce_scatter", OTF2_COLLECTIVE_OP_REDUCE_SCATTER},
+    {"gatherv", OTF2_COLLECTIVE_OP_GATHERV},
+    {"gather", OTF2_COLLECTIVE_OP_GATHER},
+    {"scatterv", OTF2_COLLECTIVE_OP_SCATTERV},
+    {"scatter", OTF2_COLLECTIVE_OP_SCATTER},
+    {"exscan", OTF2_COLLECTIVE_OP_EXSCAN},
+    {"free", OTF2_COLLECTIVE_OP_DESTROY_HANDLE},
+};
+
+static const struct {
+    const char *source;
+    OTF2_Paradigm paradigm;
+} range_paradigms[] = {
+    {"kokkos", OTF2_PARADIGM_KOKKOS},
+    {"openmp", OTF2_PARADIGM_OPENMP},
+    {"openacc", OTF2_PARADIGM_OPENACC},
+    {"mpiprof", OTF2_PARADIGM_MEASUREMENT_SYSTEM},
+};
+
+static OTF2_Paradigm paradigm_of(struct timeline *timeline, const struct event *event)
+{
+    if (event->kind != EVENT_RANGE)
+        return event->kind == EVENT_MPI ? OTF2_PARADIGM_MPI : OTF2_PARADIGM_CUDA;
+    const char *source = timeline_text(timeline, COL_RANGES_SOURCE, event->row);
+    for (size_t i = 0; i < COUNT_OF(range_paradigms); i++)
+        if (!strcmp(source, range_paradigms[i].source))
+            return range_paradigms[i].paradigm;
+    return OTF2_PARADIGM_USER;
+}
+
+static void describe_function(struct timeline *timeline, int64_t name, struct otf2_region *region)
+{
+    int64_t row = timeline_rows(timeline, TABLE_FUNCTIONS) - 1;
+    while (row >= 0 && timeline_value(timeline, COL_FUNCTIONS_NAME, row) != name)
+        row--;
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        if (strcmp(roles[i].name, timeline_text(timeline, COL_FUNCTIONS_ROLE, row)) != 0)
+            continue;
+        region->role = roles[i].role;
+        region->operation = roles[i].operation;
+        region->is_collective =
+            roles[i].is_collective &&
+            !strcmp(timeline_text(timeline, COL_FUNCTIONS_MODE, row), "blocking");
+    }
+    for (size_t i = COUNT_OF(operations); i-- > 0;)
+        if (strcasestr(timeline_string(timeline, name), operations[i].word))
+            region->operation = operations[i].operation;
+}
+
+static OTF2_RegionRole nccl_role(const char *label)
+{
+    if (strstr(label, "Send") || strstr(label, "Recv"))
+        return OTF2_REGION_ROLE_POINT2POINT;
+    return nccl_needs_all(label) ? OTF2_REGION_ROLE_COLL_ALL2ALL : OTF2_REGION_ROLE_COLL_OTHER;
+}
+
+OTF2_RegionRef otf2_region(struct otf2 *otf2, const struct event *event)
+{
+    static const OTF2_RegionRole kind_roles[EVENT_KINDS] = {
+        OTF2_REGION_ROLE_CODE, OTF2_REGION_ROLE_FUNCTION, OTF2_REGION_ROLE_WRAPPER,
+        OTF2_REGION_ROLE_FUNCTION, OTF2_REGION_ROLE_DATA_TRANSFER};
+    int64_t function = event->kind == EVENT_KERNEL
+                           ? timeline_value(otf2->timeline, COL_KERNELS_NAME, event->row)
+                           : event->name;
+    uint64_t key = hash_mix(hash_mix(0, event->name * EVENT_KINDS + event->kind), function);
+    size_t id = *map_at(&otf2->region_ids, key, otf2->regions.count);
+    if (id < otf2->regions.count)
+        return id;
+    struct otf2_region region = {
+        .name = otf2_string(otf2, timeline_string(otf2->timeline, event->name)),
+        .canonical_name = otf2_string(otf2, timeline_string(otf2->timeline, function)),
+        .role = kind_roles[event->kind],
+        .paradigm = paradigm_of(otf2->timeline, event)};
+    if (event->kind == EVENT_MPI)
+        describe_function(otf2->timeline, event->name, &region);
+    if (event->kind == EVENT_KERNEL && nccl_is_kernel(timeline_string(otf2->timeline, function)))
+        region.role = nccl_role(timeline_string(otf2->timeline, event->name));
+    VEC_PUSH(&otf2->regions, region);
+    return id;
+}
+
+const struct otf2_region *otf2_mpi_function(struct otf2 *otf2, int64_t name)
+{
+    OTF2_RegionRef id = otf2_region(otf2, &(struct event){.kind = EVENT_MPI, .name = name});
+    return &otf2->regions.items[id];
+}
+
+/* Communicators. OTF2 counts peers within them, where the timeline has world ranks. A member from
+ * outside the job is left out, and those after it move up.
+ *
+ * An intercommunicator becomes an ordinary one of both its groups, since the Python bindings of
+ * OTF2 3.0 cannot open an archive that defines one. */
+
+enum { ALL_RANKS_GROUP = 0 };
+
+struct comm_group {
+    uint64_t *ranks;
+    uint32_t count;
+};
+
+/* The caller frees the ranks. */
+static struct comm_group read_group(struct timeline *timeline, int64_t comm)
+{
+    int64_t first = max64(0, timeline_value(timeline, COL_COMMS_FIRST, comm));
+    int64_t end = min64(first + timeline_value(timeline, COL_COMMS_SIZE, comm),
+                        timeline_rows(timeline, TABLE_MEMBERS));
+    struct comm_group group = {.ranks = memory_zeroed(max64(end - first, 1), sizeof *group.ranks)};
+    for (int64_t row = first; row < end; row++) {
+        int64_t rank = timeline_value(timeline, COL_MEMBERS_RANK, row);
+        if (rank >= 0)
+            group.ranks[group.count++] = rank;
+    }
+    return group;
+}
+
+static uint64_t member_key(int64_t comm, int64_t rank)
+{
+    return (uint64_t)comm << 32 | (uint32_t)rank;
+}
+
+void otf2_index_members(struct otf2 *otf2)
+{
+    for (int64_t comm = 0; comm < timeline_rows(otf2->timeline, TABLE_COMMS); comm++) {
+        struct comm_group group = read_group(otf2->timeline, comm);
+        for (uint32_t place = 0; place < group.count; place++)
+            map_at(&otf2->members, member_key(comm, group.ranks[place]), place);
+        free(group.ranks);
+    }
+}
+
+uint32_t otf2_comm_rank(const struct otf2 *otf2, int64_t comm, int64_t rank)
+{
+    const int64_t *place = map_find(&otf2->members, member_key(comm, rank));
+    return place ? *place : OTF2_UNDEFINED_UINT32;
+}
+
+/* A string must be defined before the first definition that uses it, so this writes any that are
+ * new. */
+static OTF2_StringRef define_string(struct otf2 *otf2, OTF2_GlobalDefWriter *writer,
+                                    const char *text)
+{
+    OTF2_StringRef id = otf2_string(otf2, text);
+    for (; otf2->strings_written < otf2->strings.texts.count; otf2->strings_written++)
+        OTF2_GlobalDefWriter_WriteString(writer, otf2->strings_written,
+                                         otf2->strings.texts.items[otf2->strings_written]);
+    return id;
+}
+
+static void define_group(struct otf2 *otf2, OTF2_GlobalDefWriter *writer, OTF2_GroupRef id,
+                         struct comm_group group)
+{
+    OTF2_GroupType type =
+        id == ALL_RANKS_GROUP ? OTF2_GROUP_TYPE_COMM_LOCATIONS : OTF2_GROUP_TYPE_COMM_GROUP;
+    OTF2_GlobalDefWriter_WriteGroup(writer, id, define_string(otf2, writer, ""), type,
+                                    OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, group.count,
+                                    group.ranks);
+    free(group.ranks);
+}
+
+static OTF2_StringRef define_name(struct otf2 *otf2, OTF2_GlobalDefWriter *writer, int64_t comm)
+{
+    const char *given = timeline_text(otf2->timeline, COL_COMMS_NAME, comm);
+    char *name = *given ? memory_copy_text(given) : memory_format("communicator %" PRId64, comm);
+    OTF2_StringRef id = define_string(otf2, writer, name);
+    free(name);
+    return id;
+}
+
+static void define_comms(struct otf2 *otf2, OTF2_GlobalDefWriter *writer)
+{
+    struct comm_group all = {memory_zeroed(otf2->part->rank_count, sizeof *all.ranks),
+                             otf2->part->rank_count};
+    for (uint32_t rank = 0; rank < all.count; rank++)
+        all.ranks[rank] = rank;
+    OTF2_GroupRef group = ALL_RANKS_GROUP;
+    define_group(otf2, writer, group, all);
+
+    for (int64_t comm = 0; comm < timeline_rows(otf2->timeline, TABLE_COMMS); comm++) {
+        define_group(otf2, writer, ++group, read_group(otf2->timeline, comm));
+        OTF2_GlobalDefWriter_WriteComm(writer, comm, define_name(otf2, writer, comm), group,
+                                       OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+    }
+}
+
+/* The clock, the machine, and what the events referred to. */
 
 enum { JOB_NODE = 0 };
 
@@ -12,20 +239,11 @@ struct machine {
     struct map gpu_groups; /* by rank and device */
 };
 
-OTF2_StringRef otf2_defined(struct otf2 *otf2, OTF2_GlobalDefWriter *writer, const char *text)
-{
-    OTF2_StringRef id = otf2_string(otf2, text);
-    for (; otf2->strings_written < otf2->strings.texts.count; otf2->strings_written++)
-        OTF2_GlobalDefWriter_WriteString(writer, otf2->strings_written,
-                                         otf2->strings.texts.items[otf2->strings_written]);
-    return id;
-}
-
 static void define_node(struct machine *machine, OTF2_SystemTreeNodeRef id, const char *name)
 {
     bool top = id == JOB_NODE;
-    OTF2_StringRef label = otf2_defined(machine->otf2, machine->writer, name);
-    OTF2_StringRef class = otf2_defined(machine->otf2, machine->writer, top ? "machine" : "node");
+    OTF2_StringRef label = define_string(machine->otf2, machine->writer, name);
+    OTF2_StringRef class = define_string(machine->otf2, machine->writer, top ? "machine" : "node");
     OTF2_GlobalDefWriter_WriteSystemTreeNode(machine->writer, id, label, class,
                                              top ? OTF2_UNDEFINED_SYSTEM_TREE_NODE : JOB_NODE);
     OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(machine->writer, id,
@@ -48,12 +266,13 @@ static void define_process(struct machine *machine, int64_t rank)
     OTF2_SystemTreeNodeRef node =
         node_of(machine, timeline_value(machine->otf2->timeline, COL_RANKS_HOST, rank));
     OTF2_GlobalDefWriter_WriteLocationGroup(
-        machine->writer, rank, otf2_defined(machine->otf2, machine->writer, name),
+        machine->writer, rank, define_string(machine->otf2, machine->writer, name),
         OTF2_LOCATION_GROUP_TYPE_PROCESS, node, OTF2_UNDEFINED_LOCATION_GROUP);
 }
 
 /* A rank's use of a GPU is a group that the rank's own group created, like a CUDA context. */
-static OTF2_LocationGroupRef gpu_group_of(struct machine *machine, const struct location *location)
+static OTF2_LocationGroupRef gpu_group_of(struct machine *machine,
+                                          const struct otf2_location *location)
 {
     struct otf2 *otf2 = machine->otf2;
     uint64_t key = (uint64_t)location->rank << 32 | (uint32_t)location->device;
@@ -66,7 +285,7 @@ static OTF2_LocationGroupRef gpu_group_of(struct machine *machine, const struct 
     OTF2_SystemTreeNodeRef node =
         node_of(machine, timeline_value(otf2->timeline, COL_DEVICES_HOST, location->device));
     OTF2_GlobalDefWriter_WriteLocationGroup(
-        machine->writer, id, otf2_defined(otf2, machine->writer, name),
+        machine->writer, id, define_string(otf2, machine->writer, name),
         OTF2_LOCATION_GROUP_TYPE_ACCELERATOR, node,
         location->rank < 0 ? OTF2_UNDEFINED_LOCATION_GROUP : location->rank);
     free(name);
@@ -92,14 +311,14 @@ static void define_machine(struct otf2 *otf2, OTF2_GlobalDefWriter *writer)
 static void define_attribute(struct otf2 *otf2, OTF2_GlobalDefWriter *writer, OTF2_AttributeRef id,
                              const char *name, const char *meaning)
 {
-    OTF2_StringRef label = otf2_defined(otf2, writer, name);
-    OTF2_GlobalDefWriter_WriteAttribute(writer, id, label, otf2_defined(otf2, writer, meaning),
+    OTF2_StringRef label = define_string(otf2, writer, name);
+    OTF2_GlobalDefWriter_WriteAttribute(writer, id, label, define_string(otf2, writer, meaning),
                                         OTF2_TYPE_INT64);
 }
 
 static void define_names(struct otf2 *otf2, OTF2_GlobalDefWriter *writer)
 {
-    OTF2_StringRef empty = otf2_defined(otf2, writer, "");
+    OTF2_StringRef empty = define_string(otf2, writer, "");
     define_attribute(otf2, writer, CALLS_ATTRIBUTE, "calls", "unsuccessful polls in this region");
     define_attribute(otf2, writer, BYTES_ATTRIBUTE, "bytes", "bytes copied, set or given to NCCL");
     VEC_EACH (&otf2->regions, region)
@@ -137,5 +356,5 @@ void otf2_write_definitions(struct otf2 *otf2)
                                               first_unix_ns + otf2->part->earliest_ns);
     define_machine(otf2, writer);
     define_names(otf2, writer);
-    otf2_define_comms(otf2, writer);
+    define_comms(otf2, writer);
 }

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/model/readings.h"
 #include "base/memory.h"
 
-static void find_rows(struct part *part, enum event_kind kind, int64_t rank)
+static void find_rows(struct export_part *part, enum event_kind kind, int64_t rank)
 {
     struct rows rows = event_rows(part->timeline, kind, rank);
     struct rows *inside = &part->inside[kind][rank];
@@ -22,7 +21,7 @@ static void find_rows(struct part *part, enum event_kind kind, int64_t rank)
     }
 }
 
-static void mark_devices_of(struct part *part, int64_t rank, bool chosen)
+static void mark_devices_of(struct export_part *part, int64_t rank, bool chosen)
 {
     for (int kind = EVENT_KERNEL; kind <= EVENT_COPY; kind++) {
         struct rows rows = event_rows(part->timeline, kind, rank);
@@ -36,7 +35,7 @@ static void mark_devices_of(struct part *part, int64_t rank, bool chosen)
 
 /* Samples do not say which rank took them. So a GPU goes with the ranks that gave it work, or if
  * none did, with its host. */
-static void find_devices(struct part *part)
+static void find_devices(struct export_part *part)
 {
     struct timeline *timeline = part->timeline;
     struct map hosts = {0};
@@ -56,23 +55,24 @@ static void find_devices(struct part *part)
                 mark_devices_of(part, rank, chosen);
 }
 
-static void find_samples(struct part *part)
+static void find_samples(struct export_part *part)
 {
     struct timeline *timeline = part->timeline;
     if (!timeline_rows(timeline, TABLE_SAMPLES))
         return;
     find_devices(part);
-    part->standing = readings_standing(timeline, part->period.start_ns);
+    part->samples = samples_filter(timeline, part->period);
     for (int64_t row = 0; row < timeline_rows(timeline, TABLE_SAMPLES); row++)
         if (part_holds_sample(part, row))
-            part->earliest_ns = min64(part->earliest_ns, part_sample_ns(part, row));
+            part->earliest_ns = min64(part->earliest_ns, samples_shown_ns(&part->samples, row));
 }
 
-int part_choose(struct part *part, struct timeline *timeline, const struct selection *selection)
+int part_choose(struct export_part *part, struct timeline *timeline,
+                const struct selection *selection)
 {
-    *part = (struct part){.timeline = timeline,
-                          .rank_count = timeline_rows(timeline, TABLE_RANKS),
-                          .ranks = selection_ranks(selection, timeline)};
+    *part = (struct export_part){.timeline = timeline,
+                                 .rank_count = timeline_rows(timeline, TABLE_RANKS),
+                                 .ranks = selection_ranks(selection, timeline)};
     if (!part->ranks || selection_period(selection, timeline, part->ranks, &part->period) < 0)
         return -1;
     bool any = false;
@@ -90,18 +90,18 @@ int part_choose(struct part *part, struct timeline *timeline, const struct selec
     return 0;
 }
 
-void part_free(struct part *part)
+void part_free(struct export_part *part)
 {
     for (int kind = 0; kind < EVENT_KINDS; kind++) {
         free(part->inside[kind]);
         map_free(&part->reaching[kind]);
     }
-    map_free(&part->standing);
+    samples_free_filter(&part->samples);
     free(part->ranks);
     free(part->devices);
 }
 
-bool part_holds(const struct part *part, enum event_kind kind, int64_t rank, int64_t row)
+bool part_holds(const struct export_part *part, enum event_kind kind, int64_t rank, int64_t row)
 {
     if (rank < 0 || !part->ranks[rank])
         return false;
@@ -109,15 +109,8 @@ bool part_holds(const struct part *part, enum event_kind kind, int64_t rank, int
     return (row >= inside.first && row < inside.end) || map_find(&part->reaching[kind], row);
 }
 
-bool part_holds_sample(const struct part *part, int64_t row)
+bool part_holds_sample(const struct export_part *part, int64_t row)
 {
-    int64_t device = timeline_value(part->timeline, COL_SAMPLES_DEVICE, row);
-    int64_t time_ns = timeline_value(part->timeline, COL_SAMPLES_TIME, row);
-    return device >= 0 && part->devices[device] &&
-           (period_holds(part->period, time_ns, time_ns) || map_find(&part->standing, row));
-}
-
-int64_t part_sample_ns(const struct part *part, int64_t row)
-{
-    return max64(part->period.start_ns, timeline_value(part->timeline, COL_SAMPLES_TIME, row));
+    return samples_is_shown(&part->samples, row) &&
+           part->devices[timeline_value(part->timeline, COL_SAMPLES_DEVICE, row)];
 }

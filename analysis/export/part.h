@@ -3,9 +3,9 @@
 #pragma once
 
 #include "analysis/export/event.h"
-#include "base/map.h"
+#include "analysis/model/samples.h"
 
-struct part {
+struct export_part {
     struct timeline *timeline;
     int64_t rank_count;
     bool *ranks, *devices;
@@ -15,18 +15,16 @@ struct part {
     /* By rank, the rows that start in the period; and the few that reach into it from before. */
     struct rows *inside[EVENT_KINDS];
     struct map reaching[EVENT_KINDS];
-    struct map standing; /* see model/readings.h */
+    struct sample_filter samples;
 };
 
 /* Returns 0, or -1 after a message. Call part_free() either way. */
-int part_choose(struct part *part, struct timeline *timeline, const struct selection *selection);
-void part_free(struct part *part);
+int part_choose(struct export_part *part, struct timeline *timeline,
+                const struct selection *selection);
+void part_free(struct export_part *part);
 
 /* Whether that row of that rank is exported. It reads nothing, so rows may come in any order. */
-bool part_holds(const struct part *part, enum event_kind kind, int64_t rank, int64_t row);
+bool part_holds(const struct export_part *part, enum event_kind kind, int64_t rank, int64_t row);
 
 /* The same for a row of /gpu_samples, which it does read. */
-bool part_holds_sample(const struct part *part, int64_t row);
-
-/* Its time. A reading from before the period is shown at the period's start. */
-int64_t part_sample_ns(const struct part *part, int64_t row);
+bool part_holds_sample(const struct export_part *part, int64_t row);

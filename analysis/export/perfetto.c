@@ -11,9 +11,10 @@
 #include "analysis/export/ties.h"
 #include "analysis/export/tracks.h"
 #include "analysis/text/json.h"
+#include "base/path.h"
 
 struct perfetto {
-    const struct part *part;
+    const struct export_part *part;
     struct timeline *timeline;
     FILE *out;
     int64_t records, last_tid;
@@ -106,14 +107,22 @@ static void write_details(struct perfetto *perfetto, const struct event *event)
     fputs("}}", perfetto->out);
 }
 
-/* An end of a flow belongs to the slice that is open at its time. */
-static void write_flow(struct perfetto *perfetto, struct owner owner, char phase, bool is_launch,
-                       int64_t id, int64_t ns)
+enum flow_kind { FLOW_MESSAGE, FLOW_LAUNCH, FLOW_KINDS };
+
+/* Messages and launches are numbered apart, but share the ids of flows. */
+static int64_t flow_id(enum flow_kind kind, int64_t tie_id)
 {
-    const char *name = is_launch ? "launch" : "message";
+    return FLOW_KINDS * tie_id + kind;
+}
+
+/* An end of a flow belongs to the slice that is open at its time. */
+static void write_flow(struct perfetto *perfetto, struct owner owner, char phase,
+                       enum flow_kind kind, int64_t id, int64_t ns)
+{
+    const char *name = kind == FLOW_LAUNCH ? "launch" : "message";
     begin_record(perfetto, phase, name, owner);
     write_time(perfetto->out, "ts", ns);
-    fprintf(perfetto->out, ",\"cat\":\"%s\",\"id\":%" PRId64 "%s}", name, 2 * id + is_launch,
+    fprintf(perfetto->out, ",\"cat\":\"%s\",\"id\":%" PRId64 "%s}", name, flow_id(kind, id),
             phase == 'f' ? ",\"bp\":\"e\"" : "");
 }
 
@@ -127,15 +136,16 @@ static void write_flows(struct perfetto *perfetto, const struct track *track,
                        event->row);
     VEC_EACH (&ties, tie) {
         if (tie->kind == TIE_SEND || tie->kind == TIE_SEND_START || tie->kind == TIE_LAUNCH)
-            write_flow(perfetto, owner, 's', tie->kind == TIE_LAUNCH, tie->id, event->start_ns);
+            write_flow(perfetto, owner, 's', tie->kind == TIE_LAUNCH ? FLOW_LAUNCH : FLOW_MESSAGE,
+                       tie->id, event->start_ns);
         else if (tie->kind == TIE_RECV || tie->kind == TIE_RECV_DONE)
-            write_flow(perfetto, owner, 'f', false, tie->id,
+            write_flow(perfetto, owner, 'f', FLOW_MESSAGE, tie->id,
                        max64(event->start_ns, event->end_ns - 1));
     }
     int64_t id =
         track->on_gpu ? ties_launch_id(perfetto->part, track->rank, event->kind, event->row) : -1;
     if (id >= 0)
-        write_flow(perfetto, owner, 'f', true, id, event->start_ns);
+        write_flow(perfetto, owner, 'f', FLOW_LAUNCH, id, event->start_ns);
 }
 
 static void write_slice(void *context, struct track *track, const struct event *event)
@@ -206,13 +216,13 @@ static void write_sample(struct perfetto *perfetto, int64_t row, struct map *des
     if (!isfinite(value))
         return;
     write_counter(perfetto, owner, timeline_text(timeline, COL_SAMPLES_NAME, row),
-                  part_sample_ns(perfetto->part, row), value);
+                  samples_shown_ns(&perfetto->part->samples, row), value);
     mark_sampled(perfetto, owner, row, sampled);
 }
 
 static void write_trace(struct perfetto *perfetto)
 {
-    const struct part *part = perfetto->part;
+    const struct export_part *part = perfetto->part;
     struct track_visitor visitor = {perfetto, begin_track, write_slice, NULL, end_track};
     fputs("{\"traceEvents\":[", perfetto->out);
     for (int64_t rank = 0; rank < part->rank_count && !ferror(perfetto->out); rank++)
@@ -241,8 +251,7 @@ static int gzip_close(void *file)
 
 static FILE *open_output(const struct outfile *outfile)
 {
-    const char *suffix = strrchr(outfile->path, '.');
-    if (!suffix || strcmp(suffix, ".gz") != 0)
+    if (!path_has_suffix(outfile->path, ".gz"))
         return outfile_stream(outfile);
     gzFile file = gzdopen(dup(outfile->fd), "wb3");
     return file ? fopencookie(file, "w",
@@ -250,7 +259,7 @@ static FILE *open_output(const struct outfile *outfile)
                 : NULL;
 }
 
-int perfetto_write(const struct part *part, const struct outfile *outfile)
+int perfetto_write(const struct export_part *part, const struct outfile *outfile)
 {
     const char *path = outfile->path;
     struct perfetto perfetto = {.part = part,

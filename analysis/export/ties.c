@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "analysis/model/work.h"
+
 enum { BUCKET_BITS = 16, BLOCK_TIES = 100 };
 
 /* A bucket's full blocks lie in the scratch file, each pointing to the one before. */
@@ -58,7 +60,7 @@ static void add(struct ties *ties, struct tie tie, enum tie_kind kind, int64_t r
 }
 
 /* Half a message would make a viewer pair all later ones on its channel wrongly. */
-static void add_message(struct ties *ties, const struct part *part, int64_t row)
+static void add_message(struct ties *ties, const struct export_part *part, int64_t row)
 {
     struct timeline *timeline = part->timeline;
     int64_t src = timeline_value(timeline, COL_MESSAGES_SRC, row);
@@ -86,7 +88,7 @@ static void add_message(struct ties *ties, const struct part *part, int64_t row)
     add(ties, tie, posted ? TIE_RECV_DONE : TIE_RECV, recv);
 }
 
-static void add_completion(struct ties *ties, const struct part *part, int64_t row)
+static void add_completion(struct ties *ties, const struct export_part *part, int64_t row)
 {
     struct timeline *timeline = part->timeline;
     int64_t made = timeline_value(timeline, COL_COMPLETIONS_MADE, row);
@@ -99,12 +101,12 @@ static void add_completion(struct ties *ties, const struct part *part, int64_t r
                       .bytes = timeline_value(timeline, COL_MPI_BYTES, first),
                       .comm = timeline_value(timeline, COL_MPI_COMM, made),
                       .peer = timeline_value(timeline, COL_MPI_PEER, made),
-                      .tag = timeline_value(timeline, COL_MPI_NAME, made)};
+                      .name = timeline_value(timeline, COL_MPI_NAME, made)};
     add(ties, tie, TIE_COLLECTIVE_START, first);
     add(ties, tie, TIE_COLLECTIVE_DONE, done);
 }
 
-void ties_of_mpi(struct ties *ties, const struct part *part, const char *beside)
+void ties_of_mpi(struct ties *ties, const struct export_part *part, const char *beside)
 {
     start(ties, timeline_rows(part->timeline, TABLE_MPI), beside);
     for (int64_t row = 0; row < timeline_rows(part->timeline, TABLE_MESSAGES); row++)
@@ -113,14 +115,15 @@ void ties_of_mpi(struct ties *ties, const struct part *part, const char *beside)
         add_completion(ties, part, row);
 }
 
-int64_t ties_launch_id(const struct part *part, int64_t rank, enum event_kind kind, int64_t row)
+int64_t ties_launch_id(const struct export_part *part, int64_t rank, enum event_kind kind,
+                       int64_t row)
 {
     bool both = part_holds(part, kind, rank, row) &&
                 part_holds(part, EVENT_CUDA, rank, event_launch(part->timeline, kind, row));
-    return both ? 2 * row + (kind == EVENT_COPY) : -1;
+    return both ? work_of(kind == EVENT_COPY ? WORK_COPY : WORK_KERNEL, row) : -1;
 }
 
-static void add_launches(struct ties *ties, const struct part *part, enum event_kind kind,
+static void add_launches(struct ties *ties, const struct export_part *part, enum event_kind kind,
                          int64_t rank)
 {
     struct rows rows = event_rows(part->timeline, kind, rank);
@@ -131,7 +134,7 @@ static void add_launches(struct ties *ties, const struct part *part, enum event_
     }
 }
 
-void ties_of_cuda(struct ties *ties, const struct part *part, const char *beside)
+void ties_of_cuda(struct ties *ties, const struct export_part *part, const char *beside)
 {
     start(ties, timeline_rows(part->timeline, TABLE_CUDA), beside);
     for (int64_t rank = 0; rank < part->rank_count; rank++) {

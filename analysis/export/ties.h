@@ -22,10 +22,13 @@ enum tie_kind {
 
 struct tie {
     int64_t row; /* of the call */
-    int64_t id;  /* a row of /messages or /completions; or of GPU work, doubled, plus 1 if a copy */
+    int64_t id;  /* a row of /messages or /completions; or GPU work (model/work.h) */
     int64_t bytes;
     int32_t kind, comm, peer;
-    int32_t tag; /* for a collective, the string that names it */
+    union {
+        int32_t tag;  /* a message's */
+        int32_t name; /* a collective's: a string */
+    };
 };
 
 struct tie_list {
@@ -44,14 +47,15 @@ struct ties {
 
 /* Each gathers the ties whose two ends are both exported, keeping its scratch file, which has no
  * name, in the folder of the path `beside`, or if that is NULL in the temporary one. */
-void ties_of_mpi(struct ties *ties, const struct part *part, const char *beside);
-void ties_of_cuda(struct ties *ties, const struct part *part, const char *beside);
+void ties_of_mpi(struct ties *ties, const struct export_part *part, const char *beside);
+void ties_of_cuda(struct ties *ties, const struct export_part *part, const char *beside);
 
 /* A call's ties, valid until the next question. Rows must be asked for in rising order. */
 struct tie_list ties_at(struct ties *ties, int64_t row);
 
 /* The id of the TIE_LAUNCH that leads to this GPU work, or -1 if there is none. */
-int64_t ties_launch_id(const struct part *part, int64_t rank, enum event_kind kind, int64_t row);
+int64_t ties_launch_id(const struct export_part *part, int64_t rank, enum event_kind kind,
+                       int64_t row);
 
 /* Frees them. Returns 0, or an errno if the scratch file failed at any time. */
 int ties_close(struct ties *ties);

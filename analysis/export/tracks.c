@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-struct walk {
-    const struct part *part;
+struct track_walk {
+    const struct export_part *part;
     const struct track_visitor *visitor;
     int64_t rank;
     VEC(struct track *) tracks;
@@ -12,7 +12,7 @@ struct walk {
     struct event next[EVENT_KINDS]; /* the first of those */
 };
 
-static const char *given_name(const struct walk *walk, const struct event *event)
+static const char *given_name(const struct track_walk *walk, const struct event *event)
 {
     struct timeline *timeline = walk->part->timeline;
     enum column place = event_on_gpu(event->kind) ? COL_TRACKS_STREAM : COL_TRACKS_THREAD;
@@ -30,7 +30,7 @@ static const char *given_name(const struct walk *walk, const struct event *event
     return "";
 }
 
-static struct track *add_track(struct walk *walk, const struct event *event, int level)
+static struct track *add_track(struct track_walk *walk, const struct event *event, int level)
 {
     struct track *track = memory_zeroed(1, sizeof *track);
     *track = (struct track){.rank = walk->rank,
@@ -45,7 +45,7 @@ static struct track *add_track(struct walk *walk, const struct event *event, int
     return track;
 }
 
-static struct track *first_track(struct walk *walk, const struct event *event)
+static struct track *first_track(struct track_walk *walk, const struct event *event)
 {
     uint64_t device = event_on_gpu(event->kind) ? event->device + 2 : 0;
     size_t number =
@@ -53,7 +53,7 @@ static struct track *first_track(struct walk *walk, const struct event *event)
     return number < walk->tracks.count ? walk->tracks.items[number] : add_track(walk, event, 0);
 }
 
-static void leave_until(struct walk *walk, struct track *track, int64_t ns)
+static void leave_until(struct track_walk *walk, struct track *track, int64_t ns)
 {
     while (track->open.count && track->open.items[track->open.count - 1].end_ns <= ns) {
         track->open.count--;
@@ -75,7 +75,7 @@ static bool fits(const struct track *track, const struct event *event)
     return true;
 }
 
-static void place(struct walk *walk, const struct event *event)
+static void place(struct track_walk *walk, const struct event *event)
 {
     struct track *track = first_track(walk, event);
     leave_until(walk, track, event->start_ns);
@@ -89,7 +89,7 @@ static void place(struct walk *walk, const struct event *event)
     walk->visitor->enter(walk->visitor->context, track, event);
 }
 
-static void look_ahead(struct walk *walk, enum event_kind kind)
+static void look_ahead(struct track_walk *walk, enum event_kind kind)
 {
     struct rows *left = &walk->left[kind];
     while (left->first < left->end && !part_holds(walk->part, kind, walk->rank, left->first))
@@ -103,7 +103,7 @@ static bool precedes(const struct event *a, const struct event *b)
     return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->end_ns > b->end_ns;
 }
 
-static bool take_next(struct walk *walk, struct event *event)
+static bool take_next(struct track_walk *walk, struct event *event)
 {
     const struct event *first = NULL;
     for (int kind = 0; kind < EVENT_KINDS; kind++)
@@ -118,7 +118,7 @@ static bool take_next(struct walk *walk, struct event *event)
     return true;
 }
 
-static void finish(struct walk *walk)
+static void finish(struct track_walk *walk)
 {
     VEC_EACH (&walk->tracks, track) {
         leave_until(walk, *track, INT64_MAX);
@@ -131,9 +131,9 @@ static void finish(struct walk *walk)
     map_free(&walk->by_place);
 }
 
-void tracks_walk(const struct part *part, int64_t rank, const struct track_visitor *visitor)
+void tracks_walk(const struct export_part *part, int64_t rank, const struct track_visitor *visitor)
 {
-    struct walk walk = {.part = part, .visitor = visitor, .rank = rank};
+    struct track_walk walk = {.part = part, .visitor = visitor, .rank = rank};
     first_track(&walk, &(struct event){.kind = EVENT_MPI, .device = -1});
     for (int kind = 0; kind < EVENT_KINDS && part->ranks[rank]; kind++) {
         walk.left[kind] = event_rows(part->timeline, kind, rank);

@@ -31,7 +31,7 @@ struct track_visitor {
 
 /* Visits the rank's exported events, each table's in the order of its rows. The main thread's track
  * is visited even if it is empty. MPI calls never nest in each other on a track. */
-void tracks_walk(const struct part *part, int64_t rank, const struct track_visitor *visitor);
+void tracks_walk(const struct export_part *part, int64_t rank, const struct track_visitor *visitor);
 
 /* "thread 0", "halo: GPU 1 stream 7 (overlap 1)". The caller frees it. */
 char *track_name(const struct track *track);

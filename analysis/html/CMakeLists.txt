@@ -3,6 +3,5 @@ add_custom_command(OUTPUT sources.c DEPENDS ${web} web embed.cmake
                    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/web -DOUTPUT=sources.c
                            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake VERBATIM)
 
-add_library(html_page STATIC bars.c block.c detail.c glance.c head.c lane.c page.c samples.c scene.c
-                             sources.c summary.c)
+add_library(html_page STATIC bars.c block.c detail.c head.c page.c samples.c scene.c sources.c)
 target_link_libraries(html_page PUBLIC analysis PRIVATE events ZLIB::ZLIB)

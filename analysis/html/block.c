@@ -5,7 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
-void bytes_put_number(struct bytes *bytes, int64_t number)
+void bytes_put_number(struct block_bytes *bytes, int64_t number)
 {
     uint64_t left = number < 0 ? ~((uint64_t)number << 1) : (uint64_t)number << 1;
     for (; left >= 0x80; left >>= 7)
@@ -20,7 +20,8 @@ void numbers_put(struct numbers *numbers, int64_t value)
     numbers->count++;
 }
 
-void bytes_put_table(struct bytes *bytes, struct lane_key key, struct numbers *columns, int count)
+void bytes_put_table(struct block_bytes *bytes, struct track_key key, struct numbers *columns,
+                     int count)
 {
     int64_t head[] = {key.kind, key.place, key.device, key.level, columns[0].count, count};
     for (size_t i = 0; i < COUNT_OF(head); i++)

@@ -7,17 +7,17 @@
 
 #include "base/vec.h"
 
-struct bytes {
+struct block_bytes {
     uint8_t *items;
     size_t count, capacity;
 };
 
 /* A number of either sign: zigzag, then 7 bits a byte with the lowest first. */
-void bytes_put_number(struct bytes *bytes, int64_t number);
+void bytes_put_number(struct block_bytes *bytes, int64_t number);
 
 /* A column of numbers. A zeroed one is empty, and stores its values as they are. */
 struct numbers {
-    struct bytes bytes;
+    struct block_bytes bytes;
     int64_t last;
     int64_t count;
     int differences; /* 1: each is stored as its step from the one before */
@@ -25,13 +25,14 @@ struct numbers {
 
 void numbers_put(struct numbers *numbers, int64_t value);
 
-/* What says which lane a table of columns is. */
-struct lane_key {
+/* What says which track a table of columns is. */
+struct track_key {
     int64_t kind, place, device, level;
 };
 
 /* Appends columns of equal length, and frees them. */
-void bytes_put_table(struct bytes *bytes, struct lane_key key, struct numbers *columns, int count);
+void bytes_put_table(struct block_bytes *bytes, struct track_key key, struct numbers *columns,
+                     int count);
 
 void block_write_base64(FILE *out, const void *bytes, size_t count);
 

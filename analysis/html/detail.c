@@ -1,5 +1,7 @@
 #include "analysis/html/detail.h"
 
+#include <math.h>
+
 enum {
     STEPS = 1 << 20,
     WHOLE_ITEMS = 1200000,
@@ -95,7 +97,7 @@ void detail_choose(struct detail *detail, const struct scene *scene, double shar
 
 bool detail_next_stretch(const struct detail *detail, int64_t *at, struct period *stretch)
 {
-    const struct steps *steps = &detail->steps;
+    const struct time_steps *steps = &detail->steps;
     while (*at < steps->count && !detail->whole[*at])
         ++*at;
     stretch->start_ns = steps->start_ns + *at * steps->step_ns;
@@ -103,4 +105,98 @@ bool detail_next_stretch(const struct detail *detail, int64_t *at, struct period
         ++*at;
     stretch->end_ns = steps->start_ns + *at * steps->step_ns;
     return stretch->end_ns > stretch->start_ns;
+}
+
+/* The glance */
+
+enum { MOST_CELLS = 1 << 19, MOST_STEPS = 8192, FEWEST_STEPS = 16 };
+
+struct glance_row {
+    double *ns;       /* by step */
+    int64_t until_ns; /* items that overlap count once */
+    bool used;
+};
+
+struct glance {
+    const struct scene *scene;
+    struct detail *detail;
+    struct time_steps steps;
+    struct glance_row rows[TRACK_KIND_COUNT];
+};
+
+struct time_steps glance_steps(const struct scene *scene)
+{
+    int64_t share = MOST_CELLS / scene->run->selected_count;
+    return steps_over(scene->extent, max64(FEWEST_STEPS, min64(share, MOST_STEPS)));
+}
+
+static bool is_in_glance(enum track_kind kind)
+{
+    return track_kinds[kind].traits & TRACK_IN_GLANCE;
+}
+
+static void add_share(const struct time_steps *steps, struct glance_row *row,
+                      const struct item *item)
+{
+    int64_t start_ns = max64(item->start_ns, row->until_ns),
+            length_ns = item->end_ns - item->start_ns;
+    if (start_ns >= item->end_ns)
+        return;
+    double density = (double)item->busy_ns / (double)length_ns;
+    for (int64_t step = steps_index(steps, start_ns); step < steps->count; step++) {
+        int64_t from_ns = steps->start_ns + step * steps->step_ns;
+        struct period period = {from_ns, from_ns + steps->step_ns};
+        row->ns[step] += density * (double)period_overlap(period, start_ns, item->end_ns);
+        if (period.end_ns >= item->end_ns)
+            break;
+    }
+    /* Runs of polls interleave, so theirs do add up. */
+    if (item->busy_ns == length_ns)
+        row->until_ns = item->end_ns;
+    row->used = true;
+}
+
+static void detail_count(struct detail *detail, const struct item *item)
+{
+    detail->counts[steps_index(&detail->steps, item->start_ns)]++;
+    detail->items++;
+}
+
+static void add_item(void *context, const struct item *item)
+{
+    struct glance *glance = context;
+    detail_count(glance->detail, item);
+    bool is_mpis_own = item->kind == TRACK_CUDA &&
+                       timeline_value(glance->scene->timeline, COL_CUDA_MPI, item->row) >= 0;
+    if (is_in_glance(item->kind) && !is_mpis_own)
+        add_share(&glance->steps, &glance->rows[item->kind], item);
+}
+
+static void put_rank(struct glance *glance, int64_t rank, struct block_bytes *bytes)
+{
+    const struct time_steps *steps = &glance->steps;
+    for (int kind = 0; kind < TRACK_KIND_COUNT; kind++)
+        if (is_in_glance(kind))
+            glance->rows[kind] =
+                (struct glance_row){memory_zeroed(steps->count, sizeof(double)), INT64_MIN};
+    scene_walk(glance->scene, rank, add_item, glance);
+    for (int kind = 0; kind < TRACK_KIND_COUNT; kind++) {
+        struct glance_row *row = &glance->rows[kind];
+        if (!is_in_glance(kind))
+            continue;
+        VEC_PUSH(bytes, row->used);
+        for (int64_t step = 0; row->used && step < steps->count; step++)
+            VEC_PUSH(bytes, min64(100, lround(100 * row->ns[step] / (double)steps->step_ns)));
+        free(row->ns);
+    }
+}
+
+void glance_write(const struct scene *scene, struct detail *detail, FILE *out)
+{
+    struct glance glance = {scene, detail, glance_steps(scene)};
+    struct block_bytes bytes = {0};
+    VEC_EACH (&scene->results->ranks, rank)
+        put_rank(&glance, rank->rank, &bytes);
+    block_write(out, "glance", -1, bytes.items, bytes.count);
+    VEC_FREE(&bytes);
 }

@@ -1,14 +1,13 @@
 #include "analysis/html/head.h"
 
+#include <string.h>
+
 #include "analysis/findings/findings.h"
 #include "analysis/html/bars.h"
-#include "analysis/html/glance.h"
-#include "analysis/html/lane.h"
+#include "analysis/html/block.h"
+#include "analysis/html/detail.h"
 #include "analysis/output/report.h"
 #include "base/text.h"
-
-#define LANE_NAME(kind, name) name,
-static const char *const lane_names[] = {LANE_KINDS(LANE_NAME)};
 
 static const char *const field_kinds[] = {
     [FIELD_TEXT] = "text",        [FIELD_FLAG] = "flag",   [FIELD_NUMBER] = "number",
@@ -84,13 +83,13 @@ static void write_descriptions(struct json *json)
         write_sheet(json, sheet);
     json_close(json, '}');
     json_open(json, "kinds", '[');
-    for (int kind = 0; kind < LANE_KIND_COUNT; kind++) {
+    for (int kind = 0; kind < TRACK_KIND_COUNT; kind++) {
         json_open(json, NULL, '{');
-        json_text(json, "name", lane_names[kind]);
-        if (kind <= LANE_PATH)
-            lane_describe_columns(kind, json);
-        else
-            json_text(json, "columns", kind == LANE_MESSAGES ? MESSAGE_COLUMNS : SAMPLE_COLUMNS);
+        json_text(json, "name", track_kinds[kind].name);
+        json_flag(json, "on_gpu", track_kinds[kind].traits & TRACK_ON_GPU);
+        json_flag(json, "is_shading", track_kinds[kind].traits & TRACK_SHADES);
+        json_flag(json, "in_glance", track_kinds[kind].traits & TRACK_IN_GLANCE);
+        bars_describe_columns(kind, json);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -106,7 +105,7 @@ static void write_period(struct json *json, const char *key, struct period perio
 
 static void write_detail(struct json *json, const struct scene *scene, const struct detail *detail)
 {
-    struct steps steps = glance_steps(scene);
+    struct time_steps steps = glance_steps(scene);
     write_period(json, "extent", scene->extent);
     json_integer(json, "step_ns", steps.step_ns);
     json_integer(json, "steps", steps.count);
@@ -159,4 +158,57 @@ void head_write(const struct scene *scene, const struct detail *detail, int64_t 
     json_close(&json, ']');
     json_close(&json, '}');
     draft_write_block(&draft, "head", out);
+}
+
+/* The block "report" */
+
+enum { MOST_MATRIX_SIDE = 128, MOST_ROWS = 2000 };
+
+/* Adds up the traffic between groups of `group` consecutive ranks, each named by its first. */
+static struct traffics group_matrix(const struct traffics *pairs, int64_t group)
+{
+    struct traffics groups = {0};
+    struct map places = {0};
+    VEC_EACH (pairs, pair) {
+        struct traffic cell = {pair->src - pair->src % group, pair->dst - pair->dst % group};
+        size_t at = *map_at(&places, cell.src << 32 | cell.dst, groups.count);
+        if (at >= groups.count)
+            VEC_PUSH(&groups, cell);
+        groups.items[at].messages += pair->messages;
+        groups.items[at].bytes += pair->bytes;
+    }
+    map_free(&places);
+    return groups;
+}
+
+/* A program may give each of a million ranges its own name. Says how long each cut list was. */
+static void cut_lists(struct results *shown, struct json *json)
+{
+    json_open(json, "whole_lengths", '{');
+    for (const struct sheet *sheet = report_sheets; sheet->name; sheet++) {
+        struct sheet_rows rows = sheet_rows((struct book){report_sheets, shown}, sheet);
+        void *list = (char *)shown + sheet->offset;
+        if (rows.count <= MOST_ROWS || list == &shown->ranks || list == &shown->matrix)
+            continue;
+        json_integer(json, sheet->name, rows.count);
+        rows.count = MOST_ROWS;
+        memcpy(list, &rows, sizeof rows);
+    }
+    json_close(json, '}');
+}
+
+void head_write_report(const struct results *results, FILE *out)
+{
+    int64_t group = (results->overview.ranks + MOST_MATRIX_SIDE - 1) / MOST_MATRIX_SIDE;
+    struct results shown = *results;
+    shown.matrix = group_matrix(&results->matrix, group);
+    struct draft draft;
+    struct json json = {draft_open(&draft)};
+    json_open(&json, NULL, '{');
+    json_integer(&json, "matrix_group", group);
+    cut_lists(&shown, &json);
+    report_write_json(&shown, &json, "report");
+    json_close(&json, '}');
+    draft_write_block(&draft, "report", out);
+    VEC_FREE(&shown.matrix);
 }

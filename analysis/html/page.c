@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "analysis/html/bars.h"
-#include "analysis/html/glance.h"
+#include "analysis/html/detail.h"
 #include "analysis/html/head.h"
 #include "analysis/html/sources.h"
-#include "analysis/html/summary.h"
+#include "base/path.h"
 
 /* What is left of 25 MB is for the viewer itself. */
 enum { MOST_DATA_BYTES = 24000000, MOST_TRIES = 5 };
@@ -65,7 +65,7 @@ static void write_data(struct scene *scene, FILE *out)
     struct detail detail;
     struct draft overview;
     detail_start(&detail, scene);
-    summary_write(scene->results, draft_open(&overview));
+    head_write_report(scene->results, draft_open(&overview));
     glance_write(scene, &detail, overview.stream);
     draft_close(&overview);
     fwrite(overview.text, 1, overview.length, out);
@@ -74,15 +74,10 @@ static void write_data(struct scene *scene, FILE *out)
     detail_free(&detail);
 }
 
-static bool has_suffix(const struct web_source *source, const char *suffix)
-{
-    return !strcmp(strrchr(source->name, '.'), suffix);
-}
-
 static void write_styles(FILE *out)
 {
     for (const struct web_source *source = web_sources; source->name; source++)
-        if (has_suffix(source, ".css"))
+        if (path_has_suffix(source->name, ".css"))
             fprintf(out, "<style>\n%s</style>\n", source->text);
 }
 
@@ -92,7 +87,7 @@ static void write_modules(FILE *out)
     const char *comma = "";
     fputs("<script type=\"importmap\">{\"imports\":{", out);
     for (const struct web_source *source = web_sources; source->name; source++) {
-        if (!has_suffix(source, ".js"))
+        if (!path_has_suffix(source->name, ".js"))
             continue;
         char *text = memory_format("%s//# sourceURL=%s\n", source->text, source->name);
         fprintf(out, "%s\n\"%s\":\"data:text/javascript;base64,", comma, source->name);
@@ -123,7 +118,7 @@ int page_write(struct results *results, const struct selection *selection, FILE 
     if (choose_extent(&scene, selection) < 0)
         return -1;
     const struct web_source *page = web_sources;
-    while (!has_suffix(page, ".html"))
+    while (!path_has_suffix(page->name, ".html"))
         page++;
     const char *rest = copy_until(page->text, "<!-- styles and modules -->\n", out);
     write_styles(out);

@@ -6,22 +6,23 @@
 
 #include "analysis/html/bars.h"
 #include "analysis/html/block.h"
-#include "analysis/model/readings.h"
+#include "analysis/model/samples.h"
 
-enum { MOST_POINTS = 200000, TIME = 0, BITS = 1 };
+enum { MOST_POINTS = 200000 };
 
-struct series {
-    struct lane_key key; /* its place is its name */
-    struct numbers columns[2];
+struct counter_series {
+    struct track_key key; /* its place is its name */
+    struct numbers columns[SAMPLE_COLUMNS];
     int64_t first_ns, last_ns, count; /* of those that are being averaged */
     int64_t until_ns;                 /* the end of the last, if it lasted; else 0 */
     double sum;
 };
 
-struct samples {
+struct counter_tables {
     struct scene *scene;
-    VEC(struct series) series;
-    struct map by_name, standing;
+    VEC(struct counter_series) series;
+    struct sample_filter filter;
+    struct map by_name;
     int64_t count, whole_count;
 };
 
@@ -30,21 +31,14 @@ static bool is_whole(const struct detail *detail, int64_t ns)
     return detail->whole[steps_index(&detail->steps, ns)];
 }
 
-/* A reading that still held when the page begins is shown there. */
-static int64_t shown_ns(const struct samples *samples, int64_t row)
-{
-    return map_find(&samples->standing, row)
-               ? samples->scene->extent.start_ns
-               : timeline_value(samples->scene->timeline, COL_SAMPLES_TIME, row);
-}
-
 /* NULL if the sample is not shown. */
-static struct series *series_of(struct samples *samples, int64_t row, int64_t time_ns)
+static struct counter_series *series_of(struct counter_tables *samples, int64_t row,
+                                        int64_t time_ns)
 {
     struct timeline *timeline = samples->scene->timeline;
     int64_t device = timeline_value(timeline, COL_SAMPLES_DEVICE, row);
     int64_t name = timeline_value(timeline, COL_SAMPLES_NAME, row);
-    if (device < 0 || !period_holds(samples->scene->extent, time_ns, time_ns) ||
+    if (!samples_is_shown(&samples->filter, row) ||
         !isfinite(timeline_real(timeline, COL_SAMPLES_VALUE, row)))
         return NULL;
     int64_t *place =
@@ -56,21 +50,22 @@ static struct series *series_of(struct samples *samples, int64_t row, int64_t ti
         at = *place = samples->series.count;
     if (at >= samples->series.count)
         VEC_PUSH(&samples->series,
-                 (struct series){.key = {LANE_SAMPLES, scene_string(samples->scene, name), device},
-                                 .columns = {[TIME].differences = 1},
-                                 .last_ns = INT64_MIN});
+                 (struct counter_series){
+                     .key = {TRACK_SAMPLES, scene_string(samples->scene, name), device},
+                     .columns = {[SAMPLE_TIME].differences = 1},
+                     .last_ns = INT64_MIN});
     return &samples->series.items[at];
 }
 
-static void put_point(struct series *series, int64_t time_ns, float value)
+static void put_point(struct counter_series *series, int64_t time_ns, float value)
 {
     int32_t bits;
     memcpy(&bits, &value, sizeof bits);
-    numbers_put(&series->columns[TIME], time_ns);
-    numbers_put(&series->columns[BITS], bits);
+    numbers_put(&series->columns[SAMPLE_TIME], time_ns);
+    numbers_put(&series->columns[SAMPLE_BITS], bits);
 }
 
-static void flush(struct series *series)
+static void flush(struct counter_series *series)
 {
     if (!series->count)
         return;
@@ -79,7 +74,7 @@ static void flush(struct series *series)
     series->count = 0;
 }
 
-static void end_stretch(struct series *series)
+static void end_stretch(struct counter_series *series)
 {
     flush(series);
     if (series->until_ns)
@@ -87,7 +82,7 @@ static void end_stretch(struct series *series)
 }
 
 /* Where ranks share a GPU and both took readings, the first one's win. */
-static void add(struct series *series, struct period period, double value, int64_t step_ns)
+static void add(struct counter_series *series, struct period period, double value, int64_t step_ns)
 {
     int64_t time_ns = period.start_ns, length_ns = period.end_ns - period.start_ns;
     if (time_ns <= series->last_ns)
@@ -103,26 +98,26 @@ static void add(struct series *series, struct period period, double value, int64
     series->sum += value;
 }
 
-static void count_samples(struct samples *samples, const struct detail *detail)
+static void count_samples(struct counter_tables *samples, const struct detail *detail)
 {
     struct timeline *timeline = samples->scene->timeline;
     for (int64_t row = 0; row < timeline_rows(timeline, TABLE_SAMPLES); row++) {
-        int64_t time_ns = shown_ns(samples, row);
+        int64_t time_ns = samples_shown_ns(&samples->filter, row);
         bool shown = series_of(samples, row, time_ns);
         samples->count += shown;
         samples->whole_count += shown && is_whole(detail, time_ns);
     }
 }
 
-static void gather(struct samples *samples, const struct detail *detail, int64_t budget)
+static void gather(struct counter_tables *samples, const struct detail *detail, int64_t budget)
 {
     struct timeline *timeline = samples->scene->timeline;
     int64_t each = max64(1, budget / max64(1, samples->series.count));
     int64_t step_ns =
         samples->count > budget ? steps_over(samples->scene->extent, each).step_ns : 0;
     for (int64_t row = 0; row < timeline_rows(timeline, TABLE_SAMPLES); row++) {
-        int64_t time_ns = shown_ns(samples, row);
-        struct series *series = series_of(samples, row, time_ns);
+        int64_t time_ns = samples_shown_ns(&samples->filter, row);
+        struct counter_series *series = series_of(samples, row, time_ns);
         bool keep = samples->whole_count <= budget && is_whole(detail, time_ns);
         struct period period = {time_ns,
                                 time_ns + timeline_value(timeline, COL_SAMPLES_DURATION, row)};
@@ -134,11 +129,11 @@ static void gather(struct samples *samples, const struct detail *detail, int64_t
 
 void samples_write(struct scene *scene, const struct detail *detail, double share, FILE *out)
 {
-    struct samples samples = {
-        scene, .standing = readings_standing(scene->timeline, scene->extent.start_ns)};
+    struct counter_tables samples = {scene,
+                                     .filter = samples_filter(scene->timeline, scene->extent)};
     count_samples(&samples, detail);
     gather(&samples, detail, share * MOST_POINTS);
-    struct bytes bytes = {0};
+    struct block_bytes bytes = {0};
     VEC_EACH (&samples.series, series) {
         end_stretch(series);
         bytes_put_table(&bytes, series->key, series->columns, COUNT_OF(series->columns));
@@ -147,5 +142,5 @@ void samples_write(struct scene *scene, const struct detail *detail, double shar
     VEC_FREE(&bytes);
     VEC_FREE(&samples.series);
     map_free(&samples.by_name);
-    map_free(&samples.standing);
+    samples_free_filter(&samples.filter);
 }

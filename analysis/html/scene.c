@@ -2,8 +2,11 @@
 
 #include "analysis/model/waits.h"
 
-_Static_assert(LANE_COPY == (int)EVENT_COPY && LANE_NCCL == (int)EVENT_KINDS,
-               "lanes begin with the kinds of event");
+_Static_assert(TRACK_COPY == (int)EVENT_COPY && TRACK_NCCL == (int)EVENT_KINDS,
+               "tracks begin with the kinds of event");
+
+#define TRACK_INFO(kind, name, traits) {name, traits},
+const struct track_kind_info track_kinds[TRACK_KIND_COUNT] = {TRACK_KINDS(TRACK_INFO)};
 
 int64_t scene_text(struct scene *scene, const char *text)
 {
@@ -24,11 +27,11 @@ void scene_forget_texts(struct scene *scene)
     map_free(&scene->text_by_string);
 }
 
-const struct event_table *scene_table(enum lane_kind kind)
+const struct event_table *scene_table(enum track_kind kind)
 {
-    if (kind == LANE_NCCL || kind == LANE_DELAY)
-        return &event_tables[kind == LANE_NCCL ? EVENT_KERNEL : EVENT_RANGE];
-    return kind < LANE_NCCL ? &event_tables[kind] : NULL;
+    if (kind == TRACK_NCCL || kind == TRACK_DELAY)
+        return &event_tables[kind == TRACK_NCCL ? EVENT_KERNEL : EVENT_RANGE];
+    return kind < TRACK_NCCL ? &event_tables[kind] : NULL;
 }
 
 /* `launches` counts the rank's kernels by name. */
@@ -37,7 +40,7 @@ static struct item item_of(const struct scene *scene, const struct event *event,
 {
     struct timeline *timeline = scene->timeline;
     const uint8_t *traits = scene->run->string_traits;
-    struct item item = {(enum lane_kind)event->kind,
+    struct item item = {(enum track_kind)event->kind,
                         event->place,
                         event->device,
                         event->start_ns,
@@ -48,33 +51,34 @@ static struct item item_of(const struct scene *scene, const struct event *event,
     if (event->kind == EVENT_MPI) {
         item.busy_ns -= min64(item.busy_ns, timeline_value(timeline, COL_MPI_BETWEEN, event->row));
     } else if (event->kind == EVENT_KERNEL) {
-        item.kind = traits[event->name] & IS_NCCL ? LANE_NCCL : LANE_KERNEL;
+        item.kind = traits[event->name] & IS_NCCL ? TRACK_NCCL : TRACK_KERNEL;
         item.other = (*map_at(launches, event->name, 0))++;
-        item.precious = timeline_value(timeline, COL_KERNELS_MEASUREMENT, event->row) >= 0;
+        item.never_folded = timeline_value(timeline, COL_KERNELS_MEASUREMENT, event->row) >= 0;
     } else if (event->kind == EVENT_RANGE &&
                traits[timeline_value(timeline, COL_RANGES_SOURCE, event->row)] & IS_OUR_SOURCE) {
-        item.kind = LANE_DELAY;
+        item.kind = TRACK_DELAY;
     }
     return item;
 }
 
-static bool was_replayed(const struct scene *scene, int64_t rank)
+static bool was_simulated(const struct scene *scene, int64_t rank)
 {
     return scene->run->ranks[rank].knots.count;
 }
 
-/* The analysis may have replayed the run, so a wait is laid back into its call as recorded. */
+/* The analysis may have simulated the run without delays, so a wait is laid back into its call as
+ * recorded. */
 static struct item item_of_wait(const struct scene *scene, int64_t rank, struct wait wait)
 {
     bool in_nccl = wait.kind == WAIT_IN_NCCL;
     struct event call = event_at(scene->timeline, in_nccl ? EVENT_KERNEL : EVENT_MPI, wait.row);
-    if (in_nccl || was_replayed(scene, rank)) {
+    if (in_nccl || was_simulated(scene, rank)) {
         int64_t shift_ns =
             call.start_ns - run_get(scene->run, event_tables[call.kind].start, wait.row);
         wait.start_ns += shift_ns;
         wait.end_ns = min64(wait.end_ns + shift_ns, call.end_ns);
     }
-    return (struct item){.kind = in_nccl ? LANE_NCCL_WAIT : LANE_WAIT,
+    return (struct item){.kind = in_nccl ? TRACK_NCCL_WAIT : TRACK_WAIT,
                          .place = call.place,
                          .device = call.device,
                          .start_ns = wait.start_ns,
@@ -85,10 +89,10 @@ static struct item item_of_wait(const struct scene *scene, int64_t rank, struct 
                          .other = wait.cause};
 }
 
-/* By as much as the call is shorter in the replay. */
+/* By as much as the call is shorter in the simulation. */
 static struct item item_of_holdup(const struct scene *scene, struct item call)
 {
-    call.kind = LANE_HELD;
+    call.kind = TRACK_HELD;
     call.start_ns += run_get(scene->run, COL_MPI_DURATION, call.row);
     call.busy_ns = call.end_ns - call.start_ns;
     return call;
@@ -100,7 +104,7 @@ static void visit_event(const struct scene *scene, int64_t rank, const struct it
     if (!period_holds(scene->extent, item->start_ns, item->end_ns))
         return;
     visit(context, item);
-    if (item->kind != LANE_MPI || !was_replayed(scene, rank))
+    if (item->kind != TRACK_MPI || !was_simulated(scene, rank))
         return;
     struct item holdup = item_of_holdup(scene, *item);
     if (holdup.busy_ns > 0)

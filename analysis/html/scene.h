@@ -5,28 +5,44 @@
 #include "analysis/results.h"
 #include "base/intern.h"
 
-/* X(KIND, its name in the page). The first five are the kinds of event, in their order. */
-#define LANE_KINDS(X)                                                              \
-    X(RANGE, "range")                                                              \
-    X(MPI, "mpi")                                                                  \
-    X(CUDA, "cuda")                                                                \
-    X(KERNEL, "kernel")                                                            \
-    X(COPY, "copy")                                                                \
-    X(NCCL, "nccl")   /* kernels that communicate */                               \
-    X(DELAY, "delay") /* ranges in which mpiprof held it up */                     \
-    X(HELD, "held")   /* the part of an MPI call that such a delay added */        \
-    X(WAIT, "wait")                                                                \
-    X(NCCL_WAIT, "nccl_wait") /* the part of a kernel before its partners start */ \
-    X(PATH, "path")           /* from here on: no rank's, and no events */         \
-    X(MESSAGES, "messages")                                                        \
-    X(SAMPLES, "samples")
+enum track_trait {
+    TRACK_ON_GPU = 1,
+    TRACK_SHADES = 2,    /* its items are no events, but parts of them */
+    TRACK_IN_GLANCE = 4, /* a closed rank shows it */
+};
 
-#define LANE_CONSTANT(kind, name) LANE_##kind,
-enum lane_kind { LANE_KINDS(LANE_CONSTANT) LANE_KIND_COUNT };
+/* X(KIND, its name in the page, traits). The first five are the kinds of event, in their order.
+ *   nccl       kernels that communicate
+ *   delay      ranges in which mpiprof held the rank up
+ *   held       the part of an MPI call that such a delay added
+ *   nccl_wait  the part of a kernel before its partners start
+ * The last three belong to no rank, and hold no events. */
+#define TRACK_KINDS(X)                                                       \
+    X(RANGE, "range", 0)                                                     \
+    X(MPI, "mpi", TRACK_IN_GLANCE)                                           \
+    X(CUDA, "cuda", TRACK_IN_GLANCE)                                         \
+    X(KERNEL, "kernel", TRACK_IN_GLANCE | TRACK_ON_GPU)                      \
+    X(COPY, "copy", TRACK_IN_GLANCE | TRACK_ON_GPU)                          \
+    X(NCCL, "nccl", TRACK_IN_GLANCE | TRACK_ON_GPU)                          \
+    X(DELAY, "delay", TRACK_IN_GLANCE)                                       \
+    X(HELD, "held", TRACK_IN_GLANCE | TRACK_SHADES)                          \
+    X(WAIT, "wait", TRACK_IN_GLANCE | TRACK_SHADES)                          \
+    X(NCCL_WAIT, "nccl_wait", TRACK_IN_GLANCE | TRACK_SHADES | TRACK_ON_GPU) \
+    X(PATH, "path", 0)                                                       \
+    X(MESSAGES, "messages", 0)                                               \
+    X(SAMPLES, "samples", 0)
+
+#define TRACK_CONSTANT(kind, name, traits) TRACK_##kind,
+enum track_kind { TRACK_KINDS(TRACK_CONSTANT) TRACK_KIND_COUNT };
+
+extern const struct track_kind_info {
+    const char *name;
+    unsigned traits; /* enum track_trait bits */
+} track_kinds[TRACK_KIND_COUNT];
 
 /* One bar: an event, a wait or a piece of the critical path; or several short ones, folded. */
 struct item {
-    enum lane_kind kind;
+    enum track_kind kind;
     int64_t place, device; /* as in an event */
     int64_t start_ns, end_ns;
     int64_t busy_ns; /* less than its length for polls, and if it is folded */
@@ -34,7 +50,7 @@ struct item {
     int64_t row;     /* of its table; for a wait, of /mpi or /kernels */
     int64_t other;   /* a kernel's launch count, a wait's late rank, the path's rank */
     int64_t folded;  /* how many it stands for, or 0 */
-    bool precious;   /* never folded */
+    bool never_folded;
 };
 
 struct scene {
@@ -48,20 +64,20 @@ struct scene {
 };
 
 /* The extent in `count` equal steps, the last of which may overhang it. */
-struct steps {
+struct time_steps {
     int64_t start_ns, step_ns, count;
 };
 
-static inline struct steps steps_over(struct period extent, int64_t most)
+static inline struct time_steps steps_over(struct period extent, int64_t most)
 {
     int64_t length_ns = extent.end_ns - extent.start_ns, step_ns = (length_ns + most - 1) / most;
     if (step_ns < 1)
         step_ns = 1;
-    return (struct steps){extent.start_ns, step_ns, (length_ns + step_ns - 1) / step_ns};
+    return (struct time_steps){extent.start_ns, step_ns, (length_ns + step_ns - 1) / step_ns};
 }
 
 /* The step that holds the time, or the nearest. */
-static inline int64_t steps_index(const struct steps *steps, int64_t ns)
+static inline int64_t steps_index(const struct time_steps *steps, int64_t ns)
 {
     return max64(0, min64((ns - steps->start_ns) / steps->step_ns, steps->count - 1));
 }
@@ -77,4 +93,4 @@ typedef void item_visitor(void *context, const struct item *item);
 void scene_walk(const struct scene *scene, int64_t rank, item_visitor *visit, void *context);
 
 /* The table that a kind's rows belong to, or NULL if they are no events. */
-const struct event_table *scene_table(enum lane_kind kind);
+const struct event_table *scene_table(enum track_kind kind);

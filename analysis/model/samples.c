@@ -174,3 +174,44 @@ struct samples samples_load(const struct sample_index *index, int64_t device)
         add_work(index, device, &samples);
     return samples;
 }
+
+/* The readings that were taken before this time, and still held at it. */
+static struct map find_standing(struct timeline *timeline, int64_t ns)
+{
+    struct map standing = {0}, earlier = {0};
+    for (int64_t row = 0; row < timeline_rows(timeline, TABLE_SAMPLES); row++) {
+        if (timeline_value(timeline, COL_SAMPLES_DURATION, row))
+            continue;
+        uint64_t key = (uint64_t)timeline_value(timeline, COL_SAMPLES_DEVICE, row) << 32 |
+                       (uint64_t)timeline_value(timeline, COL_SAMPLES_NAME, row);
+        int64_t time_ns = timeline_value(timeline, COL_SAMPLES_TIME, row);
+        int64_t *before = map_at(&earlier, key, -1);
+        if (time_ns > ns && *before >= 0)
+            map_at(&standing, *before, 0);
+        *before = time_ns < ns ? row : -1;
+    }
+    map_free(&earlier);
+    return standing;
+}
+
+struct sample_filter samples_filter(struct timeline *timeline, struct period period)
+{
+    return (struct sample_filter){timeline, period, find_standing(timeline, period.start_ns)};
+}
+
+void samples_free_filter(struct sample_filter *filter)
+{
+    map_free(&filter->standing);
+}
+
+bool samples_is_shown(const struct sample_filter *filter, int64_t row)
+{
+    int64_t time_ns = timeline_value(filter->timeline, COL_SAMPLES_TIME, row);
+    return timeline_value(filter->timeline, COL_SAMPLES_DEVICE, row) >= 0 &&
+           (period_holds(filter->period, time_ns, time_ns) || map_find(&filter->standing, row));
+}
+
+int64_t samples_shown_ns(const struct sample_filter *filter, int64_t row)
+{
+    return max64(filter->period.start_ns, timeline_value(filter->timeline, COL_SAMPLES_TIME, row));
+}

@@ -1,7 +1,9 @@
-/* One GPU's samples of --gpu-metrics, with how much work ran in each. Times are as recorded. */
+/* The rows of /gpu_samples: one GPU's samples of --gpu-metrics with how much work ran in each, and
+ * which rows a period shows. Times are as recorded. */
 #pragma once
 
 #include "analysis/input/selection.h"
+#include "base/map.h"
 #include "base/vec.h"
 #include "metrics/sampled.h"
 
@@ -55,3 +57,20 @@ struct work_feed samples_open_feed(struct timeline *timeline, int kind, int64_t 
 
 /* Moves to the next row. At the end it returns false, and has freed the feed. */
 bool samples_feed(struct work_feed *feed);
+
+/* A row without a duration is a reading, such as the memory in use. It holds until the next of its
+ * GPU and name, so a period shows the one from before its start too. */
+struct sample_filter {
+    struct timeline *timeline;
+    struct period period;
+    struct map standing; /* the rows of those readings, as keys */
+};
+
+struct sample_filter samples_filter(struct timeline *timeline, struct period period);
+void samples_free_filter(struct sample_filter *filter);
+
+/* Whether the row belongs to a GPU, and the period shows it. */
+bool samples_is_shown(const struct sample_filter *filter, int64_t row);
+
+/* When. A reading from before the period is shown at the period's start. */
+int64_t samples_shown_ns(const struct sample_filter *filter, int64_t row);

@@ -75,7 +75,7 @@ static void make_diff(struct timeline *timeline, const struct selection *selecti
 
 static void make_perfetto(struct timeline *timeline, const struct selection *selection, FILE *out)
 {
-    struct part part = {0};
+    struct export_part part = {0};
     if (part_choose(&part, timeline, selection) == 0)
         EXPECT(perfetto_write(&part, &(struct outfile){"trace", "trace", fileno(out)}) == 0);
     part_free(&part);
@@ -85,7 +85,7 @@ static void make_perfetto(struct timeline *timeline, const struct selection *sel
 static void make_otf2(struct timeline *timeline, const struct selection *selection, FILE *out)
 {
     (void)out;
-    struct part part = {0};
+    struct export_part part = {0};
     struct outfile outfile;
     if (part_choose(&part, timeline, selection) == 0) {
         EXPECT(outfile_open_folder(&outfile, "archive") == 0);

@@ -10,10 +10,10 @@ from support.commands import run
 from synthetic.logs import Job
 
 # By rank and kind: how many events the bars stand for, and the time in them.
-TOTALS = """run.ranks.map((rank) => ["mpi", "kernel"].map((kind) => rank.lanes
-    .filter((lane) => lane.kind === kind).reduce(([count, ns], lane) => [
-        lane.folded.reduce((sum, folded) => sum + (folded || 1), count),
-        ns + lane.busyBefore.at(-1)], [0, 0])))"""
+TOTALS = """run.ranks.map((rank) => ["mpi", "kernel"].map((kind) => rank.tracks
+    .filter((track) => track.kind === kind).reduce(([count, ns], track) => [
+        track.folded.reduce((sum, folded) => sum + (folded || 1), count),
+        ns + track.busyBefore.at(-1)], [0, 0])))"""
 
 
 @pytest.fixture(scope="module")

@@ -48,7 +48,7 @@ def test_the_wheel_zooms_around_the_pointer_and_a_click_finds_the_event(view, ri
     page = view(ring)
     x, y = page.point(40, None, 80.45 * MS)
     x = round(x)
-    pointed = page.using("pick", f"pick.pick({{clientX: {x}, clientY: {y}}}).time")
+    pointed = page.using("input", f"input.pick({{clientX: {x}, clientY: {y}}}).time")
     for _ in range(2):
         page.zoom(x, y, -800)
     start, end = page.period()
@@ -75,7 +75,7 @@ def test_keys_and_drags_move_the_view(view, ring):
     assert page.period() == [0, 141 * MS]
 
 
-def test_a_rank_opens_into_its_lanes_and_hovering_tells_of_them(view, ring):
+def test_a_rank_opens_into_its_tracks_and_hovering_tells_of_them(view, ring):
     page = view(ring, fragment=FOURTH_ITERATION)
     page.click(60, page.point(5, None, 50 * MS)[1])
     point = page.point(5, "MPI", 57 * MS)
@@ -138,9 +138,9 @@ def test_each_layer_is_drawn_and_can_be_hidden(view, ring):
         page.click_on(f"[data-layer={layer}]")
         pictures.append(page.marks())
     assert len(set(pictures)) == 4
-    assert page.using("links", f"links.messagesIn({49 * MS}, {60 * MS}, 300).length") == 64
-    assert page.using("run lane",
-                      f"run.path.value('other', lane.firstAbove(run.path.ends, {57 * MS}))") == 17
+    assert page.using("run", f"run.messagesIn({49 * MS}, {60 * MS}, 300).length") == 64
+    assert page.using("run blocks",
+                      f"run.path.value('other', blocks.firstAbove(run.path.ends, {57 * MS}))") == 17
 
 
 def test_a_finding_jumps_to_its_place(build, view, ring, recorded):
@@ -197,4 +197,4 @@ def test_time_in_which_no_events_were_kept_is_blank(build, view):
     page = view(build.merge(sifted_job().write("logs")), fragment="#hide=path")
     page.click_on("#timeline button", "Whole run")
     assert [page.colour_at(*page.point(1, None, ms * MS)) for ms in (5, 18, 25, 35)] == [
-        "track", "compute", "track", "track"]
+        "trough", "compute", "trough", "trough"]

@@ -43,14 +43,14 @@ class Page(Tab):
 
     def colour_at(self, x, y):
         """The name of the palette's colour that is nearest to the bar at that point."""
-        return self.using("theme activities", f"""{{
+        return self.using("theme", f"""{{
             const canvas = document.getElementById("bars"), box = canvas.getBoundingClientRect();
             const copy = document.createElement("canvas").getContext("2d");
             copy.drawImage(canvas, Math.ceil(box.left - {x}), Math.ceil(box.top - {y}));
             const {{data}} = copy.getImageData(0, 0, 1, 1);
             const distance = (name) =>
                 Math.hypot(...theme.colours[name].rgb.map((v, i) => v - data[i]));
-            return [...Object.keys(activities.ACTIVITIES), "track"]
+            return [...Object.keys(theme.ACTIVITIES), "trough"]
                 .sort((a, b) => distance(a) - distance(b))[0];
         }}""")
 
@@ -87,6 +87,6 @@ class Page(Tab):
     def items(self):
         """Every bar that stands for events, as (rank, name, start, end, time in them, how many)."""
         return [tuple(item) for item in self.using("run", """run.ranks.flatMap((rank) =>
-            rank.lanes.filter((lane) => !lane.isShading).flatMap((lane) => Array.from(lane.starts,
-                (start, i) => [rank.number, run.head.texts[lane.names[i]], start, lane.ends[i],
-                    lane.busy(i), lane.folded[i] || 1])))""")]
+            rank.tracks.filter((it) => !it.isShading).flatMap((track) => Array.from(track.starts,
+                (start, i) => [rank.number, run.head.texts[track.names[i]], start, track.ends[i],
+                    track.busy(i), track.folded[i] || 1])))""")]

@@ -1,20 +1,107 @@
+// What the page says of one event.
+import {byId, commandLine, element, facts, replace, swatch} from "dom.js";
+import {adviceOf, figuresOf, sampledFigures} from "figures.js";
+import * as format from "format.js";
+import {colourOf} from "paint.js";
+import {
+    endOf, givenName, head, launchesOf, messagesOf, nameOf, path, report, shadingOf, startOf,
+    valueOf,
+} from "run.js";
+import {goTo, select, view} from "view.js";
+
+// An event's name and facts, for the tooltip and the panel of details.
+
+const triple = (name) => (_, event) =>
+    ["x", "y", "z"].map((axis) => valueOf(event, `${name}_${axis}`)).join(" \u00d7 ");
+
+function communicator(row) {
+    const {name, size} = head.comms[row];
+    return `${name || `number ${row}`} (${format.counted(size, "rank")})`;
+}
+
+/** By column: the label, how to write the value, and the least value that says anything. */
+const DETAILS = {
+    function: ["Function"],
+    site: ["Called from"],
+    communicator: ["Communicator"],
+    comm: ["Communicator", communicator],
+    peer: ["Peer or root", (rank) => `rank ${rank}`],
+    tag: ["Tag", String],
+    bytes: ["Size", format.bytes],
+    calls: ["Polls", format.count, 2],
+    between_ns: ["Between polls", format.time, 1],
+    grid_x: ["Grid", triple("grid")],
+    block_x: ["Block", triple("block")],
+    registers: ["Registers", String],
+    shared_bytes: ["Shared memory", format.bytes, 1],
+    host_memory: ["Host memory"],
+    source: ["Source"],
+    domain: ["Domain"],
+};
+
+function details(event) {
+    const {columns} = event.track.table;
+    return Object.entries(DETAILS)
+        .filter(([column]) => columns.has(column))
+        .map(([column, [label, write, least = 0]]) => {
+            const value = valueOf(event, column);
+            if (columns.get(column).isText) {
+                const isTitle = column === "function" && head.texts[value] === nameOf(event);
+                return !isTitle && head.texts[value] && [label, head.texts[value]];
+            }
+            return value >= least && [label, write(value, event)];
+        });
+}
+
+function where(event) {
+    const {track} = event;
+    if (track === path) {
+        return `critical path, on rank ${valueOf(event, "other")}`;
+    }
+    const place = track.onGpu
+        ? `GPU ${track.device}, ${format.stream(track.place)}`
+        : `thread ${track.place}`;
+    const given = givenName(track);
+    return `rank ${track.rank.number}, ${place}${given ? ` (${given})` : ""}`;
+}
+
+function waiting(event) {
+    const [wait, held] = ["wait", "held"].map((kind) => shadingOf(event, kind));
+    const length = ({track, index}) => format.time(track.busy(index));
+    const cause = wait && `rank ${valueOf(wait, "other")} (${nameOf(wait).replaceAll("_", " ")})`;
+    return [
+        wait && ["Waiting", `${length(wait)} for ${cause}`],
+        held && ["Added by mpiprof", length(held)],
+    ];
+}
+
+export function describe(event) {
+    const {track, index} = event;
+    const folded = track.folded[index];
+    const common = [
+        ["Where", where(event)],
+        ["Start", format.moment(startOf(event), 1)],
+        ["Duration", format.time(endOf(event) - startOf(event))],
+    ];
+    const title = folded ? `${format.count(folded)} short events, summarised` : nameOf(event);
+    const more = folded
+        ? [
+              ["Mostly", nameOf(event)],
+              ["Time in them", format.time(track.busy(index))],
+          ]
+        : [...waiting(event), ...details(event)];
+    return [element("h3", swatch(colourOf(event)), title), facts([...common, ...more])];
+}
+
 // The panel beside the timeline: the selected event, the events tied to it, and for a kernel its
 // metrics and the line that measures it.
-import {describe} from "describe.js";
-import {byId, commandLine, element, replace} from "dom.js";
-import * as format from "format.js";
-import {launchesOf, messagesOf} from "links.js";
-import {adviceOf, figuresOf} from "measured.js";
-import {head, nameOf, report, valueOf} from "run.js";
-import {sampledFigures} from "sampled.js";
-import {goTo, select, view} from "view.js";
 
 const MOST_LINKS = 12;
 const kernelWords = new Map(head.words.kernels);
 
 let shown = null;
 
-const isSame = (a, b) => a.lane === b.lane && a.index === b.index;
+const isSame = (a, b) => a.track === b.track && a.index === b.index;
 
 function linkButton(text, event) {
     return element("button.link", text, {click: () => goTo(event)});
@@ -24,7 +111,7 @@ function links(event) {
     const messages = messagesOf(event).map(({from, to, bytes, tag}) => {
         const [word, other] = isSame(from, event) ? ["To", to] : ["From", from];
         return linkButton(
-            `${word} rank ${other.lane.rank.number}: ${format.bytes(bytes)}, tag ${tag}`,
+            `${word} rank ${other.track.rank.number}: ${format.bytes(bytes)}, tag ${tag}`,
             other,
         );
     });
@@ -44,8 +131,8 @@ function links(event) {
 function measuringLine(event) {
     const word = kernelWords.get(nameOf(event));
     const {launcher, program} = head.words;
-    const launch = event.lane.folded[event.index] ? "" : ` -s ${valueOf(event, "other")}`;
-    const choice = `--replay-ranks ${event.lane.rank.number} -k ${word}${launch}`;
+    const launch = event.track.folded[event.index] ? "" : ` -s ${valueOf(event, "other")}`;
+    const choice = `--replay-ranks ${event.track.rank.number} -k ${word}${launch}`;
     return (
         word && [
             element("h4", "Measure this launch"),
@@ -58,7 +145,7 @@ function measuringLine(event) {
 function metrics(event) {
     const alike = report.measured.filter(({name}) => name === nameOf(event));
     const own = alike.find(({measurement}) => measurement === valueOf(event, "measurement"));
-    const kernel = own ?? alike.find(({rank}) => rank === event.lane.rank.number) ?? alike[0];
+    const kernel = own ?? alike.find(({rank}) => rank === event.track.rank.number) ?? alike[0];
     return (
         kernel && [
             element(
@@ -88,8 +175,8 @@ export function drawDetails(anew = false) {
             ),
             describe(event),
             links(event),
-            event.lane.kind === "kernel" && [measuringLine(event), metrics(event)],
-            ["kernel", "nccl"].includes(event.lane.kind) && sampledFigures(event),
+            event.track.kind === "kernel" && [measuringLine(event), metrics(event)],
+            ["kernel", "nccl"].includes(event.track.kind) && sampledFigures(event),
         );
     }
     shown = event;

@@ -1,9 +1,115 @@
-// The mouse and the keyboard on the timeline.
-import {byId, tooltip} from "dom.js";
-import {describeSpot, pick} from "pick.js";
+// The user's side of the timeline: what is pointed at, and what the mouse and the keys do.
+import {firstAbove} from "blocks.js";
+import {describe} from "details.js";
+import {byId, element, facts, swatch, tooltip} from "dom.js";
+import {labelOf, written} from "figures.js";
+import * as format from "format.js";
+import {sharesOf} from "paint.js";
 import {frame} from "plot.js";
+import {AXIS, GUTTER, strips} from "rows.js";
 import {END, START} from "run.js";
+import {ACTIVITIES} from "theme.js";
 import {changed, goTo, pan, redraw, select, showPeriod, toggleRank, view, zoom} from "view.js";
+
+// What lies under the pointer, and the tooltip that says so.
+
+const REACH_PIXELS = 3;
+
+/** In a rank's glance, the first of these kinds that is there is the one that is meant. */
+const PRECEDENCE = ["mpi", "delay", "kernel", "nccl", "copy", "cuda", "range"];
+
+function eventIn(tracks, time, reach) {
+    for (const track of tracks) {
+        const index = track.indexNear(time, reach);
+        if (index >= 0) {
+            return {track, index};
+        }
+    }
+    return null;
+}
+
+function tracksAt(row, y) {
+    if (!row.glance) {
+        return (row.tracks ?? []).filter((track) => !track.isShading);
+    }
+    const {host, gpu} = strips(row);
+    const isInStrip = (track) => gpu === host || track.onGpu === y >= gpu[0];
+    const order = (track) => PRECEDENCE.indexOf(track.kind);
+    return (row.rank.tracks ?? [])
+        .filter((track) => order(track) >= 0 && isInStrip(track))
+        .sort((a, b) => order(a) - order(b) || b.level - a.level);
+}
+
+/** {x, time, onAxis}, and where there is one: `row` and `event`. x is negative on the labels. */
+export function pick(pointer) {
+    const box = frame.context.canvas.getBoundingClientRect();
+    const x = pointer.clientX - box.left - GUTTER;
+    const y = pointer.clientY - box.top + frame.scroll;
+    const spot = {x, time: frame.scale.timeAt(x), onAxis: y - frame.scroll < AXIS};
+    if (!spot.onAxis) {
+        spot.row = frame.layout.rows.find(({top, height}) => y >= top && y < top + height);
+    }
+    if (spot.row && x >= 0) {
+        const tracks = tracksAt(spot.row, y);
+        spot.event =
+            eventIn(tracks, spot.time, 0) ??
+            eventIn(tracks, spot.time, REACH_PIXELS * frame.scale.pixelNs);
+    }
+    return spot;
+}
+
+function describeColumn({x, row: {rank}}) {
+    const shares = Object.entries(sharesOf(rank, frame.scale))
+        .map(([kind, columns]) => [kind, Math.min(1, columns[Math.floor(x)])])
+        .filter(([, share]) => share >= 0.005);
+    return [
+        element("h3", `Rank ${rank.number} on ${rank.host}`),
+        facts(
+            shares.map(([kind, share]) => [
+                [swatch(kind), ACTIVITIES[kind]],
+                format.percent(share),
+            ]),
+        ),
+    ];
+}
+
+function describeSample({
+    time,
+    row: {
+        counter: {name, device, times, values},
+    },
+}) {
+    const index = Math.max(0, firstAbove(times, time) - 1);
+    return [
+        element("h3", labelOf(name)),
+        facts([
+            ["GPU", String(device)],
+            ["Value", written(name, time < times[0] ? NaN : values[index])],
+            ["At", format.moment(times[index], 1000)],
+        ]),
+    ];
+}
+
+function describeSpot(spot) {
+    const {x, row, event} = spot;
+    if (row?.counter) {
+        return describeSample(spot);
+    }
+    if (row?.glance && x < 0) {
+        const action = row.open ? "close" : "open";
+        return `Rank ${row.rank.number} on ${row.rank.host}: click to ${action}`;
+    }
+    const isPlain =
+        event &&
+        !event.track.folded[event.index] &&
+        event.track.busy(event.index) >= frame.scale.pixelNs;
+    if (row?.glance && !isPlain) {
+        return describeColumn(spot);
+    }
+    return event && describe(event);
+}
+
+// The mouse and the keyboard on the timeline.
 
 const [DRAG_PIXELS, LINE_PIXELS, PAGE_SCROLL_MS] = [4, 30, 300];
 

@@ -1,12 +1,11 @@
 // Puts the page together. <body> gets data-drawn once the timeline is drawn, and data-loaded once
 // every rank is unpacked.
 import {byId, element, replace} from "dom.js";
-import {efficiency} from "efficiency.js";
 import {kernelSection} from "kernels.js";
 import {communication} from "matrix.js";
 import {head, report} from "run.js";
-import {stuck, tables} from "sheets.js";
-import {summary} from "summary.js";
+import {efficiency, summary} from "summary.js";
+import {stuck, tables} from "tables.js";
 import {finishTimeline, startTimeline} from "timeline.js";
 
 function writeHeader() {

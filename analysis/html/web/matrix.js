@@ -2,8 +2,7 @@
 import {card, element, facts, section, withTooltip} from "dom.js";
 import * as format from "format.js";
 import {head, matrixGroup, report} from "run.js";
-import {tabs} from "sheets.js";
-import {sheetTable} from "table.js";
+import {sheetTable, tabs} from "tables.js";
 import {colours, mix, themeListeners} from "theme.js";
 
 const side = Math.ceil(report.run.ranks / matrixGroup);
@@ -17,12 +16,12 @@ const MEASURES = [
 
 function paint(canvas, key, most) {
     const context = canvas.getContext("2d");
-    context.fillStyle = colours.track.css;
+    context.fillStyle = colours.trough.css;
     context.fillRect(0, 0, side, side);
     for (const [place, pair] of cells) {
         // The root keeps small flows in sight beside large ones.
         const rgb = mix(
-            colours.track.rgb,
+            colours.trough.rgb,
             colours.heat.rgb,
             0.15 + 0.85 * Math.sqrt(pair[key] / (most || 1)),
         );

@@ -1,14 +1,16 @@
-// Draws a frame of the timeline. Only the rows in sight are drawn, on two canvases that stay put
-// while an empty sheet of the full height scrolls behind them.
-import {drawArrows, drawPath} from "arrows.js";
-import {paintFound, paintLanes} from "bars.js";
+// Draws a frame of the timeline, and the minimap above it. Only the rows in sight are drawn, on two
+// canvases that stay put while an empty sheet of the full height scrolls behind them.
 import {byId} from "dom.js";
-import {paintGlance} from "glance.js";
-import {drawAxis, drawCounter, drawLabel, drawNames, drawSelection} from "marks.js";
-import {Raster, pixelOf} from "raster.js";
+import * as format from "format.js";
+import {
+    drawArrows, drawAxis, drawCounter, drawLabel, drawNames, drawPath, drawSelection,
+    summarisedPeriods,
+} from "marks.js";
+import {Raster, paintFound, paintGlance, paintTracks, pixelOf} from "paint.js";
 import {AXIS, GUTTER, Scale, layOut, strips} from "rows.js";
+import {END, GLANCE_KINDS, START, head, ranks} from "run.js";
 import {colours} from "theme.js";
-import {view} from "view.js";
+import {pan, view} from "view.js";
 
 /** The height of the page's header, and of what stands above and below the plot. */
 const AROUND_PLOT = 240;
@@ -48,12 +50,12 @@ function paintRow(row, labels) {
     if (row.glance) {
         const where = strips(row);
         paintGlance(raster, row.rank, scale, where);
-        paintFound(raster, row.rank.lanes ?? [], scale, row.top, Math.ceil(where.host[1] / 3));
-    } else if (row.lanes) {
-        paintLanes(raster, row, scale, labels);
-        paintFound(raster, row.lanes, scale, row.top + row.height - 4, 3);
+        paintFound(raster, row.rank.tracks ?? [], scale, row.top, Math.ceil(where.host[1] / 3));
+    } else if (row.tracks) {
+        paintTracks(raster, row, scale, labels);
+        paintFound(raster, row.tracks, scale, row.top + row.height - 4, 3);
     } else {
-        raster.fill(0, scale.width, row.top, row.height - 2, pixelOf(colours.track.rgb));
+        raster.fill(0, scale.width, row.top, row.height - 2, pixelOf(colours.trough.rgb));
     }
 }
 
@@ -106,3 +108,72 @@ export function drawPlot() {
 }
 
 byId("timeline").style.setProperty("--gutter", `${GUTTER}px`);
+
+// The whole run, averaged over the ranks, with a lens that shows and moves the present view.
+
+const [HEIGHT, UNDERLINE] = [24, 4];
+const STRIP = [0, HEIGHT];
+
+const box = byId("minimap");
+const minimap = new Raster(box.querySelector("canvas"));
+let scale = null;
+let paintedWith = null;
+
+function meanSums(kind) {
+    const total = new Float64Array(head.steps + 1);
+    for (const {
+        sums: {[kind]: sums},
+    } of ranks) {
+        for (let step = 0; sums && step < total.length; step++) {
+            total[step] += sums[step];
+        }
+    }
+    return new Float32Array(total.map((sum) => sum / ranks.length));
+}
+
+const job = {
+    start_ns: START,
+    end_ns: END,
+    sums: Object.fromEntries(GLANCE_KINDS.map((kind) => [kind, meanSums(kind)])),
+};
+
+function paint(width) {
+    scale = new Scale(START, END, width);
+    paintedWith = colours.card;
+    minimap.clear(width, HEIGHT + UNDERLINE, colours.card.rgb);
+    paintGlance(minimap, job, scale, {host: STRIP, gpu: STRIP});
+    for (const period of summarisedPeriods()) {
+        minimap.fill(
+            ...period.map((time) => Math.round(scale.x(time))),
+            HEIGHT + 1,
+            UNDERLINE - 1,
+            pixelOf(colours.card.rgb),
+            pixelOf(colours.faint.rgb),
+        );
+    }
+    minimap.show();
+}
+
+export function drawMinimap(width) {
+    if (scale?.width !== width || paintedWith !== colours.card) {
+        paint(width);
+    }
+    const [left, right] = [scale.x(view.from), scale.x(view.to)];
+    Object.assign(byId("lens").style, {left: `${GUTTER + left}px`, width: `${right - left}px`});
+    byId("span").textContent = `${format.time(view.to - view.from)} of ${format.time(END - START)}`;
+}
+
+function moveLens(pointer) {
+    const x = pointer.clientX - box.getBoundingClientRect().left - GUTTER;
+    if (pointer.buttons === 1 && x >= 0) {
+        box.setPointerCapture(pointer.pointerId);
+        pan(scale.timeAt(x) - (view.from + view.to) / 2);
+    }
+}
+
+box.addEventListener("pointerdown", moveLens);
+box.addEventListener("pointermove", (pointer) => {
+    if (box.hasPointerCapture(pointer.pointerId)) {
+        moveLens(pointer);
+    }
+});

@@ -1,12 +1,12 @@
 // Where everything lies in the plot: the rows from top to bottom, and time from left to right.
+import {labelOf, orderOf} from "figures.js";
 import * as format from "format.js";
 import {counters, givenName, head, path, ranks} from "run.js";
-import {labelOf, orderOf} from "sampled.js";
 import {view} from "view.js";
 
 export const GUTTER = 168;
 export const AXIS = 26;
-const [LANE, COUNTER, GAP] = [20, 30, 8];
+const [TRACK, COUNTER, GAP] = [20, 30, 8];
 const [THIN_RANK, OPEN_RANK, TALLEST_RANK] = [16, 26, 35];
 
 /** Maps times to the pixels of a plot that is `width` wide, not counting the gutter. */
@@ -43,28 +43,28 @@ const ROW_OF_KIND = {
     copy: [0],
 };
 
-function laneRows(rank) {
-    const oneThread = rank.lanes.every((lane) => lane.onGpu || lane.place === 0);
+function trackRows(rank) {
+    const oneThread = rank.tracks.every((track) => track.onGpu || track.place === 0);
     const rows = new Map();
-    for (const lane of rank.lanes) {
-        const [order, what] = ROW_OF_KIND[lane.kind];
-        const key = [Number(lane.onGpu), lane.device, lane.place, order, lane.level];
-        const given = givenName(lane);
-        const host = oneThread && !given ? what : `${given ?? `thread ${lane.place}`} ${what}`;
-        const stream = given ?? format.stream(lane.place);
-        const label = lane.onGpu ? `GPU ${lane.device} ${stream}` : host;
+    for (const track of rank.tracks) {
+        const [order, what] = ROW_OF_KIND[track.kind];
+        const key = [Number(track.onGpu), track.device, track.place, order, track.level];
+        const given = givenName(track);
+        const host = oneThread && !given ? what : `${given ?? `thread ${track.place}`} ${what}`;
+        const stream = given ?? format.stream(track.place);
+        const label = track.onGpu ? `GPU ${track.device} ${stream}` : host;
         if (!rows.has(String(key))) {
             rows.set(String(key), {
                 key,
                 rank,
-                label: lane.level ? "" : label,
-                lanes: [],
-                height: LANE,
+                label: track.level ? "" : label,
+                tracks: [],
+                height: TRACK,
             });
         }
-        rows.get(String(key)).lanes.push(lane);
+        rows.get(String(key)).tracks.push(track);
     }
-    rows.forEach(({lanes}) => lanes.sort((a, b) => a.isShading - b.isShading));
+    rows.forEach(({tracks}) => tracks.sort((a, b) => a.isShading - b.isShading));
     return [...rows.values()].sort(
         (a, b) => a.key.map((value, i) => value - b.key[i]).find(Boolean) ?? 0,
     );
@@ -72,7 +72,7 @@ function laneRows(rank) {
 
 /** Those of the GPUs that it uses; if it uses none, of its host's. */
 function counterRows(rank) {
-    const used = new Set(rank.lanes.filter((lane) => lane.onGpu).map((lane) => lane.device));
+    const used = new Set(rank.tracks.filter((track) => track.onGpu).map((track) => track.device));
     const isOwn = (device) =>
         used.size ? used.has(device) : head.devices[device].host === rank.host;
     const own = counters.filter(({device, most}) => most > 0 && isOwn(device));
@@ -87,26 +87,26 @@ function counterRows(rank) {
 }
 
 /**
- * A row has `top` and `height`, and is a rank's glance (`glance`), or has `lanes`, or a `counter`.
+ * A row has `top` and `height`, and is a rank's glance (`glance`), or has `tracks`, or a `counter`.
  * `room` is the height in which all closed ranks should fit.
  */
 export function layOut(room) {
-    const fitting = Math.floor((room - AXIS - LANE - GAP) / ranks.length);
+    const fitting = Math.floor((room - AXIS - TRACK - GAP) / ranks.length);
     const closed = Math.max(2, Math.min(fitting, TALLEST_RANK));
     const layout = {rows: [], rowOf: new Map(), height: AXIS};
     const add = (row) => {
         row.top = layout.height;
         layout.height += row.height;
         layout.rows.push(row);
-        (row.glance ? [row.rank] : row.lanes)?.forEach((key) => layout.rowOf.set(key, row));
+        (row.glance ? [row.rank] : row.tracks)?.forEach((key) => layout.rowOf.set(key, row));
     };
-    add({label: "Critical path", lanes: [path], height: LANE});
+    add({label: "Critical path", tracks: [path], height: TRACK});
     layout.height += GAP;
     for (const rank of ranks) {
         const open = view.open.has(rank);
         add({rank, glance: true, open, height: open ? Math.max(closed, OPEN_RANK) : closed});
         if (open) {
-            rank.rows ??= [...laneRows(rank), ...counterRows(rank)];
+            rank.rows ??= [...trackRows(rank), ...counterRows(rank)];
             rank.rows.forEach(add);
             layout.height += GAP;
         }
@@ -124,11 +124,11 @@ export function strips({rank, top, height}) {
     return {host, gpu: host[1] < inner ? [top + host[1], inner - host[1]] : host};
 }
 
-/** The height at which an arrow meets a lane: in its own row if that is open. */
-export function middleOf(layout, lane) {
-    const own = layout.rowOf.get(lane);
+/** The height at which an arrow meets a track: in its own row if that is open. */
+export function middleOf(layout, track) {
+    const own = layout.rowOf.get(track);
     const [top, height] = own
         ? [own.top, own.height - 2]
-        : strips(layout.rowOf.get(lane.rank))[lane.onGpu ? "gpu" : "host"];
+        : strips(layout.rowOf.get(track.rank))[track.onGpu ? "gpu" : "host"];
     return top + height / 2;
 }

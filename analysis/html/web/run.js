@@ -1,10 +1,6 @@
-// The page's data. The report and the glance are there at once; a rank's lanes and messages are
+// The page's data. The report and the glance are there at once; a rank's tracks and messages are
 // unpacked when they are needed, and otherwise one by one in the background.
-import {readBytes, readJson, readTables} from "blocks.js";
-import {Lane} from "lane.js";
-
-/** In the order of glance.c. */
-export const GLANCE_KINDS = "mpi cuda kernel copy nccl delay held wait nccl_wait".split(" ");
+import {Track, firstAbove, readBytes, readJson, readTables} from "blocks.js";
 
 const [header, summary, glance] = await Promise.all([
     readJson("head"),
@@ -15,6 +11,7 @@ const [header, summary, glance] = await Promise.all([
 export const head = header;
 export const report = summary.report;
 export const {matrix_group: matrixGroup, whole_lengths: wholeLengths} = summary;
+export const GLANCE_KINDS = head.kinds.filter((kind) => kind.in_glance).map(({name}) => name);
 export const [START, END] = head.extent;
 export const communicates = report.calls.length > 0 || report.run.nccl_kernels > 0;
 export const isSummarised = !head.stretches.some(([from, to]) => from <= START && to >= END);
@@ -40,7 +37,7 @@ function readRanks() {
     return report.ranks.map(({rank: number}) => {
         const sums = readSums(glance, place);
         const hasGpu = Boolean(sums.kernel ?? sums.copy ?? sums.nccl);
-        return {...head.ranks[number], number, sums, hasGpu, lanes: null, messages: null};
+        return {...head.ranks[number], number, sums, hasGpu, tracks: null, messages: null};
     });
 }
 
@@ -56,7 +53,7 @@ for (const {rank: number, start_ns: start, duration_ns: ns, detailed} of head.wi
     }
 }
 
-export const path = new Lane((await readTables("path", head.kinds))[0], null);
+export const path = new Track((await readTables("path", head.kinds))[0], null);
 
 /** A counter has several tables if ranks took turns at sampling its GPU. */
 async function readCounters() {
@@ -78,19 +75,19 @@ async function readCounters() {
 
 export const counters = await readCounters();
 
-export function loadLanes(rank) {
-    rank.loading ??= readTables(`lanes-${rank.number}`, head.kinds).then((tables) => {
-        rank.lanes = tables.map((table) => new Lane(table, rank));
+export function loadTracks(rank) {
+    rank.loading ??= readTables(`tracks-${rank.number}`, head.kinds).then((tables) => {
+        rank.tracks = tables.map((table) => new Track(table, rank));
     });
     return rank.loading;
 }
 
-/** An event is {lane, index}. Null if the page does not hold that row. */
+/** An event is {track, index}. Null if the page does not hold that row. */
 export function findEvent(rank, kind, row) {
-    for (const lane of rank?.lanes ?? []) {
-        const index = lane.kind === kind ? lane.indexOfRow(row) : -1;
+    for (const track of rank?.tracks ?? []) {
+        const index = track.kind === kind ? track.indexOfRow(row) : -1;
         if (index >= 0) {
-            return {lane, index};
+            return {track, index};
         }
     }
     return null;
@@ -100,18 +97,18 @@ const givenNames = new Map(
     head.tracks.map((it) => [`${it.rank} ${it.thread} ${it.stream}`, it.name]),
 );
 
-/** What the program calls the lane's thread or stream, if anything. */
+/** What the program calls the track's thread or stream, if anything. */
 export function givenName({rank, onGpu, place}) {
     return givenNames.get(`${rank.number} ${onGpu ? -1 : place} ${onGpu ? place : -1}`);
 }
 
-export const nameOf = ({lane, index}) => head.texts[lane.names[index]];
-export const startOf = ({lane, index}) => lane.starts[index];
-export const endOf = ({lane, index}) => lane.ends[index];
-export const valueOf = ({lane, index}, column) => lane.value(column, index);
+export const nameOf = ({track, index}) => head.texts[track.names[index]];
+export const startOf = ({track, index}) => track.starts[index];
+export const endOf = ({track, index}) => track.ends[index];
+export const valueOf = ({track, index}, column) => track.value(column, index);
 
 /** Both ends of one of the messages that a rank received. */
-export function messageEnds(rank, index) {
+function messageEnds(rank, index) {
     const {table} = rank.messages;
     const source = rankByNumber.get(table.column("src")[index]);
     return [
@@ -145,11 +142,107 @@ let loadingAll = null;
 
 export function loadAll() {
     loadingAll ??= (async () => {
-        for (const load of [loadLanes, loadMessages]) {
+        for (const load of [loadTracks, loadMessages]) {
             for (const rank of ranks) {
                 await load(rank);
             }
         }
     })();
     return loadingAll;
+}
+
+// What ties events together: messages, launches and waits. A link is {from, to}, both events.
+
+function messageLink(rank, index) {
+    const [from, to] = messageEnds(rank, index);
+    const {table} = rank.messages;
+    return {from, to, bytes: table.column("bytes")[index], tag: table.column("tag")[index]};
+}
+
+/** Calls `visit` for each message under way in the period, until that returns false. */
+function visitMessages(from, to, visit) {
+    return ranks
+        .filter((rank) => rank.messages)
+        .every((rank) => {
+            const {sent, received, earliestSent, latestReceived} = rank.messages;
+            const end = firstAbove(earliestSent, to);
+            for (let i = firstAbove(latestReceived, from - 1); i < end; i++) {
+                if (sent[i] <= to && received[i] >= from && !visit(rank, i)) {
+                    return false;
+                }
+            }
+            return true;
+        });
+}
+
+/** Null if there are more than `most`. */
+export function messagesIn(from, to, most) {
+    const found = [];
+    const all = visitMessages(from, to, (rank, index) => found.push([rank, index]) <= most);
+    return all ? found.map(([rank, index]) => messageLink(rank, index)) : null;
+}
+
+export function messagesOf(event) {
+    const {track, index} = event;
+    const links = [];
+    if (track.kind === "mpi" && !track.folded[index]) {
+        const row = valueOf(event, "row");
+        visitMessages(track.starts[index], track.ends[index], (rank, i) => {
+            if (["send", "recv"].some((end) => rank.messages.table.column(end)[i] === row)) {
+                links.push(messageLink(rank, i));
+            }
+            return true;
+        });
+    }
+    return links;
+}
+
+const holdsWork = ({onGpu, isShading}) => onGpu && !isShading;
+
+function launchLink(work) {
+    const from = findEvent(work.track.rank, "cuda", valueOf(work, "link"));
+    return from && !from.track.folded[from.index] ? [{from, to: work}] : [];
+}
+
+/** Of the rank's GPU work in the period; none if there are more than `most`. */
+export function launchesIn(rank, from, to, most) {
+    const work = [];
+    for (const track of rank.tracks.filter(holdsWork)) {
+        const end = firstAbove(track.starts, to);
+        for (let index = firstAbove(track.ends, from); index < end; index++) {
+            if (work.push({track, index}) > most) {
+                return [];
+            }
+        }
+    }
+    return work.flatMap(launchLink);
+}
+
+export function launchesOf(event) {
+    if (event.track.kind !== "cuda") {
+        return event.track.onGpu ? launchLink(event) : [];
+    }
+    const row = valueOf(event, "row");
+    return event.track.rank.tracks
+        .filter(holdsWork)
+        .flatMap((track) => {
+            const calls = track.table.column("link");
+            const links = [];
+            for (
+                let index = calls.indexOf(row);
+                index >= 0;
+                index = calls.indexOf(row, index + 1)
+            ) {
+                links.push({from: event, to: {track, index}});
+            }
+            return links;
+        });
+}
+
+/** The item of that kind, "wait" or "held", inside an MPI call or NCCL kernel; or null. */
+export function shadingOf(event, kind) {
+    const {track} = event;
+    const trackKind = {mpi: kind, nccl: `nccl_${kind}`}[track.kind];
+    const item = trackKind && findEvent(track.rank, trackKind, valueOf(event, "row"));
+    return item && !item.track.folded[item.index] ? item : null;
 }

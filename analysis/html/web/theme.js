@@ -1,7 +1,7 @@
 // Light and dark. The colours stand in theme.css alone; canvases read them from there.
 import {byId} from "dom.js";
 
-const NAMES = `card ink faint rule track accent compute range mpi wait cuda kernel copy nccl delay
+const NAMES = `card ink faint rule trough accent compute range mpi wait cuda kernel copy nccl delay
     nccl_wait held found heat`.split(/\s+/);
 
 /** By name: {css, rgb}. */
@@ -30,3 +30,19 @@ byId("theme").addEventListener("click", () =>
     apply(document.documentElement.dataset.theme !== "dark"),
 );
 apply(system.matches);
+
+// What each colour of the timeline stands for, in the legend's order.
+
+export const ACTIVITIES = {
+    compute: "Host code",
+    range: "Range",
+    mpi: "MPI",
+    wait: "Waiting in MPI",
+    cuda: "CUDA call",
+    kernel: "Kernel",
+    copy: "Copy",
+    nccl: "NCCL",
+    nccl_wait: "Waiting in NCCL",
+    delay: "mpiprof measuring",
+    held: "Waiting for mpiprof",
+};

@@ -1,16 +1,112 @@
-// The timeline's card: starts its parts, and writes what stands below the plot.
-import {ACTIVITIES} from "activities.js";
+// The timeline's card, with its search box.
+import {firstAbove} from "blocks.js";
 import {drawDetails} from "details.js";
 import {byId, commandLine, commandWords, element, legend, replace} from "dom.js";
 import * as format from "format.js";
 import {listen} from "input.js";
 import {summarisedPeriods} from "marks.js";
-import {drawMinimap} from "minimap.js";
-import {drawPlot, frame} from "plot.js";
-import {END, START, head, loadAll, ranks, report} from "run.js";
-import {search} from "search.js";
-import {themeListeners} from "theme.js";
-import {changed, drawNow, readUrl, redraw, view, viewListeners} from "view.js";
+import {drawMinimap, drawPlot, frame} from "plot.js";
+import {END, START, head, isSummarised, loadAll, ranks, report, startOf} from "run.js";
+import {ACTIVITIES, themeListeners} from "theme.js";
+import {changed, drawNow, goTo, readUrl, redraw, view, viewListeners} from "view.js";
+
+// Finds events by a part of their name, and steps through them in the order of time, then rank.
+
+const input = byId("search");
+let tracks = []; // those with a match
+let searched = "";
+
+function findIn(track, wanted) {
+    const indices = [];
+    for (let index = 0; index < track.count; index++) {
+        if (wanted[track.names[index]]) {
+            indices.push(index);
+        }
+    }
+    const pickFrom = (values) => new Float64Array(indices.map((index) => values[index]));
+    return indices.length
+        ? {indices, starts: pickFrom(track.starts), ends: pickFrom(track.ends)}
+        : null;
+}
+
+function sayCount(position) {
+    const total = tracks.reduce((sum, track) => sum + track.found.indices.length, 0);
+    const all = total ? `${format.count(total)}${isSummarised ? " shown" : ""}` : "none";
+    byId("matches").textContent =
+        searched && (position ? `${format.count(position)} of ${all}` : all);
+}
+
+async function search() {
+    input.value = view.query;
+    if (view.query) {
+        await loadAll();
+    }
+    if (searched === view.query) {
+        return;
+    }
+    searched = view.query;
+    const lower = searched.toLowerCase();
+    const wanted = head.texts.map((text) => text.toLowerCase().includes(lower));
+    tracks = ranks
+        .flatMap((rank) => rank.tracks ?? [])
+        .filter((track) => {
+            track.found = searched && !track.isShading ? findIn(track, wanted) : null;
+            return track.found;
+        });
+    sayCount(0);
+    redraw();
+}
+
+/** For each track, how many of its matches come before the event; else before the view. */
+function countsBefore(event) {
+    const own = tracks.indexOf(event?.track);
+    const time = own < 0 ? Math.ceil(view.from) : startOf(event);
+    return tracks.map(({found}, i) =>
+        i === own
+            ? firstAbove(found.indices, event.index - 1)
+            : firstAbove(found.starts, i < own ? time : time - 1),
+    );
+}
+
+/** Of each track's match at `places`, the first in `direction`; or null. */
+function nearest(places, direction) {
+    const events = tracks
+        .map((track, i) => ({track, index: track.found.indices[places[i]]}))
+        .filter(({index}) => index !== undefined)
+        .sort((a, b) => startOf(a) - startOf(b));
+    return events.at(direction > 0 ? 0 : -1);
+}
+
+async function goToMatch(direction) {
+    await search();
+    const {selected} = view;
+    const places = countsBefore(selected).map((count, i) => {
+        const isSelected =
+            tracks[i] === selected?.track && tracks[i].found.indices[count] === selected.index;
+        return direction > 0 ? count + Number(isSelected) : count - 1;
+    });
+    const ends = tracks.map(({found}) => (direction > 0 ? 0 : found.indices.length - 1));
+    const event = nearest(places, direction) ?? nearest(ends, direction);
+    if (event) {
+        goTo(event);
+        sayCount(countsBefore(event).reduce((a, b) => a + b, 1));
+    }
+}
+
+input.addEventListener("input", () => {
+    view.query = input.value;
+    changed();
+    search();
+});
+input.addEventListener("keydown", (key) => {
+    if (key.key === "Enter") {
+        goToMatch(key.shiftKey ? -1 : 1);
+    }
+});
+byId("next").addEventListener("click", () => goToMatch(1));
+byId("previous").addEventListener("click", () => goToMatch(-1));
+
+// The timeline's card: starts its parts, and writes what stands below the plot.
 
 const FEW_RANKS = 8;
 

@@ -1,14 +1,6 @@
 // What the timeline shows now. Change `view`, then call changed(); the URL follows.
 import {
-    END,
-    START,
-    endOf,
-    findEvent,
-    loadLanes,
-    path,
-    rankByNumber,
-    startOf,
-    valueOf,
+    END, START, endOf, findEvent, loadTracks, path, rankByNumber, startOf, valueOf,
 } from "run.js";
 
 const SHORTEST_NS = 20;
@@ -16,11 +8,11 @@ const SHORTEST_NS = 20;
 export const view = {
     from: START,
     to: END,
-    open: new Set(), // ranks, whose lanes are loaded
+    open: new Set(), // ranks, whose tracks are loaded
     hidden: new Set(), // layers: "messages", "launches", "path"
     selected: null, // an event
     query: "",
-    reveal: null, // a rank or a lane to scroll to at the next frame
+    reveal: null, // a rank or a track to scroll to at the next frame
     band: null, // [from, to], while a span is being picked
 };
 
@@ -42,10 +34,10 @@ export function redraw() {
     }
 }
 
-function eventKey({lane, index}) {
-    return lane === path
+function eventKey({track, index}) {
+    return track === path
         ? `path.${index}`
-        : `${lane.kind}.${valueOf({lane, index}, "row")}.${lane.rank.number}`;
+        : `${track.kind}.${valueOf({track, index}, "row")}.${track.rank.number}`;
 }
 
 function writeUrl() {
@@ -90,7 +82,7 @@ export function pan(ns) {
 }
 
 export async function openRank(rank) {
-    await loadLanes(rank);
+    await loadTracks(rank);
     view.open.add(rank);
     changed();
 }
@@ -105,8 +97,8 @@ export async function toggleRank(rank) {
 
 export function select(event) {
     view.selected = event;
-    if (event?.lane.rank) {
-        view.open.add(event.lane.rank);
+    if (event?.track.rank) {
+        view.open.add(event.track.rank);
     }
     changed();
 }
@@ -119,7 +111,7 @@ export function goTo(event, close = false) {
     } else if (start < view.from || end > view.to) {
         pan((start + end - view.from - view.to) / 2);
     }
-    view.reveal = event.lane;
+    view.reveal = event.track;
     select(event);
 }
 
@@ -138,10 +130,10 @@ export async function showPlace({rank: number, start_ns: start, end_ns: end}) {
 async function eventOfKey(key) {
     const [kind, row, number] = key.split(".");
     if (kind === "path") {
-        return path.starts[row] === undefined ? null : {lane: path, index: Math.trunc(row) || 0};
+        return path.starts[row] === undefined ? null : {track: path, index: Math.trunc(row) || 0};
     }
     const rank = rankByNumber.get(Number(number));
-    await (rank && loadLanes(rank));
+    await (rank && loadTracks(rank));
     return findEvent(rank, kind, Number(row));
 }
 
@@ -153,11 +145,11 @@ export async function readUrl(url, usual) {
     const open = (given.get("open")?.split("_") ?? usual.open)
         .map((number) => rankByNumber.get(parseInt(number, 10)))
         .filter(Boolean);
-    await Promise.all(open.map(loadLanes));
+    await Promise.all(open.map(loadTracks));
     setPeriod(...(Number.isFinite(to - from) && from < to ? [from, to] : usual.period));
     view.open = new Set(open);
     view.hidden = new Set(given.get("hide")?.split("_"));
     view.query = given.get("find") ?? "";
     view.selected = await eventOfKey(given.get("event") ?? "");
-    view.reveal = view.selected?.lane;
+    view.reveal = view.selected?.track;
 }

@@ -1,15 +1,15 @@
-/* What the parts of the OTF2 writer share. Events are written first, and gather the definitions
- * that they refer to. */
+/* OTF2's definitions: regions, communicators, the clock and the machine. Events are written first,
+ * and gather here the definitions that they refer to. */
 #pragma once
 
 #include <otf2/otf2.h>
 
-#include "analysis/export/ties.h"
+#include "analysis/export/part.h"
 #include "base/intern.h"
 
 enum { CALLS_ATTRIBUTE, BYTES_ATTRIBUTE };
 
-struct location {
+struct otf2_location {
     OTF2_LocationRef id; /* its rank for a main thread; else a serial number lies above bit 32 */
     OTF2_StringRef name;
     OTF2_LocationType type;
@@ -17,7 +17,7 @@ struct location {
     uint64_t events;
 };
 
-struct region {
+struct otf2_region {
     OTF2_StringRef name, canonical_name; /* a labelled kernel's is its function */
     OTF2_RegionRole role;
     OTF2_Paradigm paradigm;
@@ -26,7 +26,7 @@ struct region {
 };
 
 struct otf2 {
-    const struct part *part;
+    const struct export_part *part;
     struct timeline *timeline;
     OTF2_Archive *archive;
     OTF2_ErrorCode error; /* the first */
@@ -34,8 +34,8 @@ struct otf2 {
 
     struct intern strings;
     size_t strings_written;
-    VEC(struct location) locations;
-    VEC(struct region) regions;
+    VEC(struct otf2_location) locations;
+    VEC(struct otf2_region) regions;
     struct map region_ids;       /* by name and kind */
     VEC(OTF2_StringRef) metrics; /* their names */
     struct map members;          /* their places, by comm and world rank */
@@ -53,19 +53,13 @@ static inline OTF2_TimeStamp otf2_time(struct otf2 *otf2, int64_t ns)
     return ns - otf2->part->earliest_ns;
 }
 
-/* otf2_regions.c */
+/* These define the region if it is new. */
 OTF2_RegionRef otf2_region(struct otf2 *otf2, const struct event *event);
-const struct region *otf2_mpi_function(struct otf2 *otf2, int64_t name);
+const struct otf2_region *otf2_mpi_function(struct otf2 *otf2, int64_t name);
 
-/* otf2_comms.c. Ranks are world ranks; a result is OTF2_UNDEFINED_UINT32 if there is none. */
+/* Ranks are world ranks; a result is OTF2_UNDEFINED_UINT32 if there is none. */
 void otf2_index_members(struct otf2 *otf2);
 uint32_t otf2_comm_rank(const struct otf2 *otf2, int64_t comm, int64_t rank);
-void otf2_define_comms(struct otf2 *otf2, OTF2_GlobalDefWriter *writer);
 
-/* otf2_events.c */
-void otf2_write_events(struct otf2 *otf2, struct ties *ties);
-
-/* otf2_definitions.c. A string must be defined before the first definition that uses it, so
- * otf2_defined() writes any that are new. */
+/* Once all events are written. */
 void otf2_write_definitions(struct otf2 *otf2);
-OTF2_StringRef otf2_defined(struct otf2 *otf2, OTF2_GlobalDefWriter *writer, const char *text);

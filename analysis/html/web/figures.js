@@ -1,8 +1,32 @@
-// The counters of --gpu-metrics: what they are called, and what they say of a kernel.
-import {element} from "dom.js";
+// A kernel's figures, whether measured by replay or sampled by --gpu-metrics.
+import {element, facts, stackedBar} from "dom.js";
 import * as format from "format.js";
-import {figuresOf} from "measured.js";
 import {counters, endOf, nameOf, report, startOf} from "run.js";
+
+// The parts of one measured kernel, for the timeline's panel and the kernels' own section.
+
+export function adviceOf(kernel) {
+    return kernel.advice.map(({text}) => element("p.advice", text));
+}
+
+export function figuresOf({title, figures}) {
+    return element(
+        "div.figures",
+        element("h4", title),
+        facts(
+            figures.map(({label, value, unit, metric}) => [
+                label,
+                [
+                    unit === "%" && stackedBar([["accent", Math.min(1, value / 100)]]),
+                    element("span", format.figure(value, unit)),
+                ],
+                metric,
+            ]),
+        ),
+    );
+}
+
+// The counters of --gpu-metrics: what they are called, and what they say of a kernel.
 
 const LABELS = new Map([
     ["sm_active_percent", "SMs active"],
@@ -66,7 +90,7 @@ function meanOver({times, values}, from, to) {
 function duringLaunch(event) {
     const [from, to] = [startOf(event), endOf(event)];
     const means = counters
-        .filter(({name, device}) => LABELS.has(name) && device === event.lane.device)
+        .filter(({name, device}) => LABELS.has(name) && device === event.track.device)
         .map((counter) => ({name: counter.name, ...meanOver(counter, from, to)}))
         .filter(({ns}) => ns > 0)
         .sort((a, b) => orderOf(a.name) - orderOf(b.name));
@@ -97,7 +121,7 @@ function duringAll(event) {
 
 /** For the panel of details. */
 export function sampledFigures(event) {
-    const parts = [!event.lane.folded[event.index] && duringLaunch(event), duringAll(event)];
+    const parts = [!event.track.folded[event.index] && duringLaunch(event), duringAll(event)];
     return parts.filter(Boolean).map((part) => {
         const caveats = part.caveats.filter(Boolean).join(" ");
         return element("div.sampled", figuresOf(part), caveats && element("p.caveat", caveats));
