@@ -2,29 +2,27 @@
 # file's times may overflow, and must then merely be wrong.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3> -fwrapv)
 
+# One line or more for each layer, lowest first.
 add_library(analysis STATIC
   text/format.c text/json.c text/sheet.c
   input/selection.c input/source.c
-  kernel/advice.c kernel/comparisons.c kernel/figure.c kernel/kernel_report.c kernel/occupancy.c
-  kernel/print.c kernel/sections.c
-  results.c
   model/collectives.c model/cover.c model/coverage.c model/delays.c model/host.c model/ideal.c
-  model/links.c model/load.c model/nccl.c
-  model/replay.c model/replay_gpu.c model/run.c model/samples.c model/trail.c model/waits.c
-  model/window.c model/work.c
-  measure/blame.c measure/caveats.c measure/device_health.c measure/devices.c measure/efficiency.c
-  measure/excess.c measure/iterations.c measure/memory_use.c measure/overview.c measure/path.c
-  measure/pending.c measure/pending_nccl.c measure/rank_times.c measure/sampled.c measure/stuck.c
-  measure/summaries.c measure/tally.c measure/totals.c measure/totals_text.c measure/traffic.c
-  findings/findings.c findings/next_command.c findings/patterns.c findings/patterns_gpu.c
-  findings/rules_balance.c findings/rules_hardware.c findings/rules_patterns.c findings/verdict.c
-  output/report_json.c output/report_sheets.c output/report_text.c)
+  model/links.c model/load.c model/nccl.c model/replay.c model/replay_gpu.c model/run.c
+  model/samples.c model/trail.c model/waits.c model/window.c model/work.c
+  measure/blame.c measure/caveats.c measure/devices.c measure/efficiency.c measure/iterations.c
+  measure/memory_use.c measure/overview.c measure/path.c measure/pending.c measure/rank_times.c
+  measure/results.c measure/sampled.c measure/stuck.c measure/summaries.c measure/tally.c
+  measure/traffic.c
+  kernel/advice.c kernel/kernel_report.c kernel/occupancy.c kernel/print.c kernel/sections.c
+  findings/findings.c findings/next_command.c findings/rules_patterns.c findings/rules_ranks.c
+  findings/verdict.c
+  output/report.c output/report_text.c)
 target_link_libraries(analysis PUBLIC engine timeline_reader usage m)
 
 mpiprof_tool(report report command/report.c command/request.c)
 target_link_libraries(report PRIVATE analysis html_page)
 
-add_library(comparison STATIC diff/diff.c diff/output.c diff/pairing.c)
+add_library(comparison STATIC diff/diff.c diff/pairing.c)
 target_link_libraries(comparison PUBLIC analysis)
 mpiprof_tool(diff diff command/diff.c command/request.c)
 target_link_libraries(diff PRIVATE comparison)

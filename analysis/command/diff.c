@@ -3,18 +3,19 @@
 
 #include "analysis/command/request.h"
 #include "analysis/input/source.h"
+#include "analysis/measure/overview.h"
 #include "analysis/text/format.h"
 
-static const struct command command = {
+static struct report_command command = {
     .usage = {.command = "diff",
               .forms = "mpiprof diff [OPTION...] BEFORE AFTER",
               .about = "Says what changed between two runs, each a timeline or a folder of logs.",
               .examples = "mpiprof diff before.h5 after.h5 --fail-above 5"},
-    .sheets = diff_sheets,
     .compares = true,
 };
 
-static int write_whole(const struct request *request, const void *diff, FILE *out)
+static int write_whole(const struct output_request *request, const struct sheet *sheets, void *diff,
+                       FILE *out)
 {
     struct json json = {out, 1};
     if (request->format == FORMAT_TEXT) {
@@ -22,7 +23,7 @@ static int write_whole(const struct request *request, const void *diff, FILE *ou
         return 0;
     }
     json_open(&json, NULL, '{');
-    book_write_json((struct book){diff_sheets, diff}, &json);
+    sheets_write_json(sheets, &json);
     json_close(&json, '}');
     return 0;
 }
@@ -46,7 +47,7 @@ static enum exit_status judge(const struct diff_overview *overview, struct resul
             return EXIT_FAILED;
         }
     for (int side = 0; side < 2; side++)
-        if (!runs[side]->overview.windows && !runs[side]->overview.totals_ns) {
+        if (!RESULT(runs[side], overview)->windows && !RESULT(runs[side], overview)->totals_ns) {
             message_print("--fail-above cannot judge %s, which has no time that all ranks recorded",
                           side ? overview->after : overview->before);
             return EXIT_FAILED;
@@ -59,14 +60,15 @@ static enum exit_status judge(const struct diff_overview *overview, struct resul
     return EXIT_REGRESSION;
 }
 
-static enum exit_status compare(const struct request *request, struct results *runs[2])
+static enum exit_status compare(const struct output_request *request, struct results *runs[2])
 {
     struct diff diff = diff_compute(runs[0], runs[1]);
+    struct sheet *sheets = diff_sheets(&diff);
     enum exit_status status =
-        request_write(request, (struct book){diff_sheets, &diff}, write_whole) < 0 ? EXIT_FAILED
-                                                                                   : EXIT_OK;
+        request_write(request, sheets, write_whole, &diff) < 0 ? EXIT_FAILED : EXIT_OK;
     if (status == EXIT_OK && request->fail_above >= 0)
         status = judge(&diff.overview, runs, request->fail_above);
+    free(sheets);
     diff_free(&diff);
     return status;
 }
@@ -74,7 +76,8 @@ static enum exit_status compare(const struct request *request, struct results *r
 int main(int argc, char **argv)
 {
     (void)argc;
-    struct request request = request_parse(&command, argv);
+    command.sheets = diff_sheets(NULL);
+    struct output_request request = request_parse(&command, argv);
     /* Merging a folder may rename the timeline beside it, which may be the other input. */
     int first = source_is_folder(request.inputs[0]) && !source_is_folder(request.inputs[1]);
     struct timeline *timelines[2] = {0};
@@ -82,7 +85,7 @@ int main(int argc, char **argv)
     timelines[!first] = timelines[first] ? source_open(request.inputs[!first]) : NULL;
     struct results *runs[2] = {0};
     for (int side = 0; side < 2 && timelines[!first] && (!side || runs[0]); side++)
-        runs[side] = results_compute(timelines[side], &request.selection, RESULTS_TOTALS);
+        runs[side] = diff_measure_run(timelines[side], &request.selection);
     enum exit_status status = runs[1] ? compare(&request, runs) : EXIT_FAILED;
     for (int side = 0; side < 2; side++) {
         results_free(runs[side]);

@@ -10,7 +10,7 @@
 #include "analysis/input/source.h"
 #include "base/path.h"
 
-static const struct command command = {
+static struct report_command command = {
     .usage = {.command = "report",
               .forms = "mpiprof report [OPTION...] FILE|DIR",
               .about = "Says where a run's time went, who made the others wait, and what to do "
@@ -20,15 +20,15 @@ static const struct command command = {
               .examples = "mpiprof report mpiprof-4711.0\n"
                           "mpiprof report run.h5 -o run.html\n"
                           "mpiprof report run.h5 --range iteration:100-199 --table waits"},
-    .sheets = report_sheets,
 };
 
-static int write_whole(const struct request *request, const void *results, FILE *out)
+static int write_whole(const struct output_request *request, const struct sheet *sheets,
+                       void *results, FILE *out)
 {
-    if (request->format == FORMAT_HTML) /* which adds to the texts that the results keep */
-        return page_write((struct results *)results, &request->selection, out);
+    if (request->format == FORMAT_HTML)
+        return page_write(results, &request->selection, out);
     if (request->format == FORMAT_JSON)
-        report_write_json(results, &(struct json){out, 1}, NULL);
+        report_write_json(results, sheets, &(struct json){out, 1}, NULL);
     else
         report_write_text(results, request->most_rows, out);
     return 0;
@@ -68,13 +68,15 @@ static const char *name_beside(struct results *results, enum output_format forma
 }
 
 /* A page is of no use on a terminal, so there it is saved instead. */
-static int write_output(struct request request, struct results *results)
+static int write_output(struct output_request request, struct results *results)
 {
     bool is_page = request.format == FORMAT_HTML;
     bool saves = request.saves || (is_page && !request.output && isatty(STDOUT_FILENO));
     if (saves)
         request.output = name_beside(results, request.format);
-    int status = request_write(&request, (struct book){report_sheets, results}, write_whole);
+    struct sheet *sheets = report_sheets(results);
+    int status = request_write(&request, sheets, write_whole, results);
+    free(sheets);
     if (saves && !status)
         message_print("wrote %s%s", request.output, is_page ? "; open it in a browser" : "");
     return status;
@@ -83,10 +85,11 @@ static int write_output(struct request request, struct results *results)
 int main(int argc, char **argv)
 {
     (void)argc;
-    struct request request = request_parse(&command, argv);
+    command.sheets = report_sheets(NULL);
+    struct output_request request = request_parse(&command, argv);
     struct timeline *timeline = source_open(request.inputs[0]);
     struct results *results =
-        timeline ? results_compute(timeline, &request.selection, RESULTS_ALL) : NULL;
+        timeline ? report_compute(timeline, &request.selection, request.table) : NULL;
     bool done = results && write_output(request, results) == 0;
     results_free(results);
     timeline_close(timeline);

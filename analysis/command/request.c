@@ -18,14 +18,14 @@ enum { USUAL_ROWS = 10 };
 #define TABLE_FORMATS "text|json|csv"
 #define ALL_FORMATS TABLE_FORMATS "|html"
 
-static int find_format(const struct command *command, const char *name)
+static int find_format(const struct report_command *command, const char *name)
 {
     return text_place_among(command->compares ? TABLE_FORMATS : ALL_FORMATS, name, strlen(name));
 }
 
 static int take_format(const struct flag *flag, const char *value, void *whole)
 {
-    struct request *request = whole;
+    struct output_request *request = whole;
     int format = find_format(request->command, value);
     if (format < 0)
         return fail(0, "unknown format '%s'; give one of %s", value, flag->value_name);
@@ -42,12 +42,12 @@ static int take_output(const struct flag *flag, const char *value, void *field)
 static int take_table(const struct flag *flag, const char *value, void *whole)
 {
     (void)flag;
-    struct request *request = whole;
+    struct output_request *request = whole;
     const struct sheet *nearest = request->command->sheets;
     for (const struct sheet *sheet = nearest; sheet->name; sheet++)
         if (text_distance(sheet->name, value) < text_distance(nearest->name, value))
             nearest = sheet;
-    request->sheet = nearest;
+    request->table = nearest->name;
     if (!text_is_word(value, strlen(value), nearest->name))
         return fail(0, "there is no table '%s'; the nearest is '%s', and --help lists them", value,
                     nearest->name);
@@ -70,7 +70,7 @@ static int take_percent(const struct flag *flag, const char *value, void *fracti
                         value);
 }
 
-#define MEMBER(name) offsetof(struct request, name)
+#define MEMBER(name) offsetof(struct output_request, name)
 
 /* clang-format off */
 #define OUTPUT_FLAGS(formats)                                                                   \
@@ -99,18 +99,18 @@ static const struct flag diff_flags[] = {
 
 static int finish_request(void *whole, char *const *inputs)
 {
-    struct request *request = whole;
+    struct output_request *request = whole;
     const char *extension = request->output ? strrchr(request->output, '.') : NULL;
     int implied = extension ? find_format(request->command, extension + 1) : -1;
     if (!request->has_format && implied >= 0)
         request->format = implied;
     if (!request->most_rows)
-        request->most_rows = request->sheet ? INT32_MAX : USUAL_ROWS;
+        request->most_rows = request->table ? INT32_MAX : USUAL_ROWS;
     request->most_rows = min64(request->most_rows, INT32_MAX);
 
-    if (request->sheet && request->format == FORMAT_HTML)
+    if (request->table && request->format == FORMAT_HTML)
         return fail(0, "the page holds every table; leave out --table");
-    if (request->saves && (request->output || request->sheet ||
+    if (request->saves && (request->output || request->table ||
                            (request->format != FORMAT_TEXT && request->format != FORMAT_HTML)))
         return fail(0, "--save names a whole text report or page itself; use -o for any other");
     if (request->output && source_is_folder(request->output))
@@ -127,11 +127,11 @@ static void list_tables(const struct sheet *sheets, char *text, size_t size)
         snprintf(text + strlen(text), size - strlen(text), ", %s", sheet->name);
 }
 
-struct request request_parse(const struct command *command, char **argv)
+struct output_request request_parse(const struct report_command *command, char **argv)
 {
     /* Two runs' MPI_Inits differ in length, so their origins do not compare. */
-    struct request request = {command, .selection.from_window = command->compares,
-                              .fail_above = -1};
+    struct output_request request = {command, .selection.from_window = command->compares,
+                                     .fail_above = -1};
     char tables[2048];
     list_tables(command->sheets, tables, sizeof tables);
     int inputs = command->compares ? 2 : 1;
@@ -145,38 +145,38 @@ struct request request_parse(const struct command *command, char **argv)
     return request;
 }
 
-static void write_sheet(const struct request *request, struct book book, FILE *out)
+static void write_sheet(const struct output_request *request, const struct sheet *sheet, FILE *out)
 {
     struct json json = {out, 1};
-    if (request->format == FORMAT_TEXT && !sheet_rows(book, request->sheet).count) {
-        fprintf(out, "%s: none\n", request->sheet->title);
+    if (request->format == FORMAT_TEXT && !sheet->count) {
+        fprintf(out, "%s: none\n", sheet->title);
     } else if (request->format == FORMAT_TEXT) {
-        sheet_write_text(book, request->sheet, request->most_rows, out);
+        sheet_write_text(sheet, request->most_rows, out);
     } else if (request->format == FORMAT_CSV) {
-        sheet_write_csv(book, request->sheet, out);
+        sheet_write_csv(sheet, out);
     } else {
         json_open(&json, NULL, '{');
-        sheet_write_json(book, request->sheet, &json);
+        sheet_write_json(sheet, &json);
         json_close(&json, '}');
     }
 }
 
-static int cannot_write(const struct request *request)
+static int cannot_write(const struct output_request *request)
 {
     return fail(errno, "cannot write %s; make room, or choose another place with -o",
                 request->output ? request->output : "the output");
 }
 
-static int write_and_close(const struct request *request, struct book book,
-                           whole_writer *write_whole, FILE *out)
+static int write_and_close(const struct output_request *request, const struct sheet *sheets,
+                           whole_writer *write_whole, void *data, FILE *out)
 {
     int status = 0;
-    if (request->sheet)
-        write_sheet(request, book, out);
+    if (request->table)
+        write_sheet(request, sheets_find(sheets, request->table), out);
     else if (request->format == FORMAT_CSV)
-        book_write_csv(book, out);
+        sheets_write_csv(sheets, out);
     else
-        status = write_whole(request, book.data, out);
+        status = write_whole(request, sheets, data, out);
     if (request->format == FORMAT_JSON)
         putc('\n', out);
     bool failed = ferror(out);
@@ -185,17 +185,19 @@ static int write_and_close(const struct request *request, struct book book,
     return status;
 }
 
-int request_write(const struct request *request, struct book book, whole_writer *write_whole)
+int request_write(const struct output_request *request, const struct sheet *sheets,
+                  whole_writer *write_whole, void *data)
 {
     struct outfile outfile;
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */
     if (!request->output)
-        return write_and_close(request, book, write_whole, stdout);
+        return write_and_close(request, sheets, write_whole, data, stdout);
     if (source_protect(request->output) < 0) /* it may be the timeline that was merged just now */
         return -1;
     if (outfile_open(&outfile, request->output) < 0)
         return cannot_write(request);
     FILE *out = outfile_stream(&outfile);
-    int status = out ? write_and_close(request, book, write_whole, out) : cannot_write(request);
+    int status =
+        out ? write_and_close(request, sheets, write_whole, data, out) : cannot_write(request);
     return outfile_close(&outfile, !status) < 0 ? cannot_write(request) : status;
 }

@@ -1,18 +1,17 @@
 /* What changed between two runs. Times are a rank's mean, so runs of different sizes compare. */
 #pragma once
 
-#include "analysis/results.h"
-#include "analysis/text/sheet.h"
+#include "analysis/measure/tally.h"
 
-struct change {
+struct time_change {
     const char *name;
     int64_t before_ns, after_ns, change_ns;
     double change; /* of before_ns; NaN if that is 0 */
     int64_t before_count, after_count;
 };
 
-struct changes {
-    struct change *items;
+struct time_changes {
+    struct time_change *items;
     size_t count, capacity;
 };
 
@@ -42,19 +41,25 @@ struct diff {
         bool before_partial, after_partial;
     } overview;
     VEC(struct efficiency_change) efficiency;
-    struct changes time, waits, calls, cuda_calls, kernels, copies, ranges; /* largest first */
+    struct time_changes time, waits, calls, cuda_calls, kernels, copies, ranges; /* largest first */
     VEC(struct memory_change) memory;
     VEC(struct condition_change) conditions;
 };
 
-extern const struct sheet diff_sheets[];
+/* What a diff needs of one run. It then drops the run's events, so that two runs need little more
+ * memory than one. NULL after a message. */
+struct results *diff_measure_run(struct timeline *timeline, const struct selection *selection);
 
 /* It borrows texts from both results, and adds some to `after`. */
 struct diff diff_compute(const struct results *before, struct results *after);
 void diff_free(struct diff *diff);
 
+/* Its tables, with their rows unless `diff` is NULL. The caller frees the array. */
+struct sheet *diff_sheets(const struct diff *diff);
+
 void diff_write_text(const struct diff *diff, size_t most_rows, FILE *out);
 
 /* In pairing.c. For each of `after`, the index of the same thing in `before`, or -1. The caller
  * frees them. With `by_lines`, names that differ only in a compiler's line number are the same. */
-int64_t *pairing_find(const struct summaries *before, const struct summaries *after, bool by_lines);
+int64_t *pairing_find(const struct summary_list *before, const struct summary_list *after,
+                      bool by_lines);

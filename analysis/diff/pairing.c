@@ -13,15 +13,15 @@ static const char *const patterns[] = {
     "^__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l([0-9]+)(.*)$",
 };
 
-struct entry {
+struct pairing_entry {
     uint64_t stem;
     int side; /* 0 before, 1 after */
     int64_t line, index;
     bool paired;
 };
 
-struct entries {
-    struct entry *items;
+struct pairing_entries {
+    struct pairing_entry *items;
     size_t count, capacity;
 };
 
@@ -32,12 +32,12 @@ static uint64_t hash_group(uint64_t hash, const char *text, regmatch_t group)
     return hash;
 }
 
-static void add_entries(const struct summaries *summaries, int side, const regex_t *compiled,
-                        size_t pattern_count, struct entries *entries)
+static void add_entries(const struct summary_list *summaries, int side, const regex_t *compiled,
+                        size_t pattern_count, struct pairing_entries *entries)
 {
     VEC_EACH (summaries, summary) {
-        struct entry entry = {hash_text(hash_text(0, summary->name), summary->detail), side, 0,
-                              summary - summaries->items};
+        struct pairing_entry entry = {hash_text(hash_text(0, summary->name), summary->detail), side,
+                                      0, summary - summaries->items};
         regmatch_t groups[4];
         for (size_t i = 0; i < pattern_count; i++)
             if (!regexec(&compiled[i], summary->name, COUNT_OF(groups), groups, 0)) {
@@ -51,17 +51,17 @@ static void add_entries(const struct summaries *summaries, int side, const regex
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct pairing_entry *a = left, *b = right;
     if (a->stem != b->stem)
         return COMPARE(a->stem, b->stem);
     return a->side != b->side ? COMPARE(a->side, b->side) : COMPARE(a->line, b->line);
 }
 
 /* Pairs those that are still free: all in order, or only those on the same line. */
-static void pair_up(struct entry *before, struct entry *after, const struct entry *end,
-                    bool same_line, int64_t *partners)
+static void pair_up(struct pairing_entry *before, struct pairing_entry *after,
+                    const struct pairing_entry *end, bool same_line, int64_t *partners)
 {
-    for (const struct entry *middle = after; before < middle && after < end;) {
+    for (const struct pairing_entry *middle = after; before < middle && after < end;) {
         if (before->paired || (same_line && before->line < after->line)) {
             before++;
         } else if (after->paired || (same_line && after->line < before->line)) {
@@ -74,9 +74,10 @@ static void pair_up(struct entry *before, struct entry *after, const struct entr
 }
 
 /* With as many loops as before, one may have moved onto another's old line, so order decides. */
-static void pair_stem(struct entry *first, const struct entry *end, int64_t *partners)
+static void pair_stem(struct pairing_entry *first, const struct pairing_entry *end,
+                      int64_t *partners)
 {
-    struct entry *middle = first;
+    struct pairing_entry *middle = first;
     while (middle < end && middle->side == 0)
         middle++;
     if (middle - first != end - middle)
@@ -84,14 +85,15 @@ static void pair_stem(struct entry *first, const struct entry *end, int64_t *par
     pair_up(first, middle, end, false, partners);
 }
 
-int64_t *pairing_find(const struct summaries *before, const struct summaries *after, bool by_lines)
+int64_t *pairing_find(const struct summary_list *before, const struct summary_list *after,
+                      bool by_lines)
 {
     regex_t compiled[COUNT_OF(patterns)] = {0};
     size_t count = 0;
     while (by_lines && count < COUNT_OF(patterns) &&
            !regcomp(&compiled[count], patterns[count], REG_EXTENDED))
         count++;
-    struct entries entries = {0};
+    struct pairing_entries entries = {0};
     add_entries(before, 0, compiled, count, &entries);
     add_entries(after, 1, compiled, count, &entries);
     while (count)

@@ -1,12 +1,18 @@
 /* Applies the rules, and ranks what they find by the time at stake. */
 #include "analysis/findings/findings.h"
 
-#include "analysis/findings/rules.h"
+#include "analysis/measure/blame.h"
+#include "analysis/measure/devices.h"
+#include "analysis/measure/efficiency.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/stuck.h"
+#include "analysis/measure/summaries.h"
 
 /* Of the run's time. Less is not worth a user's attention. */
 #define LEAST_FRACTION 0.03
 
-static const struct rule {
+static const struct finding_rule {
     const char *name;
     rule_function *apply;
     bool compares_clocks;
@@ -41,19 +47,13 @@ static const struct rule {
      "Fuse these kernels, give each more work, or launch them as a CUDA graph."},
 };
 
-int64_t findings_ns(const struct results *results, const char *rule)
-{
-    VEC_EACH (&results->findings, finding)
-        if (!strcmp(finding->rule, rule))
-            return finding->ns;
-    return 0;
-}
-
-static void apply_rule(const struct rule *rule, const struct evidence *evidence)
+static void apply_rule(const struct finding_rule *rule, const struct evidence *evidence,
+                       struct finding_list *found)
 {
     struct results *results = evidence->results;
-    int64_t time_ns = results->overview.time_ns, error_ns = results->overview.clock_error_ns;
-    struct finding finding = rule->apply(evidence);
+    const struct overview *overview = RESULT(results, overview);
+    int64_t time_ns = overview->time_ns, error_ns = overview->clock_error_ns;
+    struct report_finding finding = rule->apply(evidence);
     finding.ns = min64(finding.ns, time_ns);
     finding.fraction = (double)finding.ns / (double)time_ns;
     if (!finding.text || finding.fraction < LEAST_FRACTION)
@@ -64,28 +64,47 @@ static void apply_rule(const struct rule *rule, const struct evidence *evidence)
     if (finding.uncertain)
         finding.text = results_format(
             results, "%s This is uncertain: the clocks' error may be as large.", finding.text);
-    VEC_PUSH(&results->findings, finding);
+    VEC_PUSH(found, finding);
 }
 
 static int compare_findings(const void *left, const void *right)
 {
-    const struct finding *a = left, *b = right;
+    const struct report_finding *a = left, *b = right;
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : strcmp(a->rule, b->rule);
 }
 
-bool findings_spoilt_by_hang(const struct overview *overview)
+static void draw_findings(struct results *results, void *result)
 {
-    return overview->hung_at_ns >= 0 &&
-           5 * (overview->end_ns - overview->hung_at_ns) >= overview->end_ns - overview->start_ns;
+    struct findings *findings = result;
+    if (RESULT(results, overview)->time_ns <= 0 || RESULT(results, stuck)->spoils_run)
+        return;
+    struct evidence evidence = {results, &findings->list};
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        apply_rule(&rules[i], &evidence, &findings->list);
+    VEC_SORT(&findings->list, compare_findings);
 }
 
-void findings_draw(struct results *results)
-{
-    if (results->overview.time_ns <= 0 || findings_spoilt_by_hang(&results->overview))
-        return;
-    struct evidence evidence = {results};
-    patterns_find(results->run, evidence.patterns);
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        apply_rule(&rules[i], &evidence);
-    VEC_SORT(&results->findings, compare_findings);
-}
+static const struct field finding_fields[] = {
+    FIELD(report_finding, "rule", "rule", TEXT, rule),
+    FIELD(report_finding, "text", NULL, TEXT, text),
+    FIELD(report_finding, "ns", "at stake", TIME, ns),
+    FIELD(report_finding, "fraction", "of the run", FRACTION, fraction),
+    FIELD(report_finding, "remedy", NULL, TEXT, remedy),
+    FIELD(report_finding, "uncertain", "uncertain", FLAG, uncertain),
+    PLACE_FIELDS(report_finding),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"findings", "Findings", finding_fields, SHEET_LIST(findings, list), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure findings_measure = {
+    .compute = draw_findings,
+    .size = sizeof(struct findings),
+    .needs = {&overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,
+              &gpu_health_measure, &blame_measure, &efficiencies_measure, &stuck_measure,
+              &patterns_measure},
+    .sheets = sheets,
+};

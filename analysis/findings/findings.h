@@ -1,17 +1,25 @@
-/* What the results mean for the user. Each step is in the file of its name. */
+/* What the results mean for the user. Each measure is in the file of its name. */
 #pragma once
 
-#include "analysis/results.h"
+#include "analysis/findings/rules.h"
 
-/* Whether a fifth of the window or more is a hang, on which advice about speed would be noise. */
-bool findings_spoilt_by_hang(const struct overview *overview);
+struct findings {
+    struct finding_list list;
+};
 
-void findings_draw(struct results *results);
-void next_command_write(struct results *results);
-void verdict_write(struct results *results);
+struct run_verdict {
+    struct remarks sentences;
+};
+
+struct next_command {
+    const char *line; /* "" if there is nothing more to measure */
+    bool compares;    /* it measures two ranks */
+};
+
+extern const struct measure findings_measure, run_verdict_measure, next_command_measure;
 
 /* The pieces of the next command, quoted for the shell: "srun -n 64 mpiprof", the value of -k, and
- * the program with its arguments. */
+ * the program with its arguments. They need the conditions and the overview. */
 const char *next_command_launcher(struct results *results, int64_t rank);
 const char *next_command_kernel(struct results *results, int64_t name);
 const char *next_command_program(struct results *results, int64_t rank);

@@ -4,6 +4,9 @@
 #include <unistd.h>
 
 #include "analysis/findings/findings.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/path.h"
+#include "analysis/measure/summaries.h"
 #include "analysis/model/trail.h"
 #include "analysis/model/work.h"
 #include "base/cxx_name.h"
@@ -19,22 +22,22 @@ static const struct {
     const char *condition, *command;
 } launchers[] = {{"srun", "srun"}, {"mpirun", "mpirun"}, {"hydra", "mpiexec.hydra"}};
 
-struct choice {
+struct chosen_kernels {
     int64_t kernels[MOST_KERNELS]; /* their names */
     int count;
 };
 
-struct usage {
+struct kernel_usage {
     int64_t rank, ns, launches; /* ns: of the first kernel; launches: of the rarest */
 };
 
 /* Without kernels on the path, those with most time are the next best. */
-static struct choice choose_kernels(const struct results *results)
+static struct chosen_kernels choose_kernels(const struct results *results)
 {
     const uint8_t *traits = results->run->string_traits;
-    struct choice choice = {0};
+    struct chosen_kernels choice = {0};
     int64_t first_ns = 0;
-    VEC_EACH (&results->path_by_name, share) {
+    VEC_EACH (&RESULT(results, critical_path)->by_name, share) {
         int64_t name = activity_subject(share->activity);
         if (activity_kind(share->activity) != ACTIVITY_KERNEL || traits[name] & IS_NCCL ||
             choice.count == MOST_KERNELS || share->ns < first_ns / LESSER_KERNEL_SHARE)
@@ -42,15 +45,16 @@ static struct choice choose_kernels(const struct results *results)
         first_ns = max64(first_ns, share->ns);
         choice.kernels[choice.count++] = name;
     }
-    VEC_EACH (&results->kernels, kernel)
-        if (!choice.count && !(traits[kernel->key] & IS_NCCL))
-            choice.kernels[choice.count++] = kernel->key;
+    VEC_EACH (&RESULT(results, summaries)->kernels, kernel)
+        if (!choice.count && !(traits[kernel->name_string] & IS_NCCL))
+            choice.kernels[choice.count++] = kernel->name_string;
     return choice;
 }
 
-static struct usage usage_of(const struct run *run, int64_t rank, const struct choice *choice)
+static struct kernel_usage usage_of(const struct run *run, int64_t rank,
+                                    const struct chosen_kernels *choice)
 {
-    struct usage usage = {rank, 0, INT64_MAX};
+    struct kernel_usage usage = {rank, 0, INT64_MAX};
     int64_t launches[MOST_KERNELS] = {0};
     struct rows rows = run->ranks[rank].work[WORK_KERNEL];
     for (int64_t row = rows.first; row < rows.end; row++) {
@@ -66,21 +70,21 @@ static struct usage usage_of(const struct run *run, int64_t rank, const struct c
 
 static int compare_usages(const void *left, const void *right)
 {
-    const struct usage *a = left, *b = right;
+    const struct kernel_usage *a = left, *b = right;
     return a->ns != b->ns ? COMPARE(a->ns, b->ns) : COMPARE(a->rank, b->rank);
 }
 
 /* Of the ranks that run the first kernel: the one with most of the path, and the median of the
  * rest. Like the path, they may lie outside the selection. */
-static bool choose_ranks(const struct results *results, const struct choice *choice,
-                         struct usage *late, struct usage *typical)
+static bool choose_ranks(const struct results *results, const struct chosen_kernels *choice,
+                         struct kernel_usage *late, struct kernel_usage *typical)
 {
-    VEC(struct usage) usages = {0};
+    VEC(struct kernel_usage) usages = {0};
     int64_t late_path_ns = -1, *path_ns = memory_zeroed(results->run->rank_count, sizeof *path_ns);
-    VEC_EACH (&results->path_by_rank, share)
+    VEC_EACH (&RESULT(results, critical_path)->by_rank, share)
         path_ns[share->rank] = share->ns;
     for (int64_t rank = 0; rank < results->run->rank_count; rank++) {
-        struct usage usage = usage_of(results->run, rank, choice), other = *late;
+        struct kernel_usage usage = usage_of(results->run, rank, choice), other = *late;
         if (usage.ns && path_ns[rank] > late_path_ns) {
             late_path_ns = path_ns[rank];
             *late = usage;
@@ -145,7 +149,7 @@ static const char *label_pattern(struct results *results, const char *label)
 static const char *task_words(struct results *results, int64_t rank, long long tasks)
 {
     for (size_t i = 0; i < COUNT_OF(launchers); i++)
-        if (!strcmp(results_condition(results, "launcher", rank), launchers[i].condition))
+        if (!strcmp(conditions_find(results, "launcher", rank), launchers[i].condition))
             return results_format(results, "%s -n %lld ", launchers[i].command, tasks);
     return tasks > 1 ? results_format(results, "mpiexec -n %lld ", tasks) : "";
 }
@@ -154,9 +158,9 @@ static const char *task_words(struct results *results, int64_t rank, long long t
 static const char *launch_words(struct results *results, int64_t rank)
 {
     long long ranks = results->run->rank_count;
-    long long tasks = strtoll(results_condition(results, "tasks", rank), NULL, 10);
+    long long tasks = strtoll(conditions_find(results, "tasks", rank), NULL, 10);
     const char *words = task_words(results, rank, tasks > 0 ? tasks : ranks);
-    if (tasks <= 0 || strcmp(results_condition(results, "wraps", rank), "worker") != 0)
+    if (tasks <= 0 || strcmp(conditions_find(results, "wraps", rank), "worker") != 0)
         return words;
     return results_format(results, "%storchrun --nnodes %lld --nproc_per_node %lld --no_python ",
                           words, tasks, ranks / tasks);
@@ -177,8 +181,8 @@ const char *next_command_kernel(struct results *results, int64_t name)
 
 const char *next_command_program(struct results *results, int64_t rank)
 {
-    const char *command = results_condition(results, "command", rank); /* quoted already */
-    command = *command ? command : results->overview.command;
+    const char *command = conditions_find(results, "command", rank); /* quoted already */
+    command = *command ? command : RESULT(results, overview)->command;
     int kept = (int)secrets_uncut_length(command);
     if (command[kept]) /* a shell must refuse what is left */
         command = results_format(results, "%.*s \"${REST:?the command was too long to log}\"", kept,
@@ -188,7 +192,7 @@ const char *next_command_program(struct results *results, int64_t rank)
 
 /* The instances of a template share one name. */
 static const char *with_kernels(struct results *results, const char *line,
-                                const struct choice *choice)
+                                const struct chosen_kernels *choice)
 {
     const char *words[MOST_KERNELS];
     for (int i = 0; i < choice->count; i++) {
@@ -202,22 +206,31 @@ static const char *with_kernels(struct results *results, const char *line,
     return line;
 }
 
-void next_command_write(struct results *results)
+static void write_next_command(struct results *results, void *result)
 {
-    struct choice choice = choose_kernels(results);
-    struct usage late = {0}, typical;
+    struct next_command *next = result;
+    next->line = "";
+    struct chosen_kernels choice = choose_kernels(results);
+    struct kernel_usage late = {0}, typical;
     if (!choice.count || !choose_ranks(results, &choice, &late, &typical))
         return;
     const char *line =
         results_format(results, "%s --replay-ranks %lld", next_command_launcher(results, late.rank),
                        (long long)late.rank);
-    results->overview.next_compares = typical.rank != late.rank;
-    if (results->overview.next_compares)
+    next->compares = typical.rank != late.rank;
+    if (next->compares)
         line = results_format(results, "%s,%lld", line, (long long)typical.rank);
     line = with_kernels(results, line, &choice);
     int64_t launches = min64(late.launches, typical.launches);
     int64_t skipped = max64(launches > 1, min64(launches / 2, launches - LAUNCHES_NEEDED));
-    results->overview.next_command =
-        results_format(results, "%s -s %lld %s", line, (long long)skipped,
-                       next_command_program(results, late.rank));
+    next->line = results_format(results, "%s -s %lld %s", line, (long long)skipped,
+                                next_command_program(results, late.rank));
 }
+
+const struct measure next_command_measure = {
+    .compute = write_next_command,
+    .size = sizeof(struct next_command),
+    .stages = RUN_EVENTS,
+    .needs = {&overview_measure, &conditions_measure, &summaries_measure, &critical_path_measure},
+    .uses_own_cursors = true,
+};

@@ -1,28 +1,37 @@
 /* The answer in a few sentences: how well the run went, who made it wait, and what sets its length.
  */
 #include "analysis/findings/findings.h"
-#include "analysis/findings/rules.h"
-#include "analysis/measure/totals.h"
+#include "analysis/measure/blame.h"
+#include "analysis/measure/caveats.h"
+#include "analysis/measure/devices.h"
+#include "analysis/measure/efficiency.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/path.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/stuck.h"
+#include "analysis/measure/summaries.h"
 
 #define GOOD_EFFICIENCY 0.895 /* prints as 90% */
 #define NOTABLE_WAITING 0.02
 
-static void say(struct results *results, const char *name, const char *text)
+static void say(struct run_verdict *verdict, const char *name, const char *text)
 {
-    VEC_PUSH(&results->verdict, (struct remark){name, text, ""});
+    VEC_PUSH(&verdict->sentences, (struct remark){name, text, ""});
 }
 
 /* What hides in the time that no wait explains. */
 static const char *transfer_loss(const struct results *results)
 {
-    const struct overview *overview = &results->overview;
-    if (overview->threads_overlap)
+    const struct stuck *stuck = RESULT(results, stuck);
+    const struct overview *overview = RESULT(results, overview);
+    const struct rank_times *rank_times = RESULT(results, rank_times);
+    if (RESULT(results, caveats)->threads_overlap)
         return "time with any one thread in MPI";
-    if (overview->hung_at_ns >= 0 && overview->hung_at_ns < overview->end_ns &&
+    if (stuck->hung_at_ns >= 0 && stuck->hung_at_ns < overview->end_ns &&
         timeline_rows(results->run->timeline, TABLE_PENDING))
         return "MPI calls, including those that never returned";
-    if (overview->nccl_kernels)
-        return overview->nccl_unmatched
+    if (rank_times->nccl_kernels)
+        return rank_times->nccl_unmatched
                    ? "communication, including any waiting in unmatched NCCL kernels"
                    : "communication itself";
     return overview->recorded_ranks < overview->ranks
@@ -32,42 +41,45 @@ static const char *transfer_loss(const struct results *results)
 
 static const char *main_loss(struct results *results)
 {
-    const struct efficiency *efficiency = &results->efficiency;
+    const struct efficiencies *efficiencies = RESULT(results, efficiencies);
+    const struct blame *blame = RESULT(results, blame);
+    const struct pop_efficiency *efficiency = &efficiencies->ranks;
     if (efficiency->transfer < efficiency->load_balance &&
         efficiency->transfer < efficiency->serialisation)
         return transfer_loss(results);
     if (efficiency->load_balance <= efficiency->serialisation)
         return "load imbalance";
-    double busiest_ns = efficiency->communication * (double)results->overview.time_ns;
-    if (2 * (double)results->outsider.useful_ns <= busiest_ns + (double)results->overview.ideal_ns)
+    double busiest_ns = efficiency->communication * (double)RESULT(results, overview)->time_ns;
+    if (2 * (double)blame->outsider.useful_ns <= busiest_ns + (double)efficiencies->ideal_ns)
         return "ranks taking turns";
     return results_format(results, "waiting for busier ranks outside --ranks, such as rank %lld",
-                          (long long)results->outsider.rank);
+                          (long long)blame->outsider.rank);
 }
 
-static void say_efficiency(struct results *results)
+static void say_efficiency(struct results *results, struct run_verdict *verdict)
 {
-    const struct efficiency *efficiency = &results->efficiency;
+    const struct pop_efficiency *efficiency = &RESULT(results, efficiencies)->ranks;
     const char *loss = main_loss(results);
     struct formatted percent = format_percent(efficiency->parallel);
-    say(results, "efficiency",
+    say(verdict, "efficiency",
         efficiency->parallel >= GOOD_EFFICIENCY
             ? results_format(results, "Parallel efficiency is %s: %s.", percent.text,
-                             results->overview.nccl_kernels
+                             RESULT(results, rank_times)->nccl_kernels
                                  ? "communication seldom blocks the hosts"
                                  : "MPI costs this run little")
             : results_format(results, "Parallel efficiency is %s: most of the rest is lost to %s.",
                              percent.text, loss));
 }
 
-static void say_blame(struct results *results)
+static void say_blame(struct results *results, struct run_verdict *verdict)
 {
-    const struct overview *overview = &results->overview;
-    int64_t mean_ns = overview->wait_ns / overview->selected_ranks, most_ns = 0, rank = -1;
+    const struct rank_times *rank_times = RESULT(results, rank_times);
+    const struct overview *overview = RESULT(results, overview);
+    int64_t mean_ns = rank_times->wait_ns / overview->selected_ranks, most_ns = 0, rank = -1;
     if ((double)mean_ns < NOTABLE_WAITING * (double)overview->time_ns)
         return;
     int64_t *by_rank = memory_zeroed(overview->ranks, sizeof *by_rank);
-    VEC_EACH (&results->blame, share)
+    VEC_EACH (&RESULT(results, blame)->shares, share)
         if ((by_rank[share->rank] += share->ns) > most_ns) {
             most_ns = by_rank[share->rank];
             rank = share->rank;
@@ -77,33 +89,36 @@ static void say_blame(struct results *results)
     /* Of two ranks, one always causes more than half. */
     double decisive = overview->recorded_ranks > 2 ? 1.0 / 2 : 2.0 / 3;
     if (top)
-        say(results, "blame",
+        say(verdict, "blame",
             results_format(
                 results,
                 "The ranks wait %s on average. %s %lld, which caused %s of that, chiefly in %s.",
                 format_time(mean_ns).text,
-                (double)most_ns > decisive * (double)overview->wait_ns
+                (double)most_ns > decisive * (double)rank_times->wait_ns
                     ? "They wait for rank"
                     : "No one rank is to blame; the first is rank",
-                (long long)rank, format_percent((double)most_ns / (double)overview->wait_ns).text,
+                (long long)rank, format_percent((double)most_ns / (double)rank_times->wait_ns).text,
                 activity_phrase(results, top)));
 }
 
-static void say_path(struct results *results)
+static void say_path(struct results *results, struct run_verdict *verdict)
 {
-    const struct share *top = results->path_by_name.items;
-    if (results->path_by_name.count)
-        say(results, "critical_path",
+    const struct critical_path *critical_path = RESULT(results, critical_path);
+    const struct share *top = critical_path->by_name.items;
+    if (critical_path->by_name.count)
+        say(verdict, "critical_path",
             results_format(results, "The largest part of the critical path is %s (%s).",
                            activity_phrase(results, top), format_percent(top->fraction).text));
 }
 
-static void say_gpus(struct results *results)
+static void say_gpus(struct results *results, struct run_verdict *verdict)
 {
+    const struct devices *devices = RESULT(results, devices);
+    const struct efficiencies *efficiencies = RESULT(results, efficiencies);
     static const char *const causes[] = {"is in MPI", "is in a blocking CUDA call", "launches work",
                                          "computes"};
     int64_t idle_ns[COUNT_OF(causes)] = {0};
-    VEC_EACH (&results->devices, device) {
+    VEC_EACH (&devices->list, device) {
         idle_ns[0] += device->idle_mpi_ns;
         idle_ns[1] += device->idle_blocked_ns;
         idle_ns[2] += device->idle_launching_ns;
@@ -112,23 +127,22 @@ static void say_gpus(struct results *results)
     size_t most = 0;
     for (size_t i = 1; i < COUNT_OF(causes); i++)
         most = idle_ns[i] > idle_ns[most] ? i : most;
-    bool one = results->devices.count == 1,
-         idles = results->gpu_efficiency.orchestration < GOOD_EFFICIENCY;
-    say(results, "gpu",
+    bool one = devices->list.count == 1, idles = efficiencies->gpus.orchestration < GOOD_EFFICIENCY;
+    say(verdict, "gpu",
         results_format(results, "The %s kernels %s of the time%s%s.", one ? "GPU runs" : "GPUs run",
-                       format_percent(results->gpu_efficiency.device).text,
+                       format_percent(efficiencies->gpus.device).text,
                        !idles ? ""
                        : one  ? ", and is idle mostly while the host "
                               : ", and are idle mostly while the host ",
                        idles ? causes[most] : ""));
 }
 
-static void say_nccl(struct results *results)
+static void say_nccl(struct results *results, struct run_verdict *verdict)
 {
-    const struct overview *overview = &results->overview;
+    const struct overview *overview = RESULT(results, overview);
     double all_ns = (double)overview->time_ns * (double)overview->selected_ranks, exposed_ns = 0,
            wait_ns = 0;
-    VEC_EACH (&results->ranks, rank) {
+    VEC_EACH (&RESULT(results, rank_times)->ranks, rank) {
         exposed_ns += (double)rank->nccl_exposed_ns;
         wait_ns += (double)rank->nccl_wait_ns;
     }
@@ -136,63 +150,118 @@ static void say_nccl(struct results *results)
         !wait_ns ? ""
                  : results_format(results, ", and for %s it only waits for another rank",
                                   format_percent(wait_ns / all_ns).text);
-    say(results, "nccl",
+    say(verdict, "nccl",
         results_format(results, "For %s of the time NCCL runs with no other kernel beside it%s.",
                        format_percent(exposed_ns / all_ns).text, waiting));
 }
 
-static void say_hang(struct results *results)
+static void say_hang(struct results *results, struct run_verdict *verdict)
 {
-    const struct overview *overview = &results->overview;
-    const char *advice = overview->hung_at_ns <= overview->start_ns
+    const struct stuck *stuck = RESULT(results, stuck);
+    const struct overview *overview = RESULT(results, overview);
+    const char *advice = stuck->hung_at_ns <= overview->start_ns
                              ? ""
                              : results_format(results, " For the time before it, add --to %.6fs.",
-                                              (double)overview->hung_at_ns / 1e9);
-    say(results, "hang",
+                                              (double)stuck->hung_at_ns / 1e9);
+    say(verdict, "hang",
         results_format(
             results,
             "Calls that never returned take up the last %s, so the figures below mostly show "
             "that, and no findings were sought.%s",
-            format_time(overview->end_ns - max64(overview->hung_at_ns, overview->start_ns)).text,
+            format_time(overview->end_ns - max64(stuck->hung_at_ns, overview->start_ns)).text,
             advice));
 }
 
-static void say_performance(struct results *results)
+static void say_performance(struct results *results, struct run_verdict *verdict)
 {
+    const struct rank_times *rank_times = RESULT(results, rank_times);
     const struct run *run = results->run;
-    if (results->overview.hung_at_ns >= 0 && run->window_kind == WINDOW_GPU && !run->narrowed)
-        say(results, "hung_later",
+    if (RESULT(results, stuck)->hung_at_ns >= 0 && run->window_kind == WINDOW_GPU && !run->narrowed)
+        say(verdict, "hung_later",
             "The job hung. The figures cover the time until its last GPU work that ended.");
-    if (results_communicate(results)) {
-        say_efficiency(results);
-        say_blame(results);
+    if (rank_times->communicate) {
+        say_efficiency(results, verdict);
+        say_blame(results, verdict);
     } else {
-        say(results, "no_mpi", "No MPI call was recorded.");
+        say(verdict, "no_mpi", "No MPI call was recorded.");
     }
-    if (results->devices.count)
-        say_gpus(results);
-    if (results->overview.nccl_kernels)
-        say_nccl(results);
-    say_path(results);
+    if (RESULT(results, devices)->list.count)
+        say_gpus(results, verdict);
+    if (rank_times->nccl_kernels)
+        say_nccl(results, verdict);
+    say_path(results, verdict);
     const char *crowd = binding_crowd(results);
     if (crowd)
-        say(results, "crowded_cpus", crowd);
+        say(verdict, "crowded_cpus", crowd);
 }
 
-void verdict_write(struct results *results)
+/* For a run that has no time in which all ranks kept their events. */
+static const char *totals_verdict(struct results *results)
 {
-    const struct overview *overview = &results->overview;
-    if (*overview->cycle)
-        say(results, "deadlock",
-            results_format(results, "Deadlock: these ranks wait for each other in a cycle: %s.",
-                           overview->cycle));
-    if (!overview->windows)
-        say(results, "totals", totals_verdict(results));
-    else if (overview->time_ns <= 0)
-        say(results, "empty",
-            "There is no time to analyse: a log ended before every rank had left MPI_Init.");
-    else if (findings_spoilt_by_hang(overview))
-        say_hang(results);
-    else
-        say_performance(results);
+    const struct overview *overview = RESULT(results, overview);
+    const struct summaries *summaries = RESULT(results, summaries);
+    const struct run *run = results->run;
+    for (int64_t rank = 0; rank < run->rank_count && !run->coverage.uses_totals; rank++)
+        if (run->ranks[rank].selected && run->ranks[rank].log_stop)
+            return "There is no time that all these ranks' logs hold, since some end early; choose "
+                   "other ranks with --ranks.";
+    if (!overview->covered_ns)
+        return "There is no time to analyse: the window never opened.";
+    if (run->coverage.by_own_windows && !overview->covered_inside_ns)
+        return "There is no time to analyse: all that was recorded lies in the start-up or the "
+               "shutdown, such as MPI_Init. Choose a longer --duration, or another --delay.";
+    if (!run->coverage.uses_totals)
+        return "There is no time in which all these ranks kept their events; choose fewer with "
+               "--ranks, or another time.";
+    int64_t mpi_ns = 0, kernel_ns = 0, whole_ns = overview->run_ns;
+    VEC_EACH (&summaries->calls, call)
+        mpi_ns += call->spread.mean_ns;
+    VEC_EACH (&summaries->kernels, kernel)
+        kernel_ns += kernel->spread.mean_ns;
+    if (!summaries->calls.count)
+        return results_format(results,
+                              "No MPI call was recorded. On average a rank's kernels add up to %s.",
+                              format_time(kernel_ns).text);
+    const char *kernels = !kernel_ns ? ""
+                                     : results_format(results, " Its kernels add up to %s.",
+                                                      format_time(kernel_ns).text);
+    return results_format(results,
+                          "On average a rank's MPI calls add up to %s, %s of the %s that it "
+                          "recorded after MPI_Init.%s",
+                          format_time(mpi_ns).text,
+                          format_percent(ratio_of((double)mpi_ns, (double)whole_ns)).text,
+                          format_time(whole_ns).text, kernels);
 }
+
+static void write_verdict(struct results *results, void *verdict)
+{
+    const struct stuck *stuck = RESULT(results, stuck);
+    const struct overview *overview = RESULT(results, overview);
+    if (*stuck->cycle)
+        say(verdict, "deadlock",
+            results_format(results, "Deadlock: these ranks wait for each other in a cycle: %s.",
+                           stuck->cycle));
+    if (!overview->windows)
+        say(verdict, "totals", totals_verdict(results));
+    else if (overview->time_ns <= 0)
+        say(verdict, "empty",
+            "There is no time to analyse: a log ended before every rank had left MPI_Init.");
+    else if (stuck->spoils_run)
+        say_hang(results, verdict);
+    else
+        say_performance(results, verdict);
+}
+
+static const struct sheet sheets[] = {
+    {"verdict", "Verdict", remark_fields, SHEET_LIST(run_verdict, sentences), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure run_verdict_measure = {
+    .compute = write_verdict,
+    .size = sizeof(struct run_verdict),
+    .needs = {&overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,
+              &devices_measure, &critical_path_measure, &blame_measure, &efficiencies_measure,
+              &stuck_measure, &caveats_measure},
+    .sheets = sheets,
+};

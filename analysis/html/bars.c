@@ -5,6 +5,7 @@
 #include "analysis/html/block.h"
 #include "analysis/html/scene.h"
 #include "analysis/measure/path.h"
+#include "analysis/measure/rank_times.h"
 #include "analysis/model/trail.h"
 #include "analysis/model/waits.h"
 #include "analysis/text/json.h"
@@ -296,9 +297,9 @@ int64_t bars_write(struct scene *scene, const struct detail *detail, FILE *out)
     struct bars bars = {scene, detail,
                         memory_zeroed(timeline_rows(scene->timeline, TABLE_MPI) / 8 + 1, 1)};
     write_path(&bars, out);
-    VEC_EACH (&scene->results->ranks, rank)
+    VEC_EACH (&RESULT(scene->results, rank_times)->ranks, rank)
         write_tracks(&bars, rank->rank, out);
-    VEC_EACH (&scene->results->ranks, rank)
+    VEC_EACH (&RESULT(scene->results, rank_times)->ranks, rank)
         write_messages(&bars, rank->rank, out);
     free(bars.kept_calls);
     return bars.too_deep;

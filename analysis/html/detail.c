@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+#include "analysis/findings/findings.h"
+#include "analysis/measure/caveats.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
+
 enum {
     STEPS = 1 << 20,
     WHOLE_ITEMS = 1200000,
@@ -43,15 +48,17 @@ static void add_focus(struct fronts *fronts, const struct detail *detail, int64_
 /* A run that ended badly is looked at where it ended; any other also in its steady middle. */
 static struct fronts find_fronts(const struct detail *detail, const struct results *results)
 {
+    const struct findings *findings = RESULT(results, findings);
+    const struct overview *overview = RESULT(results, overview);
     struct fronts fronts = {0};
-    for (size_t i = 0; i < results->findings.count && i < MOST_FINDINGS; i++) {
-        struct place place = results->findings.items[i].place;
+    for (size_t i = 0; i < findings->list.count && i < MOST_FINDINGS; i++) {
+        struct timeline_place place = findings->list.items[i].place;
         add_focus(&fronts, detail, place.start_ns);
         add_focus(&fronts, detail, place.end_ns);
     }
-    const struct overview *overview = &results->overview;
     add_focus(&fronts, detail,
-              overview->partial ? overview->end_ns : (overview->start_ns + overview->end_ns) / 2);
+              RESULT(results, caveats)->partial ? overview->end_ns
+                                                : (overview->start_ns + overview->end_ns) / 2);
     return fronts;
 }
 
@@ -195,7 +202,7 @@ void glance_write(const struct scene *scene, struct detail *detail, FILE *out)
 {
     struct glance glance = {scene, detail, glance_steps(scene)};
     struct block_bytes bytes = {0};
-    VEC_EACH (&scene->results->ranks, rank)
+    VEC_EACH (&RESULT(scene->results, rank_times)->ranks, rank)
         put_rank(&glance, rank->rank, &bytes);
     block_write(out, "glance", -1, bytes.items, bytes.count);
     VEC_FREE(&bytes);

@@ -6,6 +6,10 @@
 #include "analysis/html/bars.h"
 #include "analysis/html/block.h"
 #include "analysis/html/detail.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/summaries.h"
+#include "analysis/measure/traffic.h"
 #include "analysis/output/report.h"
 #include "base/text.h"
 
@@ -79,8 +83,10 @@ static void write_sheet(struct json *json, const struct sheet *sheet)
 static void write_descriptions(struct json *json)
 {
     json_open(json, "sheets", '{');
-    for (const struct sheet *sheet = report_sheets; sheet->name; sheet++)
+    struct sheet *sheets = report_sheets(NULL);
+    for (const struct sheet *sheet = sheets; sheet->name; sheet++)
         write_sheet(json, sheet);
+    free(sheets);
     json_close(json, '}');
     json_open(json, "kinds", '[');
     for (int kind = 0; kind < TRACK_KIND_COUNT; kind++) {
@@ -122,17 +128,18 @@ static void write_detail(struct json *json, const struct scene *scene, const str
 static void write_words(struct json *json, const struct scene *scene)
 {
     struct results *results = scene->results;
+    const struct rank_times *rank_times = RESULT(results, rank_times);
     const char *path = timeline_name(scene->timeline);
     path = *path == '-' ? results_format(results, "./%s", path) : path;
     json_open(json, "words", '{');
     json_text(json, "timeline", results_keep(results, memory_checked(text_shell_word(path))));
-    json_text(json, "launcher", next_command_launcher(results, results->ranks.items->rank));
-    json_text(json, "program", next_command_program(results, results->ranks.items->rank));
+    json_text(json, "launcher", next_command_launcher(results, rank_times->ranks.items->rank));
+    json_text(json, "program", next_command_program(results, rank_times->ranks.items->rank));
     json_open(json, "kernels", '[');
-    VEC_EACH (&results->kernels, kernel) {
+    VEC_EACH (&RESULT(results, summaries)->kernels, kernel) {
         json_open(json, NULL, '[');
         json_text(json, NULL, kernel->name);
-        json_text(json, NULL, next_command_kernel(results, kernel->key));
+        json_text(json, NULL, next_command_kernel(results, kernel->name_string));
         json_close(json, ']');
     }
     json_close(json, ']');
@@ -165,12 +172,12 @@ void head_write(const struct scene *scene, const struct detail *detail, int64_t 
 enum { MOST_MATRIX_SIDE = 128, MOST_ROWS = 2000 };
 
 /* Adds up the traffic between groups of `group` consecutive ranks, each named by its first. */
-static struct traffics group_matrix(const struct traffics *pairs, int64_t group)
+static struct message_counts group_matrix(const struct message_counts *pairs, int64_t group)
 {
-    struct traffics groups = {0};
+    struct message_counts groups = {0};
     struct map places = {0};
     VEC_EACH (pairs, pair) {
-        struct traffic cell = {pair->src - pair->src % group, pair->dst - pair->dst % group};
+        struct message_count cell = {pair->src - pair->src % group, pair->dst - pair->dst % group};
         size_t at = *map_at(&places, cell.src << 32 | cell.dst, groups.count);
         if (at >= groups.count)
             VEC_PUSH(&groups, cell);
@@ -182,33 +189,33 @@ static struct traffics group_matrix(const struct traffics *pairs, int64_t group)
 }
 
 /* A program may give each of a million ranges its own name. Says how long each cut list was. */
-static void cut_lists(struct results *shown, struct json *json)
+static void cut_lists(struct sheet *sheets, struct json *json)
 {
     json_open(json, "whole_lengths", '{');
-    for (const struct sheet *sheet = report_sheets; sheet->name; sheet++) {
-        struct sheet_rows rows = sheet_rows((struct book){report_sheets, shown}, sheet);
-        void *list = (char *)shown + sheet->offset;
-        if (rows.count <= MOST_ROWS || list == &shown->ranks || list == &shown->matrix)
+    for (struct sheet *sheet = sheets; sheet->name; sheet++) {
+        if (sheet->count <= MOST_ROWS || !strcmp(sheet->name, "ranks") ||
+            !strcmp(sheet->name, "matrix"))
             continue;
-        json_integer(json, sheet->name, rows.count);
-        rows.count = MOST_ROWS;
-        memcpy(list, &rows, sizeof rows);
+        json_integer(json, sheet->name, sheet->count);
+        sheet->count = MOST_ROWS;
     }
     json_close(json, '}');
 }
 
 void head_write_report(const struct results *results, FILE *out)
 {
-    int64_t group = (results->overview.ranks + MOST_MATRIX_SIDE - 1) / MOST_MATRIX_SIDE;
-    struct results shown = *results;
-    shown.matrix = group_matrix(&results->matrix, group);
+    int64_t group = (RESULT(results, overview)->ranks + MOST_MATRIX_SIDE - 1) / MOST_MATRIX_SIDE;
+    struct traffic shown = {group_matrix(&RESULT(results, traffic)->matrix, group)};
+    struct sheet *sheets = report_sheets(results), *matrix = sheets_find(sheets, "matrix");
+    *matrix = sheet_filled(matrix, &shown);
     struct draft draft;
     struct json json = {draft_open(&draft)};
     json_open(&json, NULL, '{');
     json_integer(&json, "matrix_group", group);
-    cut_lists(&shown, &json);
-    report_write_json(&shown, &json, "report");
+    cut_lists(sheets, &json);
+    report_write_json(results, sheets, &json, "report");
     json_close(&json, '}');
     draft_write_block(&draft, "report", out);
     VEC_FREE(&shown.matrix);
+    free(sheets);
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/html/detail.h"
-#include "analysis/results.h"
+#include "analysis/measure/results.h"
 
 /* Says what the other blocks hold, and lists the texts that they number. Call it after those
  * blocks. `too_deep` is what bars_write() returned. */

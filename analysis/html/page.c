@@ -6,6 +6,8 @@
 #include "analysis/html/detail.h"
 #include "analysis/html/head.h"
 #include "analysis/html/sources.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
 #include "base/path.h"
 
 /* What is left of 25 MB is for the viewer itself. */
@@ -15,14 +17,14 @@ enum { MOST_DATA_BYTES = 24000000, MOST_TRIES = 5 };
 static int choose_extent(struct scene *scene, const struct selection *selection)
 {
     struct timeline *timeline = scene->timeline;
-    struct period wanted,
-        logs = {scene->results->overview.start_ns, scene->results->overview.end_ns};
+    struct period wanted, logs = {RESULT(scene->results, overview)->start_ns,
+                                  RESULT(scene->results, overview)->end_ns};
     bool *ranks = selection_ranks(selection, timeline);
     int status = ranks ? selection_period(selection, timeline, ranks, &wanted) : -1;
     free(ranks);
     if (status < 0)
         return -1;
-    VEC_EACH (&scene->results->ranks, rank) {
+    VEC_EACH (&RESULT(scene->results, rank_times)->ranks, rank) {
         logs.start_ns = min64(logs.start_ns, timeline_value(timeline, COL_RANKS_START, rank->rank));
         logs.end_ns = max64(logs.end_ns, timeline_value(timeline, COL_RANKS_END, rank->rank));
     }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/results.h"
+#include "analysis/measure/results.h"
 
 /* Returns 0, or -1 after a message. Errors of `out` are left for the caller to find. */
 int page_write(struct results *results, const struct selection *selection, FILE *out);

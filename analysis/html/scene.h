@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/export/event.h"
-#include "analysis/results.h"
+#include "analysis/measure/results.h"
 #include "base/intern.h"
 
 enum track_trait {

@@ -9,7 +9,7 @@
 /* Below this share of both peaks, nothing is saturated. ncu draws the line here too. */
 #define BUSY_PERCENT 60
 
-struct subject {
+struct advice_subject {
     const struct launch_facts *facts;
     const struct measured_kernel *kernel; /* NULL for the rules that need no counters */
     const double *values;
@@ -36,7 +36,7 @@ static bool is_unsaturated(const double *values)
     return values[METRIC_COMPUTE] < BUSY_PERCENT && memory_percent(values) < BUSY_PERCENT;
 }
 
-static char *memory_bound(const struct subject *subject)
+static char *memory_bound(const struct advice_subject *subject)
 {
     const double *values = subject->values;
     if (!is_saturated(values) || !(memory_percent(values) >= values[METRIC_COMPUTE]))
@@ -53,7 +53,7 @@ static char *memory_bound(const struct subject *subject)
             : "Move fewer bytes: fuse kernels, reuse what is loaded, or use smaller types.");
 }
 
-static char *compute_bound(const struct subject *subject)
+static char *compute_bound(const struct advice_subject *subject)
 {
     const double *values = subject->values;
     if (!is_saturated(values) || !(values[METRIC_COMPUTE] > memory_percent(values)))
@@ -67,7 +67,7 @@ static char *compute_bound(const struct subject *subject)
                          values[METRIC_COMPUTE], memory_percent(values), remedy);
 }
 
-static char *latency_bound(const struct subject *subject)
+static char *latency_bound(const struct advice_subject *subject)
 {
     const double *values = subject->values;
     if (!is_unsaturated(values) || has_few_blocks(subject->facts))
@@ -82,7 +82,7 @@ static char *latency_bound(const struct subject *subject)
                          values[METRIC_COMPUTE], memory_percent(values), stall);
 }
 
-static char *small_grid(const struct subject *subject)
+static char *small_grid(const struct advice_subject *subject)
 {
     const struct launch_facts *facts = subject->facts;
     if (!has_few_blocks(facts) || (subject->kernel && is_saturated(subject->values)))
@@ -100,7 +100,7 @@ static double lanes_of_block(const struct launch_facts *facts)
     return 32 * ceil(launch_threads(facts) / 32);
 }
 
-static char *odd_block(const struct subject *subject)
+static char *odd_block(const struct advice_subject *subject)
 {
     double threads = launch_threads(subject->facts), lanes = lanes_of_block(subject->facts);
     if (!(threads > 0 && threads < lanes))
@@ -111,7 +111,7 @@ static char *odd_block(const struct subject *subject)
 }
 
 /* Low occupancy is no fault in a kernel that saturates something, as matrix products do. */
-static char *low_occupancy(const struct subject *subject)
+static char *low_occupancy(const struct advice_subject *subject)
 {
     static const struct {
         const char *limiter, *remedy;
@@ -150,7 +150,7 @@ static char *scattered(const double *values, const char *kind, enum metric reque
 }
 
 /* Loads straight into shared memory count among the sectors, but not in the coalescing. */
-static char *uncoalesced_loads(const struct subject *subject)
+static char *uncoalesced_loads(const struct advice_subject *subject)
 {
     if (subject->values[METRIC_ASYNC_COPIES] > 0.1 * subject->values[METRIC_LOAD_REQUESTS])
         return NULL;
@@ -158,13 +158,13 @@ static char *uncoalesced_loads(const struct subject *subject)
                      METRIC_LOAD_COALESCING);
 }
 
-static char *uncoalesced_stores(const struct subject *subject)
+static char *uncoalesced_stores(const struct advice_subject *subject)
 {
     return scattered(subject->values, "stores", METRIC_STORE_REQUESTS, METRIC_STORE_SECTORS,
                      METRIC_STORE_COALESCING);
 }
 
-static char *bank_conflicts(const struct subject *subject)
+static char *bank_conflicts(const struct advice_subject *subject)
 {
     const double *values = subject->values;
     double share = values[METRIC_BANK_CONFLICTS] / values[METRIC_SHARED_WAVEFRONTS];
@@ -175,7 +175,7 @@ static char *bank_conflicts(const struct subject *subject)
                          100 * fmin(share, 1));
 }
 
-static char *divergence(const struct subject *subject)
+static char *divergence(const struct advice_subject *subject)
 {
     double possible = 32 * launch_threads(subject->facts) / lanes_of_block(subject->facts);
     if (!(subject->values[METRIC_ACTIVE_THREADS] < 0.75 * possible))
@@ -187,7 +187,7 @@ static char *divergence(const struct subject *subject)
 }
 
 /* An SM with fewer blocks runs each of them faster, so the bound is seldom reached. */
-static char *tail_wave(const struct subject *subject)
+static char *tail_wave(const struct advice_subject *subject)
 {
     const struct launch_facts *facts = subject->facts;
     double idle = 1 - facts->waves / ceil(facts->waves);
@@ -201,10 +201,10 @@ static char *tail_wave(const struct subject *subject)
                          wave);
 }
 
-static const struct rule {
+static const struct advice_rule {
     const char *name;
     bool needs_counters;
-    char *(*apply)(const struct subject *subject);
+    char *(*apply)(const struct advice_subject *subject);
 } rules[] = {
     {"memory_bound", true, memory_bound},      {"compute_bound", true, compute_bound},
     {"latency_bound", true, latency_bound},    {"small_grid", false, small_grid},
@@ -218,8 +218,8 @@ struct advice_list advice_for(const struct launch_facts *facts,
                               const struct measured_kernel *kernel)
 {
     struct advice_list list = {0};
-    const struct subject subject = {facts, kernel, kernel ? kernel->values : NULL};
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+    const struct advice_subject subject = {facts, kernel, kernel ? kernel->values : NULL};
+    for (const struct advice_rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
         char *text = kernel || !rule->needs_counters ? rule->apply(&subject) : NULL;
         if (text)
             VEC_PUSH(&list.all, (struct advice){rule->name, text});

@@ -1,4 +1,7 @@
 /* Reads the launches and the measurements from the timeline. */
+#include "analysis/kernel/kernel_report.h"
+
+#include <math.h>
 #include <string.h>
 
 #include "analysis/input/kernel_name.h"
@@ -6,33 +9,19 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/nccl.h"
-#include "base/ranks.h"
 
 /* One kernel on one rank. */
-struct tally {
+struct launch_tally {
     int64_t name, launches, total_ns;
     int64_t longest_row, longest_ns;
 };
 
-struct builder {
+struct kernel_builder {
     struct timeline *timeline;
     struct kernel_report *report;
-    bool *is_chosen;   /* by rank */
+    const struct run *run;
     struct map groups; /* a launch group's place, by its name and shape */
 };
-
-static bool *choose_ranks(struct timeline *timeline, const char *list)
-{
-    int64_t ranks = timeline_rows(timeline, TABLE_RANKS);
-    bool *is_chosen = memory_zeroed((size_t)ranks, sizeof *is_chosen);
-    struct map firsts = {0};
-    for (int rank = 0; rank < ranks; rank++) {
-        uint64_t host = (uint64_t)timeline_value(timeline, COL_RANKS_HOST, rank);
-        is_chosen[rank] = ranks_contain(list, rank, *map_at(&firsts, host, rank) == rank);
-    }
-    map_free(&firsts);
-    return is_chosen;
-}
 
 static int64_t sum_of_times(int64_t a_ns, int64_t b_ns)
 {
@@ -58,7 +47,7 @@ static uint64_t group_key(int64_t name, const struct launch_facts *facts)
     return key;
 }
 
-static void add_to_group(struct builder *builder, int rank, const struct tally *tally)
+static void add_to_group(struct kernel_builder *builder, int rank, const struct launch_tally *tally)
 {
     struct kernel_report *report = builder->report;
     struct launch_facts facts = occupancy_of_launch(builder->timeline, tally->longest_row);
@@ -74,7 +63,7 @@ static void add_to_group(struct builder *builder, int rank, const struct tally *
     group->total_ns = sum_of_times(group->total_ns, tally->total_ns);
 }
 
-static void count_launch(struct tally *tally, int64_t row, int64_t duration_ns)
+static void count_launch(struct launch_tally *tally, int64_t row, int64_t duration_ns)
 {
     tally->launches++;
     tally->total_ns = sum_of_times(tally->total_ns, duration_ns);
@@ -86,20 +75,21 @@ static void count_launch(struct tally *tally, int64_t row, int64_t duration_ns)
 
 static int by_longest_row(const void *a, const void *b)
 {
-    return COMPARE(((const struct tally *)a)->longest_row, ((const struct tally *)b)->longest_row);
+    return COMPARE(((const struct launch_tally *)a)->longest_row,
+                   ((const struct launch_tally *)b)->longest_row);
 }
 
-static void read_launches(struct builder *builder, int rank)
+static void read_launches(struct kernel_builder *builder, int rank)
 {
     struct timeline *timeline = builder->timeline;
     struct rows rows = timeline_rank_rows(timeline, TABLE_KERNELS, rank);
-    VEC(struct tally) tallies = {0};
+    VEC(struct launch_tally) tallies = {0};
     struct map places = {0};
     for (int64_t row = rows.first; row < rows.end; row++) {
         int64_t name = kernel_shown_name(timeline, row);
         size_t place = (size_t)*map_at(&places, (uint64_t)name, (int64_t)tallies.count);
         if (place >= tallies.count)
-            VEC_PUSH(&tallies, (struct tally){name, .longest_row = row});
+            VEC_PUSH(&tallies, (struct launch_tally){name, .longest_row = row});
         count_launch(&tallies.items[place], row,
                      timeline_value(timeline, COL_KERNELS_DURATION, row));
     }
@@ -135,14 +125,14 @@ static struct measured_kernel read_measurement(struct timeline *timeline, int64_
     return kernel;
 }
 
-static void read_measurements(struct builder *builder)
+static void read_measurements(struct kernel_builder *builder)
 {
     struct timeline *timeline = builder->timeline;
     struct kernel_report *report = builder->report;
     struct map places = {0};
     for (int64_t row = 0; row < timeline_rows(timeline, TABLE_MEASUREMENTS); row++) {
         int64_t rank = timeline_value(timeline, COL_MEASUREMENTS_RANK, row);
-        if (rank < 0 || !builder->is_chosen[rank])
+        if (rank < 0 || !builder->run->ranks[rank].selected)
             continue;
         map_at(&places, (uint64_t)row, (int64_t)report->measured.count);
         VEC_PUSH(&report->measured, read_measurement(timeline, row));
@@ -179,24 +169,127 @@ static int by_name_then_slowest(const void *a, const void *b)
     return order ? order : COMPARE(first->row, second->row);
 }
 
-struct kernel_report *kernel_report_build(struct timeline *timeline, const char *ranks)
+/* The same kernel on several ranks, side by side. */
+
+#define LEAST_SPREAD 0.05
+
+/* Values far below this size are noise, so that 0.01% against 0.02% is no large difference. */
+static double noise_floor(enum section_id section, const struct figure *figure)
 {
-    struct kernel_report *report = memory_zeroed(1, sizeof *report);
-    struct builder builder = {timeline, report, choose_ranks(timeline, ranks)};
+    if (section == SECTION_LAUNCH || section == SECTION_OTHER)
+        return 0;
+    if (strcmp(figure->unit, "%") == 0)
+        return 20;
+    if (strcmp(figure->unit, "B") == 0)
+        return 4e6;
+    return section == SECTION_STALLS ? 5 : 1;
+}
+
+static double value_in(const struct section *section, const char *label)
+{
+    VEC_EACH (&section->figures, figure)
+        if (strcmp(figure->label, label) == 0)
+            return figure->value;
+    return NAN;
+}
+
+static void compare_figure(struct comparison *comparison, enum section_id section,
+                           const struct figure *figure)
+{
+    double *values = memory_zeroed(comparison->members.count, sizeof *values);
+    double least = INFINITY, most = -INFINITY;
+    for (size_t i = 0; i < comparison->members.count; i++) {
+        values[i] = value_in(&comparison->members.items[i]->sections[section], figure->label);
+        least = fmin(least, values[i]);
+        most = fmax(most, values[i]);
+    }
+    double spread = (most - least) / fmax(most, noise_floor(section, figure));
+    if (spread >= LEAST_SPREAD)
+        VEC_PUSH(&comparison->differences,
+                 (struct difference){figure->label, figure->unit, fmin(spread, 1), values});
+    else
+        free(values);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct difference *first = a, *second = b;
+    int order = COMPARE(second->spread, first->spread);
+    return order ? order : strcmp(first->label, second->label);
+}
+
+/* `kernels` all have one name. */
+static void compare(struct kernel_report *report, const struct measured_kernel *kernels,
+                    size_t count)
+{
+    struct comparison comparison = {kernels->name};
+    struct map first_rows = {0};
+    for (const struct measured_kernel *kernel = kernels; kernel < kernels + count; kernel++) {
+        int64_t *first = map_at(&first_rows, (uint64_t)kernel->rank, kernel->row);
+        *first = kernel->row < *first ? kernel->row : *first;
+    }
+    for (const struct measured_kernel *kernel = kernels; kernel < kernels + count; kernel++)
+        if (first_rows.count > 1 && *map_find(&first_rows, (uint64_t)kernel->rank) == kernel->row)
+            VEC_PUSH(&comparison.members, kernel);
+    map_free(&first_rows);
+    if (!comparison.members.count)
+        return;
+
+    for (enum section_id section = 0; section < SECTION_COUNT; section++)
+        VEC_EACH (&comparison.members.items[0]->sections[section].figures, figure)
+            compare_figure(&comparison, section, figure);
+    VEC_SORT(&comparison.differences, largest_first);
+    VEC_PUSH(&report->comparisons, comparison);
+}
+
+/* Once `measured` is complete and in order. */
+static void comparisons_build(struct kernel_report *report)
+{
+    const struct measured_kernel *all = report->measured.items;
+    for (size_t first = 0, end = 0; first < report->measured.count; first = end) {
+        while (end < report->measured.count && strcmp(all[end].name, all[first].name) == 0)
+            end++;
+        compare(report, all + first, end - first);
+    }
+}
+
+/* The measure */
+
+static void list_metrics(const struct results *results, struct kernel_report *report,
+                         const struct measured_kernel *kernel)
+{
+    for (int section = 0; section < SECTION_COUNT; section++)
+        VEC_EACH (&kernel->sections[section].figures, figure) {
+            const char *shown =
+                results_format(results, "%s", kernel_figure_text(figure->value, figure->unit).text);
+            VEC_PUSH(&report->metrics,
+                     (struct kernel_metric){kernel->row, kernel->rank, kernel->name,
+                                            kernel->sections[section].title, figure->label,
+                                            figure->unit, figure->metric ? figure->metric : "",
+                                            shown, figure->value});
+        }
+}
+
+static void build_report(struct results *results, void *result)
+{
+    struct kernel_report *report = result;
+    struct timeline *timeline = results->run->timeline;
+    struct kernel_builder builder = {timeline, report, results->run};
     for (int rank = 0; rank < timeline_rows(timeline, TABLE_RANKS); rank++)
-        if (builder.is_chosen[rank])
+        if (builder.run->ranks[rank].selected)
             read_launches(&builder, rank);
     read_measurements(&builder);
     VEC_SORT(&report->launches, most_time_first);
     VEC_SORT(&report->measured, by_name_then_slowest);
     comparisons_build(report);
-    free(builder.is_chosen);
+    VEC_EACH (&report->measured, kernel)
+        list_metrics(results, report, kernel);
     map_free(&builder.groups);
-    return report;
 }
 
-void kernel_report_free(struct kernel_report *report)
+static void release_report(void *result)
 {
+    struct kernel_report *report = result;
     VEC_EACH (&report->launches, group) {
         VEC_FREE(&group->ranks);
         advice_free(&group->advice);
@@ -215,5 +308,30 @@ void kernel_report_free(struct kernel_report *report)
     VEC_FREE(&report->launches);
     VEC_FREE(&report->measured);
     VEC_FREE(&report->comparisons);
-    free(report);
 }
+
+static const struct field kernel_metric_fields[] = {
+    FIELD(kernel_metric, "measurement", "number", NUMBER, measurement),
+    FIELD(kernel_metric, "rank", "rank", NUMBER, rank),
+    FIELD(kernel_metric, "kernel", "kernel", TEXT, kernel),
+    FIELD(kernel_metric, "section", NULL, TEXT, section),
+    FIELD(kernel_metric, "label", "figure", TEXT, label),
+    FIELD(kernel_metric, "value", NULL, REAL, value),
+    FIELD(kernel_metric, "unit", NULL, TEXT, unit),
+    FIELD(kernel_metric, "shown", "value", TEXT, shown),
+    FIELD(kernel_metric, "metric", NULL, TEXT, metric),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"kernel_metrics", "Figures of the measured kernels", kernel_metric_fields,
+     SHEET_LIST(kernel_report, metrics), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure kernel_report_measure = {
+    .compute = build_report,
+    .size = sizeof(struct kernel_report),
+    .sheets = sheets,
+    .release = release_report,
+};

@@ -6,9 +6,8 @@
 
 #include <stdio.h>
 
-#include "base/vec.h"
+#include "analysis/measure/results.h"
 #include "metrics/measured.h"
-#include "timeline/reader.h"
 
 struct figure {
     const char *label;
@@ -99,22 +98,34 @@ struct comparison {
     VEC(struct difference) differences;          /* of 5% or more, largest first */
 };
 
+/* One figure of one measured kernel. */
+struct kernel_metric {
+    int64_t measurement, rank;
+    const char *kernel, *section, *label, *unit, *metric;
+    const char *shown; /* the value, rounded and with its unit */
+    double value;
+};
+
 struct kernel_report {
     VEC(struct launch_group) launches;    /* most time first */
     VEC(struct measured_kernel) measured; /* by name, then slowest first */
     VEC(struct comparison) comparisons;
+    VEC(struct kernel_metric) metrics; /* all figures of `measured` */
 };
 
 /* To be shown beside measured figures. */
 #define KERNEL_REPORT_CONDITIONS \
     "Clocks were not locked and caches not flushed, unlike ncu's defaults."
 
-/* `ranks` is a valid rank list. */
-struct kernel_report *kernel_report_build(struct timeline *timeline, const char *ranks);
-void kernel_report_free(struct kernel_report *report);
+/* It builds no stage of the run. */
+extern const struct measure kernel_report_measure;
 
 /* In 100 columns. Prints nothing if there are no kernels. */
 void kernel_report_print(const struct kernel_report *report, FILE *out);
+
+/* `launches`, `measured` and `comparisons`, which nest too deeply for sheets, as members of the
+ * object that is open. */
+void kernel_report_write_json(const struct kernel_report *report, struct json *json);
 
 struct figure_text {
     char text[64];

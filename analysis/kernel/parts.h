@@ -27,6 +27,3 @@ void sections_finish(struct measured_kernel *kernel);
 struct advice_list advice_for(const struct launch_facts *facts,
                               const struct measured_kernel *kernel);
 void advice_free(struct advice_list *list);
-
-/* Once `measured` is complete and in order. */
-void comparisons_build(struct kernel_report *report);

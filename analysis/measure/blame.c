@@ -1,15 +1,235 @@
-/* Shares each wait out among its causes, to the nanosecond. Where a cause is itself a wait, that
- * one carries the blame on, so waits are taken from the last to the first.
+/* Shares each wait out among its causes, to the nanosecond. The causes are what the late rank did
+ * more of than the waiting one since they last met: when one ended a wait of the other, or one
+ * event ended a wait of both. Where a cause is itself a wait, that one carries the blame on, so
+ * waits are taken from the last to the first. In ms:
+ *
+ *     rank 0   "solve" 0-25, "write" 25-30, send to rank 1 at 30
+ *     rank 1   "solve" 0-10, receive 10-30, "pack" 30-40, send to rank 2 at 40
+ *     rank 2   "solve" 0-10, receive 10-40
+ *
+ * Rank 2 waits 30 for rank 1, which solved no longer, but waited 20 and packed 10. So "pack" gets
+ * 10, and 20 pass to rank 1's wait. With its own 20, that now carries 40. Rank 0 solved 15 longer
+ * than rank 1 and wrote for 5, so the 40 divide 3 to 1: "solve" gets 30 and "write" 10. The 50 of
+ * blame are the 50 of waiting. */
+#include "analysis/measure/blame.h"
+
+#include "analysis/measure/rank_times.h"
+#include "analysis/model/nccl.h"
+#include "analysis/model/trail.h"
+#include "analysis/model/waits.h"
+#include "analysis/model/work.h"
+#include "engine/heap.h"
+#include "engine/pool.h"
+
+/* The causes of one wait */
+
+/* Time by activity. */
+struct profile {
+    int64_t *ns; /* by activity; 0 but for those listed */
+    VEC(int64_t) activities;
+};
+
+/* An activity of the late rank, or one of its own waits, and how much it is to blame. */
+struct culprit {
+    int64_t activity, wait; /* wait: an index in that rank, for ACTIVITY_WAIT */
+    double weight;
+};
+
+/* One thread's working space. Start with excess_start(). */
+struct excess {
+    const struct run *run;
+    struct trail *trails; /* by rank */
+    struct profile late, waiting;
+
+    /* Of the late rank's profile, which serves again for the other members of a collective. */
+    int64_t late_rank, late_work, last_activity;
+    struct period late_period;
+    VEC(struct culprit) late_waits;
+
+    VEC(struct culprit) culprits; /* the answer */
+};
+
+/* Ranks that seldom meet would make the search quadratic. So it looks back LEAST_CALLS, and
+ * CALLS_PER_STAKE more for each call's worth of time at stake, and a share of SPARE_CALLS, which
+ * makes it exact in all but long runs. */
+enum { LEAST_CALLS = 12, CALLS_PER_STAKE = 8, SPARE_CALLS = 1 << 27 };
+
+/* For a wait in NCCL it looks back over this many of the waiting rank's NCCL kernels. */
+enum { MOST_NCCL_KERNELS = 64 };
+
+static struct excess excess_start(const struct run *run)
+{
+    struct excess excess = {run,
+                            memory_zeroed(run->rank_count, sizeof *excess.trails),
+                            {memory_zeroed(activity_limit(run), sizeof(int64_t))},
+                            {memory_zeroed(activity_limit(run), sizeof(int64_t))},
+                            .late_rank = -1};
+    for (int64_t rank = 0; rank < run->rank_count; rank++)
+        excess.trails[rank] = trail_start(run, rank, false);
+    return excess;
+}
+
+static inline void profile_add(struct profile *profile, struct segment segment)
+{
+    if (!profile->ns[segment.activity])
+        VEC_PUSH(&profile->activities, segment.activity);
+    profile->ns[segment.activity] += segment.end_ns - segment.start_ns;
+}
+
+static void profile_clear(struct profile *profile)
+{
+    VEC_EACH (&profile->activities, activity)
+        profile->ns[*activity] = 0;
+    profile->activities.count = 0;
+}
+
+/* When the call that is some way before `row` started, if the rank has that many. */
+static int64_t horizon_ns(const struct run *run, int64_t rank, int64_t row, int64_t stake_ns)
+{
+    struct rows rows = run->ranks[rank].mpi;
+    double calls_per_ns =
+        (double)(rows.end - rows.first) / (double)(run->window.end_ns - run->window.start_ns);
+    double calls = LEAST_CALLS + (double)SPARE_CALLS / (double)run->mpi_points.count +
+                   CALLS_PER_STAKE * (double)stake_ns * calls_per_ns;
+    return calls < (double)(row - rows.first) ? run_get(run, COL_MPI_START, row - (int64_t)calls)
+                                              : INT64_MIN;
+}
+
+struct wait_end {
+    int64_t ns, cause;
+};
+
+/* Of the host's waits, or of those in NCCL. An index before their first gives INT64_MIN. */
+static struct wait_end end_of(const struct rank_run *rank, bool in_nccl, int64_t index)
+{
+    if (index < (in_nccl ? waits_count(rank) : 0))
+        return (struct wait_end){INT64_MIN};
+    if (in_nccl)
+        return (struct wait_end){waits_at(rank, index).end_ns, waits_at(rank, index).cause};
+    return (struct wait_end){
+        packed_get(&rank->waits.start, index) + packed_get(&rank->waits.duration, index),
+        (int64_t)((uint64_t)packed_get(&rank->wait_cause, index) / WAIT_KIND_COUNT)};
+}
+
+/* Goes back through both ranks' waits, the later first. */
+static int64_t last_met_ns(const struct run *run, int64_t rank, int64_t index, struct wait wait,
+                           int64_t late_index, int64_t floor_ns)
+{
+    const struct rank_run *own = &run->ranks[rank], *late = &run->ranks[wait.cause];
+    bool in_nccl = wait.kind == WAIT_IN_NCCL;
+    struct wait_end a = end_of(own, in_nccl, --index), b = end_of(late, in_nccl, late_index);
+    while (max64(a.ns, b.ns) > floor_ns) {
+        bool own_is_later = a.ns >= b.ns;
+        bool met = (a.ns == b.ns && a.cause == b.cause) ||
+                   (own_is_later ? a.cause == wait.cause : b.cause == rank);
+        if (met && max64(a.ns, b.ns) < wait.end_ns)
+            return max64(a.ns, b.ns);
+        if (own_is_later)
+            a = end_of(own, in_nccl, --index);
+        else
+            b = end_of(late, in_nccl, --late_index);
+    }
+    return floor_ns;
+}
+
+/* The trail is at the period's end. */
+static void profile_late(struct excess *excess, struct trail *trail, struct period period)
+{
+    profile_clear(&excess->late);
+    excess->late_waits.count = 0;
+    excess->late_rank = trail->rank;
+    excess->late_work = trail->work;
+    excess->late_period = period;
+    excess->last_activity = -1;
+    while (trail->now_ns > period.start_ns) {
+        struct segment segment = trail_step(trail, period.start_ns);
+        profile_add(&excess->late, segment);
+        if (activity_kind(segment.activity) == ACTIVITY_WAIT)
+            VEC_PUSH(&excess->late_waits,
+                     (struct culprit){segment.activity, segment.item,
+                                      (double)(segment.end_ns - segment.start_ns)});
+        if (excess->last_activity < 0)
+            excess->last_activity = segment.activity;
+    }
+}
+
+static void profile_waiting(struct excess *excess, int64_t rank, struct wait wait, int64_t from_ns)
+{
+    struct trail *trail = &excess->trails[rank];
+    profile_clear(&excess->waiting);
+    if (wait.start_ns <= from_ns)
+        return;
+    trail_seek(trail, wait.start_ns);
+    if (wait.kind == WAIT_IN_NCCL)
+        trail_enter_gpu(trail, work_of(WORK_KERNEL, wait.row));
+    while (trail->now_ns > from_ns)
+        profile_add(&excess->waiting, trail_step(trail, from_ns));
+}
+
+static void list_culprits(struct excess *excess)
+{
+    excess->culprits.count = 0;
+    VEC_EACH (&excess->late.activities, activity) {
+        int64_t late_ns = excess->late.ns[*activity],
+                more_ns = late_ns - excess->waiting.ns[*activity];
+        if (more_ns > 0 && activity_kind(*activity) != ACTIVITY_WAIT)
+            VEC_PUSH(&excess->culprits, (struct culprit){*activity, -1, (double)more_ns});
+        else if (more_ns > 0)
+            VEC_EACH (&excess->late_waits, wait)
+                VEC_PUSH(&excess->culprits,
+                         (struct culprit){*activity, wait->wait,
+                                          wait->weight * (double)more_ns / (double)late_ns});
+    }
+    if (excess->culprits.count)
+        return;
+    bool waited_last = activity_kind(excess->last_activity) == ACTIVITY_WAIT;
+    VEC_PUSH(&excess->culprits, waited_last ? excess->late_waits.items[0]
+                                            : (struct culprit){excess->last_activity, -1, 1});
+}
+
+/* Sets `culprits`, to one or more. The more that is at stake, the further it looks back. */
+static void excess_find(struct excess *excess, int64_t rank, int64_t index, struct wait wait,
+                        int64_t stake_ns)
+{
+    const struct run *run = excess->run;
+    struct trail *late = &excess->trails[wait.cause];
+    trail_seek(late, wait.end_ns);
+    int64_t floor_ns = horizon_ns(run, wait.cause, late->calls.at, stake_ns),
+            late_index = late->waits.at;
+    if (wait.kind == WAIT_IN_NCCL) {
+        trail_enter_gpu(late, work_of(WORK_KERNEL, wait.late_kernel));
+        late_index = nccl_wait_of(&run->ranks[wait.cause], wait.late_kernel) - 1;
+        floor_ns = max64(floor_ns, end_of(&run->ranks[rank], true, index - MOST_NCCL_KERNELS).ns);
+    } else {
+        floor_ns = max64(floor_ns, horizon_ns(run, rank, wait.row, stake_ns));
+    }
+    floor_ns = min64(max64(floor_ns, run->window.start_ns), wait.end_ns - 1);
+    struct period period = {last_met_ns(run, rank, index, wait, late_index, floor_ns), wait.end_ns};
+    if (excess->late_rank != wait.cause || excess->late_work != late->work ||
+        excess->late_period.start_ns != period.start_ns ||
+        excess->late_period.end_ns != period.end_ns)
+        profile_late(excess, late, period);
+    profile_waiting(excess, rank, wait, period.start_ns);
+    list_culprits(excess);
+}
+
+static void excess_free(struct excess *excess)
+{
+    free(excess->trails);
+    free(excess->late.ns);
+    free(excess->waiting.ns);
+    VEC_FREE(&excess->late.activities);
+    VEC_FREE(&excess->waiting.activities);
+    VEC_FREE(&excess->late_waits);
+    VEC_FREE(&excess->culprits);
+}
+
+/* All waits.
  *
  * Each thread takes a slice of the run, an epoch at a time, and within that a rank at a time:
  * strict order over thousands of ranks would miss the cache at every step. Blame that reaches a
  * wait after its turn is settled at the epoch's end, and blame for another slice at the very end.
  */
-#include "analysis/measure/excess.h"
-#include "analysis/measure/measure.h"
-#include "analysis/measure/tally.h"
-#include "engine/heap.h"
-#include "engine/pool.h"
 
 enum { INDEX_BITS = 40, SLICES = 32, WAITS_PER_EPOCH = 32 /* of a rank */ };
 
@@ -19,10 +239,10 @@ struct blaming {
     struct heap queue;         /* wait_key()s that carry blame after their turn, the last first */
     int64_t *done_from;        /* by rank: its waits from this index on have had their turn */
     int64_t spare_passes;      /* see charge() */
-    struct place longest;
+    struct timeline_place longest;
 };
 
-struct slicing {
+struct blame_slicing {
     const struct run *run;
     int64_t slices, epochs, waits; /* epochs: of a slice */
     struct blaming *all;
@@ -33,6 +253,11 @@ static int64_t wait_key(int64_t rank, int64_t index)
     return rank << INDEX_BITS | index;
 }
 
+static int64_t rank_of(int64_t key)
+{
+    return key >> INDEX_BITS;
+}
+
 static int64_t index_of(int64_t key)
 {
     return key % (INT64_C(1) << INDEX_BITS);
@@ -40,14 +265,14 @@ static int64_t index_of(int64_t key)
 
 static void queue_wait(struct blaming *blaming, int64_t key)
 {
-    const struct rank_run *rank = &blaming->excess.run->ranks[key >> INDEX_BITS];
+    const struct rank_run *rank = &blaming->excess.run->ranks[rank_of(key)];
     heap_push(&blaming->queue, -waits_at(rank, index_of(key)).end_ns, key);
 }
 
 static void carry(struct blaming *blaming, int64_t key, int64_t ns)
 {
     int64_t *carried_ns = map_at(&blaming->carried, key, 0);
-    if (!*carried_ns && index_of(key) >= blaming->done_from[key >> INDEX_BITS])
+    if (!*carried_ns && index_of(key) >= blaming->done_from[rank_of(key)])
         queue_wait(blaming, key);
     *carried_ns += ns;
 }
@@ -83,7 +308,7 @@ static void charge(struct blaming *blaming, struct wait wait, struct culprit cul
 static void share_out(struct blaming *blaming, int64_t key, struct wait wait, int64_t ns)
 {
     struct excess *excess = &blaming->excess;
-    excess_find(excess, key >> INDEX_BITS, index_of(key), wait, ns);
+    excess_find(excess, rank_of(key), index_of(key), wait, ns);
     double weight = 0, passed = 0;
     VEC_EACH (&excess->culprits, culprit)
         weight += culprit->weight;
@@ -102,13 +327,14 @@ static void settle_carried(struct blaming *blaming)
 {
     while (blaming->queue.count) {
         int64_t key = heap_pop(&blaming->queue).value;
-        struct wait wait = waits_at(&blaming->excess.run->ranks[key >> INDEX_BITS], index_of(key));
+        struct wait wait = waits_at(&blaming->excess.run->ranks[rank_of(key)], index_of(key));
         share_out(blaming, key, wait, take_carried(blaming, key));
     }
 }
 
 /* How many of the rank's waits lie before this epoch of the run. */
-static int64_t epoch_start(const struct slicing *slicing, int64_t rank, int64_t epoch, int64_t hint)
+static int64_t epoch_start(const struct blame_slicing *slicing, int64_t rank, int64_t epoch,
+                           int64_t hint)
 {
     const struct packed *starts = &slicing->run->ranks[rank].waits.start;
     struct period window = slicing->run->window;
@@ -119,7 +345,7 @@ static int64_t epoch_start(const struct slicing *slicing, int64_t rank, int64_t 
     return packed_last_below(starts, 0, starts->count, ns, hint) + 1;
 }
 
-static bool is_longer(struct place a, struct place b)
+static bool is_longer(struct timeline_place a, struct timeline_place b)
 {
     int order = COMPARE(a.end_ns - a.start_ns, b.end_ns - b.start_ns);
     return order ? order > 0 : a.start_ns != b.start_ns ? a.start_ns < b.start_ns : a.rank < b.rank;
@@ -127,7 +353,7 @@ static bool is_longer(struct place a, struct place b)
 
 static void note_length(struct blaming *blaming, struct wait wait)
 {
-    struct place place = {wait.cause, wait.end_ns - wait.ns, wait.end_ns};
+    struct timeline_place place = {wait.cause, wait.end_ns - wait.ns, wait.end_ns};
     if (is_longer(place, blaming->longest))
         blaming->longest = place;
 }
@@ -159,7 +385,7 @@ static void take_turn(struct blaming *blaming, int64_t rank, int64_t index)
 
 /* A slice's bounds take no hint, so that its neighbour finds the same even if threads
  * have left the waits out of order. */
-static void blame_slice(const struct slicing *slicing, int64_t slice, struct blaming *blaming)
+static void blame_slice(const struct blame_slicing *slicing, int64_t slice, struct blaming *blaming)
 {
     int64_t ranks = slicing->run->rank_count, first_epoch = slice * slicing->epochs;
     int64_t *done_from = blaming->done_from, *first = memory_zeroed(ranks, sizeof *first);
@@ -179,7 +405,7 @@ static void blame_slice(const struct slicing *slicing, int64_t slice, struct bla
     free(first);
 }
 
-static struct blaming blaming_start(const struct slicing *slicing)
+static struct blaming blaming_start(const struct blame_slicing *slicing)
 {
     return (struct blaming){excess_start(slicing->run),
                             .done_from = memory_zeroed(slicing->run->rank_count, sizeof(int64_t)),
@@ -209,7 +435,7 @@ static void add_to_all(struct blaming *all, const struct blaming *own)
 
 static void blame_slices(void *context, struct rows slices)
 {
-    struct slicing *slicing = context;
+    struct blame_slicing *slicing = context;
     for (int64_t slice = slices.first; slice < slices.end; slice++) {
         struct blaming own = blaming_start(slicing);
         blame_slice(slicing, slice, &own);
@@ -220,30 +446,79 @@ static void blame_slices(void *context, struct rows slices)
     }
 }
 
-void blame_measure(struct results *results)
+struct outsiders {
+    const struct run *run;
+    VEC(struct rank_result) ranks;
+};
+
+static void measure_outsider(void *context, size_t index)
 {
+    const struct outsiders *outsiders = context;
+    rank_times_measure_useful(outsiders->run, &outsiders->ranks.items[index]);
+}
+
+static void find_outsider(const struct run *run, struct blame *blame)
+{
+    struct rank_list blamed = {0};
+    VEC_EACH (&blame->shares, share)
+        if (!run->ranks[share->rank].selected)
+            VEC_PUSH(&blamed, (int)share->rank);
+    rank_list_tidy(&blamed);
+    struct outsiders outsiders = {run};
+    VEC_EACH (&blamed, rank)
+        VEC_PUSH(&outsiders.ranks, (struct rank_result){*rank});
+    pool_run(outsiders.ranks.count, measure_outsider, &outsiders);
+    VEC_EACH (&outsiders.ranks, result)
+        if (result->useful_ns > blame->outsider.useful_ns)
+            blame->outsider = *result;
+    VEC_FREE(&outsiders.ranks);
+    VEC_FREE(&blamed);
+}
+
+static void measure_blame(struct results *results, void *result)
+{
+    struct blame *blame = result;
     const struct run *run = results->run;
     int64_t waits = 0;
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         waits += waits_end(&run->ranks[rank]);
     int64_t epochs = waits / (WAITS_PER_EPOCH * run->rank_count) + 1,
             slices = min64(epochs, SLICES);
-    struct slicing slicing = {run, slices, epochs / slices, waits};
+    struct blame_slicing slicing = {run, slices, epochs / slices, waits};
     struct blaming all = blaming_start(&slicing);
     slicing.all = &all;
     pool_for(slicing.slices, 1, blame_slices, &slicing);
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         queue_nccl_waits(&all, rank);
     settle_carried(&all);
-    shares_from_map(results, &all.blame, results->overview.wait_ns, &results->blame);
+    shares_from_map(results, &all.blame, RESULT(results, rank_times)->wait_ns, &blame->shares);
     blaming_free(&all);
-
-    VEC_EACH (&results->blame, share) {
-        struct rank_result *result = rank_times_find(results, share->rank);
-        if (result)
-            result->blame_ns += share->ns;
-    }
-    struct place longest = all.longest;
-    results->longest_wait =
+    find_outsider(run, blame);
+    struct timeline_place longest = all.longest;
+    blame->longest_wait =
         results_place(results, longest.rank, (struct period){longest.start_ns, longest.end_ns});
 }
+
+static const struct field blame_fields[] = {
+    FIELD(share, "ns", "time", TIME, ns),
+    FIELD(share, "fraction", "share", FRACTION, fraction),
+    FIELD(share, "rank", "rank", NUMBER, rank),
+    FIELD(share, "kind", "kind", TEXT, kind),
+    FIELD(share, "name", "name", TEXT, name),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"blame", "Blame: the waiting that each rank caused, and with what", blame_fields,
+     SHEET_LIST(blame, shares)},
+    {0},
+};
+
+const struct measure blame_measure = {
+    .compute = measure_blame,
+    .size = sizeof(struct blame),
+    .stages = RUN_ALL,
+    .needs = {&rank_times_measure},
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

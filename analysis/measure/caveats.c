@@ -1,11 +1,115 @@
-/* Whatever limits what the report can say about the run. */
+#include "analysis/measure/caveats.h"
+
 #include <inttypes.h>
 
-#include "analysis/measure/measure.h"
-#include "analysis/measure/totals.h"
+#include "analysis/measure/devices.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/stuck.h"
+#include "analysis/measure/summaries.h"
 #include "analysis/text/format.h"
+#include "base/nccl.h"
 
-enum { NOTABLE_GAP_SHARE = 10 };
+static void say_of_job(struct caveats *caveats, const char *name, const char *text)
+{
+    VEC_PUSH(&caveats->list, (struct remark){name, text, ""});
+}
+
+static void say_of_coverage(struct caveats *caveats, const char *text, const char *ranks)
+{
+    VEC_PUSH(&caveats->list, (struct remark){"coverage", text, ranks});
+}
+
+/* A run that was recorded in part, or as totals */
+
+static void say_unopened(struct results *results, struct caveats *caveats)
+{
+    const struct run *run = results->run;
+    struct rank_list ranks = {0};
+    for (int rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].recorded && !run->ranks[rank].log_stop &&
+            !run->coverage.ranks[rank].all.count)
+            VEC_PUSH(&ranks, rank);
+    if (ranks.count) {
+        const char *list = results_rank_list(results, ranks.items, ranks.count);
+        say_of_coverage(
+            caveats,
+            results_format(results, "The window never opened on rank%s %s, so no figure covers %s.",
+                           format_plural((int64_t)ranks.count), format_brief(list).text,
+                           ranks.count == 1 ? "it" : "them"),
+            list);
+    }
+    VEC_FREE(&ranks);
+}
+
+/* Kokkos's and NCCL's calls label a launch, and a total does not know its launches. */
+static bool lacks_labels(const struct run *run)
+{
+    bool has_kernels = false, has_labellers = false;
+    for (int64_t row = 0; row < timeline_rows(run->timeline, TABLE_TOTALS); row++) {
+        const char *table = timeline_text(run->timeline, COL_TOTALS_TABLE, row);
+        const char *name = timeline_text(run->timeline, COL_TOTALS_NAME, row);
+        bool is_kernel = !strcmp(table, schema_tables[TABLE_KERNELS]);
+        has_kernels |= is_kernel;
+        has_labellers |=
+            is_kernel ? nccl_is_kernel(name)
+                      : !strcmp(timeline_text(run->timeline, COL_TOTALS_DETAIL, row), "kokkos");
+    }
+    return has_kernels && has_labellers;
+}
+
+static void say_what_totals_lack(struct results *results, struct caveats *caveats)
+{
+    if (results->run->coverage.uses_totals && lacks_labels(results->run))
+        say_of_job(caveats, "unlabelled",
+                   "In the totals, kernels go by their functions, not by Kokkos's labels or "
+                   "NCCL's calls.");
+    if (*conditions_find(results, "cuda_memory_usage", -1))
+        say_of_job(caveats, "memory", "Memory is not recorded while only totals are kept.");
+}
+
+static const char *describe_totals(struct results *results)
+{
+    const struct overview *overview = RESULT(results, overview);
+    if (!results->run->coverage.uses_totals)
+        return "Some events were kept only as totals, which cannot follow a selection of time and "
+               "are left out.";
+    const char *rest = "Waits, messages, efficiencies and findings need the events themselves.";
+    if (overview->time_ns > 0)
+        rest = results_format(results,
+                              "All else covers only the %s in which every rank still kept its "
+                              "events.",
+                              format_time(overview->time_ns).text);
+    return results_format(results,
+                          "The counts, bytes and times of calls, sites, kernels, copies and ranges "
+                          "are totals over all the %s that a rank recorded. %s",
+                          format_time(overview->totals_ns).text, rest);
+}
+
+static void describe_coverage(struct results *results, struct caveats *caveats)
+{
+    const struct overview *overview = RESULT(results, overview);
+    const struct coverage *coverage = &results->run->coverage;
+    if (!coverage->is_partial)
+        return;
+    if (coverage->has_totals)
+        say_of_coverage(caveats, describe_totals(results), "");
+    else if (overview->windows)
+        say_of_coverage(
+            caveats,
+            results_format(results,
+                           "Part of the run was recorded. Times cover the %s in which all ranks "
+                           "recorded at once%s.",
+                           format_time(overview->time_ns).text,
+                           coverage->by_own_windows ? "; counts cover each rank's own windows"
+                                                    : ""),
+            "");
+    if (coverage->has_totals)
+        say_what_totals_lack(results, caveats);
+    say_unopened(results, caveats);
+}
+
+/* Logs that are missing or have gaps */
 
 static bool is_absent(const struct run *run, int64_t rank)
 {
@@ -33,32 +137,32 @@ static bool has_threads_overlap(const struct run *run, int64_t rank)
 }
 
 /* The text follows "Rank 3" or "Ranks 0-3". Frees the list, and returns whether it had any. */
-static bool say_of_ranks(struct results *results, const char *name, struct rank_list ranks,
-                         const char *text)
+static bool say_of_ranks(struct results *results, struct caveats *caveats, const char *name,
+                         struct rank_list ranks, const char *text)
 {
     bool any = ranks.count;
     if (any) {
         const char *list = results_rank_list(results, ranks.items, ranks.count);
         text = results_format(results, "Rank%s %s %s", format_plural((int64_t)ranks.count),
                               format_brief(list).text, text);
-        VEC_PUSH(&results->caveats, (struct remark){name, text, list});
+        VEC_PUSH(&caveats->list, (struct remark){name, text, list});
     }
     VEC_FREE(&ranks);
     return any;
 }
 
-static bool add_caveat(struct results *results, const char *name,
+static bool add_caveat(struct results *results, struct caveats *caveats, const char *name,
                        bool (*applies)(const struct run *run, int64_t rank), const char *text)
 {
     struct rank_list ranks = {0};
     for (int rank = 0; rank < results->run->rank_count; rank++)
         if (applies(results->run, rank))
             VEC_PUSH(&ranks, rank);
-    return say_of_ranks(results, name, ranks, text);
+    return say_of_ranks(results, caveats, name, ranks, text);
 }
 
 /* One caveat for each cause. Returns whether there was any. */
-static bool find_stops(struct results *results)
+static bool find_stops(struct results *results, struct caveats *caveats)
 {
     enum { MOST_CAUSES = 8 };
     const struct run *run = results->run;
@@ -71,7 +175,7 @@ static bool find_stops(struct results *results)
         for (int rank = first; rank < run->rank_count; rank++)
             if (run->ranks[rank].log_stop == cause)
                 VEC_PUSH(&ranks, rank);
-        say_of_ranks(results, "partial", ranks,
+        say_of_ranks(results, caveats, "partial", ranks,
                      results_format(results,
                                     "ran on unrecorded, and the log ends here: %s. Make room, or "
                                     "record less with --duration or --summary.",
@@ -82,7 +186,7 @@ static bool find_stops(struct results *results)
     return any;
 }
 
-static void find_gaps(struct results *results)
+static void find_gaps(struct results *results, struct caveats *caveats)
 {
     const struct run *run = results->run;
     bool cut = run->window_kind == WINDOW_UNFINISHED;
@@ -90,45 +194,45 @@ static void find_gaps(struct results *results)
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         dropped +=
             has_losses(run, rank) ? timeline_value(run->timeline, COL_RANKS_DROPPED, rank) : 0;
-    bool stopped = find_stops(results);
+    bool stopped = find_stops(results, caveats);
     bool unfinished = add_caveat(
-        results, "partial", is_unfinished,
+        results, caveats, "partial", is_unfinished,
         cut ? "did not finish (killed, crashed or still running), so the logs are incomplete. The "
               "figures stop where the first log ends."
             : "did not end normally (killed, crashed or still running), so the logs are "
               "incomplete.");
     if (cut && !unfinished && !stopped)
-        results_caveat(results, "partial",
-                       "Not every rank recorded an MPI_Finalize. The "
-                       "figures stop where the first log ends.");
-    add_caveat(results, "partial", is_absent,
+        say_of_job(caveats, "partial",
+                   "Not every rank recorded an MPI_Finalize. The "
+                   "figures stop where the first log ends.");
+    add_caveat(results, caveats, "partial", is_absent,
                "left no log. The figures cover the others, and "
                "waiting for an absent rank counts as plain MPI time.");
-    add_caveat(results, "partial", has_losses,
+    add_caveat(results, caveats, "partial", has_losses,
                results_format(results,
                               "lost %" PRId64 " event%s, so some counts and waits are too low.",
                               dropped, format_plural(dropped)));
-    results->overview.partial = results->caveats.count > 0;
+    caveats->partial = caveats->list.count > 0;
 }
 
 /* The cause is in a note. Where ranks stopped at different times, the earliest is given. */
-static void find_gpu_gaps(struct results *results)
+static void find_gpu_gaps(struct results *results, struct caveats *caveats)
 {
     struct rank_list absent = {0}, stopped = {0};
     int64_t until_ns = results->run->window.end_ns;
     for (int rank = 0; rank < results->run->rank_count; rank++) {
-        const char *tracing = results_condition(results, "gpu_tracing", rank);
+        const char *tracing = conditions_find(results, "gpu_tracing", rank);
         if (*tracing && results->run->ranks[rank].selected) {
             bool has_stopped = strcmp(tracing, "stopped") == 0;
             VEC_PUSH(has_stopped ? &stopped : &absent, rank);
             until_ns = min64(until_ns, devices_traced_until_ns(results, rank));
         }
     }
-    say_of_ranks(results, "gpu_gap", absent,
+    say_of_ranks(results, caveats, "gpu_gap", absent,
                  "recorded no GPU work; the notes say why. Waiting for the GPU counts as the "
                  "host's own time.");
     say_of_ranks(
-        results, "gpu_gap", stopped,
+        results, caveats, "gpu_gap", stopped,
         results_format(results,
                        "stopped recording GPU work %s into the run; the notes say why. The "
                        "GPU's figures cover the time before that. Later waiting for the "
@@ -136,93 +240,106 @@ static void find_gpu_gaps(struct results *results)
                        format_time(until_ns - results->run->window.start_ns).text));
 }
 
-static void find_delays(struct results *results)
+static void find_delays(struct results *results, struct caveats *caveats)
 {
-    const struct overview *overview = &results->overview;
-    int64_t removed_ns = coverage_common_ns(results->run) - overview->time_ns;
-    add_caveat(results, "profiler", was_delayed,
+    int64_t removed_ns = coverage_common_ns(results->run) - RESULT(results, overview)->time_ns;
+    add_caveat(results, caveats, "profiler", was_delayed,
                results_format(results,
                               "lost time to mpiprof itself, which made the run %s longer. Every "
                               "figure here is from a replay without that delay.",
                               removed_ns ? format_time(removed_ns).text : "no"));
 }
 
-void caveats_of_logs(struct results *results)
-{
-    find_gaps(results);
-    find_gpu_gaps(results);
-    totals_describe(results);
-    find_delays(results);
-}
+/* Figures that are less sure than they look */
 
-static void qualify_neighbors(struct results *results)
+static void qualify_neighbors(struct results *results, struct caveats *caveats)
 {
     bool any = false;
     VEC_EACH (&results->run->points, point)
         any |= point->role == CALL_NEIGHBOR;
     if (any && results->run->rank_count > 2)
-        results_caveat(
-            results, "neighbors",
-            "Waits in neighbourhood collectives are estimates: each is put down "
-            "to the last member to enter before it returned, which may be no neighbour.");
+        say_of_job(caveats, "neighbors",
+                   "Waits in neighbourhood collectives are estimates: each is put down "
+                   "to the last member to enter before it returned, which may be no neighbour.");
 }
 
-static void qualify_hang(struct results *results)
+static void qualify_hang(struct results *results, struct caveats *caveats)
 {
-    const struct overview *overview = &results->overview;
+    const struct stuck *stuck = RESULT(results, stuck);
     struct timeline *timeline = results->run->timeline;
-    if (overview->hung_at_ns < 0 || overview->hung_at_ns >= overview->end_ns)
+    if (stuck->hung_at_ns < 0 || stuck->hung_at_ns >= RESULT(results, overview)->end_ns)
         return;
     bool in_mpi = timeline_rows(timeline, TABLE_PENDING), in_cuda = false;
     for (int64_t row = 0; row < timeline_rows(timeline, TABLE_CUDA_PENDING); row++)
         in_cuda |= timeline_value(timeline, COL_CUDA_PENDING_CUDA, row) >= 0;
     if (in_mpi)
-        results_caveat(results, "unreturned",
-                       "An MPI call that never returned counts as MPI time, but its wait for a "
-                       "rank that never came is missing from the waits and the blame.");
+        say_of_job(caveats, "unreturned",
+                   "An MPI call that never returned counts as MPI time, but its wait for a "
+                   "rank that never came is missing from the waits and the blame.");
     if (in_cuda)
-        results_caveat(results, "unreturned_cuda",
-                       "A CUDA call that never returned counts as the host's own time, "
-                       "since GPU work that never ends leaves no record.");
+        say_of_job(caveats, "unreturned_cuda",
+                   "A CUDA call that never returned counts as the host's own time, "
+                   "since GPU work that never ends leaves no record.");
 }
 
-static void qualify_range(struct results *results)
+enum { NOTABLE_GAP_SHARE = 10 };
+
+static void qualify_range(struct results *results, struct caveats *caveats)
 {
-    int64_t time_ns = results->overview.time_ns, inside_ns = 0;
-    VEC_EACH (&results->ranges, range)
-        if ((uint32_t)range->key == results->run->range.name)
+    int64_t time_ns = RESULT(results, overview)->time_ns, inside_ns = 0;
+    VEC_EACH (&RESULT(results, summaries)->ranges, range)
+        if (range->name_string == results->run->range.name)
             inside_ns += range->spread.max_ns;
     if (inside_ns && time_ns - inside_ns > time_ns / NOTABLE_GAP_SHARE)
-        results_caveat(results, "range",
-                       results_format(results,
-                                      "The chosen range fills at most %s of this time on any rank. "
-                                      "The figures include what ran between its instances.",
-                                      format_percent((double)inside_ns / (double)time_ns).text));
+        say_of_job(caveats, "range",
+                   results_format(results,
+                                  "The chosen range fills at most %s of this time on any rank. "
+                                  "The figures include what ran between its instances.",
+                                  format_percent((double)inside_ns / (double)time_ns).text));
 }
 
-static void qualify_nccl(struct results *results)
+static void qualify_nccl(struct results *results, struct caveats *caveats)
 {
-    const struct overview *overview = &results->overview;
-    if (overview->nccl_unmatched)
-        results_caveat(results, "nccl",
-                       results_format(results,
-                                      "%" PRId64 " of %" PRId64
-                                      " NCCL kernels have no known partner, so their waiting "
-                                      "counts as transfer and is blamed on no rank. If no "
-                                      "note says why, the partner was not "
-                                      "recorded, or made a different call.",
-                                      overview->nccl_unmatched, overview->nccl_kernels));
+    const struct rank_times *rank_times = RESULT(results, rank_times);
+    if (rank_times->nccl_unmatched)
+        say_of_job(caveats, "nccl",
+                   results_format(results,
+                                  "%" PRId64 " of %" PRId64
+                                  " NCCL kernels have no known partner, so their waiting "
+                                  "counts as transfer and is blamed on no rank. If no "
+                                  "note says why, the partner was not "
+                                  "recorded, or made a different call.",
+                                  rank_times->nccl_unmatched, rank_times->nccl_kernels));
 }
 
-void caveats_of_figures(struct results *results)
+static void list_caveats(struct results *results, void *result)
 {
-    results->overview.threads_overlap = add_caveat(
-        results, "threads", has_threads_overlap,
+    struct caveats *caveats = result;
+    find_gaps(results, caveats);
+    find_gpu_gaps(results, caveats);
+    describe_coverage(results, caveats);
+    find_delays(results, caveats);
+    caveats->threads_overlap = add_caveat(
+        results, caveats, "threads", has_threads_overlap,
         "had several threads in MPI at once. A rank counts as in MPI while any thread is, so one "
         "that only listens makes the efficiencies too low, and may mislead the path and the "
         "blame.");
-    qualify_neighbors(results);
-    qualify_nccl(results);
-    qualify_hang(results);
-    qualify_range(results);
+    qualify_neighbors(results, caveats);
+    qualify_nccl(results, caveats);
+    qualify_hang(results, caveats);
+    qualify_range(results, caveats);
 }
+
+static const struct sheet sheets[] = {
+    {"caveats", "Caveats", remark_fields, SHEET_LIST(caveats, list), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure caveats_measure = {
+    .compute = list_caveats,
+    .size = sizeof(struct caveats),
+    .stages = RUN_WAITS,
+    .needs = {&overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,
+              &stuck_measure},
+    .sheets = sheets,
+};

@@ -1,54 +1,107 @@
-/* The POP efficiencies, and their like for the GPUs. */
+#include "analysis/measure/efficiency.h"
+
 #include <math.h>
 
-#include "analysis/findings/findings.h"
-#include "analysis/measure/measure.h"
+#include "analysis/measure/devices.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/stuck.h"
 #include "analysis/model/ideal.h"
 
-void efficiency_replay(struct results *results)
+struct ideal_run {
+    int64_t ns;
+};
+
+static void simulate_ideal_run(struct results *results, void *result)
 {
-    results->overview.ideal_ns = ideal_time_ns(results->run);
+    struct ideal_run *ideal = result;
+    ideal->ns = ideal_time_ns(results->run);
 }
 
-static struct efficiency of_ranks(const struct results *results)
+static const struct measure ideal_run_measure = {
+    .compute = simulate_ideal_run,
+    .size = sizeof(struct ideal_run),
+    .stages = RUN_WAITS,
+    .uses_own_cursors = true,
+    .is_long = true,
+};
+
+static struct pop_efficiency of_ranks(const struct results *results, double ideal)
 {
-    double sum = 0, most = 0, time = (double)results->overview.time_ns;
-    double ideal = (double)results->overview.ideal_ns;
-    VEC_EACH (&results->ranks, result) {
+    const struct rank_times *rank_times = RESULT(results, rank_times);
+    double sum = 0, most = 0, time = (double)RESULT(results, overview)->time_ns;
+    VEC_EACH (&rank_times->ranks, result) {
         sum += (double)result->useful_ns;
         most = fmax(most, (double)result->useful_ns);
     }
-    double mean = sum / (double)results->ranks.count;
-    return (struct efficiency){ratio_of(mean, time), ratio_of(mean, most), ratio_of(most, time),
-                               ratio_of(most, ideal), ratio_of(ideal, time)};
+    double mean = sum / (double)rank_times->ranks.count;
+    return (struct pop_efficiency){ratio_of(mean, time), ratio_of(mean, most), ratio_of(most, time),
+                                   ratio_of(most, ideal), ratio_of(ideal, time)};
 }
 
 static struct gpu_efficiency of_devices(const struct results *results)
 {
-    double sum = 0, most = 0, most_active = 0, time = (double)results->overview.time_ns;
-    VEC_EACH (&results->devices, device) {
+    const struct devices *devices = RESULT(results, devices);
+    double sum = 0, most = 0, most_active = 0, time = (double)RESULT(results, overview)->time_ns;
+    VEC_EACH (&devices->list, device) {
         double stretch = device->traced_ns ? time / (double)device->traced_ns : 0;
         sum += stretch * (double)device->kernel_ns;
         most = fmax(most, stretch * (double)device->kernel_ns);
         most_active = fmax(most_active, stretch * (double)device->active_ns);
     }
-    double mean = sum / (double)results->devices.count;
+    double mean = sum / (double)devices->list.count;
     return (struct gpu_efficiency){ratio_of(mean, time), ratio_of(mean, most),
                                    ratio_of(most, most_active), ratio_of(most_active, time)};
 }
 
-void efficiency_measure(struct results *results)
+static void measure_efficiencies(struct results *results, void *whole)
 {
-    /* A thread that blocks in CUDA while another computes can make the replay too hopeful. */
-    VEC_EACH (&results->ranks, result)
-        results->overview.ideal_ns = max64(results->overview.ideal_ns, result->useful_ns);
-    results->efficiency = of_ranks(results);
-    /* The replay makes a call that never returned free, as if it had been moving data. */
-    if (results->overview.time_ns > 0 && findings_spoilt_by_hang(&results->overview))
-        results->efficiency.serialisation = results->efficiency.transfer = NAN;
-    if (!results->overview.windows)
-        results->efficiency = (struct efficiency){NAN, NAN, NAN, NAN, NAN};
-    results->gpu_efficiency = results->devices.count && results->overview.windows
-                                  ? of_devices(results)
-                                  : (struct gpu_efficiency){NAN, NAN, NAN, NAN};
+    const struct overview *overview = RESULT(results, overview);
+    struct efficiencies *all = whole;
+    all->ideal_ns = RESULT(results, ideal_run)->ns;
+    /* A thread that blocks in CUDA while another computes can make the simulation too hopeful. */
+    VEC_EACH (&RESULT(results, rank_times)->ranks, result)
+        all->ideal_ns = max64(all->ideal_ns, result->useful_ns);
+    all->ranks = of_ranks(results, (double)all->ideal_ns);
+    /* The simulation makes a call that never returned free, as if it had been moving data. */
+    if (overview->time_ns > 0 && RESULT(results, stuck)->spoils_run)
+        all->ranks.serialisation = all->ranks.transfer = NAN;
+    if (!overview->windows)
+        all->ranks = (struct pop_efficiency){NAN, NAN, NAN, NAN, NAN};
+    all->gpus = RESULT(results, devices)->list.count && overview->windows
+                    ? of_devices(results)
+                    : (struct gpu_efficiency){NAN, NAN, NAN, NAN};
 }
+
+static const struct field efficiency_fields[] = {
+    FIELD(pop_efficiency, "parallel", "parallel", FRACTION, parallel),
+    FIELD(pop_efficiency, "load_balance", "load balance", FRACTION, load_balance),
+    FIELD(pop_efficiency, "communication", "communication", FRACTION, communication),
+    FIELD(pop_efficiency, "serialisation", "serialisation", FRACTION, serialisation),
+    FIELD(pop_efficiency, "transfer", "transfer", FRACTION, transfer),
+    {0},
+};
+
+static const struct field gpu_efficiency_fields[] = {
+    FIELD(gpu_efficiency, "device", "device", FRACTION, device),
+    FIELD(gpu_efficiency, "balance", "balance", FRACTION, balance),
+    FIELD(gpu_efficiency, "data_movement", "data movement", FRACTION, data_movement),
+    FIELD(gpu_efficiency, "orchestration", "orchestration", FRACTION, orchestration),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"efficiency", "Efficiency", efficiency_fields, SHEET_ROW(efficiencies, ranks), SHEET_UNLISTED},
+    {"gpu_efficiency", "GPU efficiency", gpu_efficiency_fields, SHEET_ROW(efficiencies, gpus),
+     SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure efficiencies_measure = {
+    .compute = measure_efficiencies,
+    .size = sizeof(struct efficiencies),
+    .needs = {&ideal_run_measure, &overview_measure, &rank_times_measure, &devices_measure,
+              &stuck_measure},
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

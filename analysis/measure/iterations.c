@@ -2,13 +2,37 @@
  * Instances are numbered on each rank from 0, as --range numbers them. */
 #include <ctype.h>
 
-#include "analysis/measure/measure.h"
+#include "analysis/measure/summaries.h"
 
 enum { LEAST_INSTANCES = 5, MOST_REPEATS = 4, MOST_OUTLIERS = 20, MOST_ITERATIONS = 2000 };
 
 /* An outlier is this many median deviations, and this fraction, above the median. */
 #define OUTLIER_DEVIATIONS 8
 #define OUTLIER_FRACTION 0.25
+
+/* A range that repeats. An instance takes as long as on its slowest rank. */
+struct repeat {
+    const char *name;
+    int64_t count, min_ns, median_ns, max_ns, outliers, excess_ns;
+};
+
+/* An instance; or in a long run the slowest of several consecutive ones. */
+struct iteration {
+    const char *name;
+    int64_t index, ns;
+    double times_median;
+    struct timeline_place place;
+};
+
+struct iteration_list {
+    struct iteration *items;
+    size_t count, capacity;
+};
+
+struct repetitions {
+    VEC(struct repeat) repeats;
+    struct iteration_list iterations, outliers; /* of the first repeat; of all */
+};
 
 /* On the rank that took longest. */
 struct instance {
@@ -39,11 +63,6 @@ static void gather_rank(const struct run *run, int64_t rank, int64_t name,
     }
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* Fills in all but the outliers, and returns the time above which an instance is one. */
 static int64_t describe(const struct instances *instances, struct repeat *repeat)
 {
@@ -51,12 +70,12 @@ static int64_t describe(const struct instances *instances, struct repeat *repeat
     VEC_EACH (instances, instance)
         if (instance->ns >= 0)
             times[count++] = instance->ns;
-    qsort(times, count, sizeof *times, compare_numbers);
+    times_sort(times, count);
     *repeat = (struct repeat){repeat->name, count, times[0], times[count / 2],
                               times[max64(0, count - 1)]};
     for (int64_t i = 0; i < count; i++)
         times[i] = llabs(times[i] - repeat->median_ns);
-    qsort(times, count, sizeof *times, compare_numbers);
+    times_sort(times, count);
     int64_t margin_ns = max64(OUTLIER_DEVIATIONS * times[count / 2],
                               (int64_t)(OUTLIER_FRACTION * (double)repeat->median_ns));
     free(times);
@@ -81,9 +100,10 @@ static int compare_iterations(const void *left, const void *right)
 }
 
 static void list_outliers(struct results *results, struct repeat *repeat,
-                          const struct instances *instances, int64_t limit_ns)
+                          const struct instances *instances, int64_t limit_ns,
+                          struct iteration_list *listed)
 {
-    struct iterations outliers = {0};
+    struct iteration_list outliers = {0};
     for (size_t i = 0; i < instances->count; i++)
         if (instances->items[i].ns > limit_ns) {
             VEC_PUSH(&outliers, iteration_of(results, repeat, instances, i));
@@ -92,37 +112,39 @@ static void list_outliers(struct results *results, struct repeat *repeat,
     repeat->outliers = (int64_t)outliers.count;
     VEC_SORT(&outliers, compare_iterations);
     for (size_t i = 0; i < outliers.count && i < MOST_OUTLIERS; i++)
-        VEC_PUSH(&results->outliers, outliers.items[i]);
+        VEC_PUSH(listed, outliers.items[i]);
     VEC_FREE(&outliers);
 }
 
 static void list_iterations(struct results *results, const struct repeat *repeat,
-                            const struct instances *instances)
+                            const struct instances *instances, struct iteration_list *listed)
 {
     int64_t together = (repeat->count + MOST_ITERATIONS - 1) / MOST_ITERATIONS, seen = 0;
     for (size_t i = 0; i < instances->count; i++) {
         if (instances->items[i].ns < 0)
             continue;
         if (seen++ % together == 0)
-            VEC_PUSH(&results->iterations, (struct iteration){.ns = -1});
-        struct iteration *last = &results->iterations.items[results->iterations.count - 1];
+            VEC_PUSH(listed, (struct iteration){.ns = -1});
+        struct iteration *last = &listed->items[listed->count - 1];
         if (instances->items[i].ns > last->ns)
             *last = iteration_of(results, repeat, instances, i);
     }
 }
 
-static void measure_range(struct results *results, const struct summary *range)
+static void measure_range(struct results *results, const struct summary *range,
+                          struct repetitions *found)
 {
     struct instances instances = {0};
-    VEC_EACH (&results->ranks, result)
-        gather_rank(results->run, result->rank, (uint32_t)range->key, &instances);
+    for (int64_t rank = 0; rank < results->run->rank_count; rank++)
+        if (results->run->ranks[rank].selected)
+            gather_rank(results->run, rank, range->name_string, &instances);
     struct repeat repeat = {range->name};
     int64_t limit_ns = describe(&instances, &repeat);
     if (repeat.count >= LEAST_INSTANCES) {
-        list_outliers(results, &repeat, &instances, limit_ns);
-        if (!results->repeats.count)
-            list_iterations(results, &repeat, &instances);
-        VEC_PUSH(&results->repeats, repeat);
+        list_outliers(results, &repeat, &instances, limit_ns, &found->outliers);
+        if (!found->repeats.count)
+            list_iterations(results, &repeat, &instances, &found->iterations);
+        VEC_PUSH(&found->repeats, repeat);
     }
     VEC_FREE(&instances);
 }
@@ -135,11 +157,50 @@ static bool is_programs_own(const struct summary *range)
            !is_nccl_call;
 }
 
-void iterations_measure(struct results *results)
+static void measure_repetitions(struct results *results, void *found)
 {
     int tried = 0;
-    VEC_EACH (&results->ranges, range)
+    VEC_EACH (&RESULT(results, summaries)->ranges, range)
         if (range->count >= LEAST_INSTANCES * results->run->selected_count &&
             is_programs_own(range) && tried++ < MOST_REPEATS)
-            measure_range(results, range);
+            measure_range(results, range, found);
 }
+
+static const struct field repeat_fields[] = {
+    FIELD(repeat, "name", "name", TEXT, name),
+    FIELD(repeat, "count", "count", COUNT, count),
+    FIELD(repeat, "min_ns", "min", TIME, min_ns),
+    FIELD(repeat, "median_ns", "median", TIME, median_ns),
+    FIELD(repeat, "max_ns", "max", TIME, max_ns),
+    FIELD(repeat, "outliers", "outliers", COUNT, outliers),
+    FIELD(repeat, "excess_ns", "their excess", TIME, excess_ns),
+    {0},
+};
+
+static const struct field iteration_fields[] = {
+    FIELD(iteration, "name", "name", TEXT, name),
+    FIELD(iteration, "index", "number", NUMBER, index),
+    FIELD(iteration, "ns", "time", TIME, ns),
+    FIELD(iteration, "times_median", "x median", REAL, times_median),
+    PLACE_FIELDS(iteration),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"repeats", "Repeating ranges (one instance, on its slowest rank)", repeat_fields,
+     SHEET_LIST(repetitions, repeats)},
+    {"outliers", "Slow instances: look at one with --range NAME:NUMBER", iteration_fields,
+     SHEET_LIST(repetitions, outliers), SHEET_BRIEF},
+    {"iterations", "Iterations", iteration_fields, SHEET_LIST(repetitions, iterations),
+     SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure repetitions_measure = {
+    .compute = measure_repetitions,
+    .size = sizeof(struct repetitions),
+    .stages = RUN_EVENTS,
+    .needs = {&summaries_measure},
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

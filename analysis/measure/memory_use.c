@@ -1,8 +1,7 @@
-/* The most memory of each kind that a rank held on each GPU. Programs allocate before the window
- * and free after it, so this covers the whole log unless a part was asked for. */
+#include "analysis/measure/memory_use.h"
+
 #include <math.h>
 
-#include "analysis/measure/measure.h"
 #include "base/hash.h"
 #include "engine/heap.h"
 
@@ -72,8 +71,9 @@ static bool knows_releases(const struct run *run, int64_t rank)
     return !run->coverage.ranks || !run->coverage.ranks[rank].has_totals;
 }
 
-void memory_use_measure(struct results *results)
+static void measure_memory(struct results *results, void *result)
 {
+    struct memory_uses *uses = result;
     const struct run *run = results->run;
     struct timeline *timeline = run->timeline;
     struct period part = run->narrowed ? run->recorded_window : (struct period){0, INT64_MAX};
@@ -90,10 +90,35 @@ void memory_use_measure(struct results *results)
         holding->use.peak_share = share_of_gpu(timeline, &holding->use);
         if (!knows_releases(run, holding->use.rank))
             holding->use.unfreed_bytes = -1;
-        VEC_PUSH(&results->memory, holding->use);
+        VEC_PUSH(&uses->list, holding->use);
         VEC_FREE(&holding->ends);
     }
-    VEC_SORT(&results->memory, compare_uses);
+    VEC_SORT(&uses->list, compare_uses);
     map_free(&holdings.places);
     free(holdings.items);
 }
+
+static const struct field memory_fields[] = {
+    FIELD(memory_use, "rank", "rank", NUMBER, rank),
+    FIELD(memory_use, "gpu", "GPU", NUMBER, device),
+    FIELD(memory_use, "kind", "kind", TEXT, kind),
+    FIELD(memory_use, "peak_bytes", "peak", BYTES, peak_bytes),
+    OPTIONAL_FIELD(memory_use, "peak_share", "of the GPU", FRACTION, peak_share),
+    FIELD(memory_use, "peak_ns", "at", TIME, peak_ns),
+    FIELD(memory_use, "count", "allocations", COUNT, count),
+    FIELD(memory_use, "bytes", "in all", BYTES, bytes),
+    FIELD(memory_use, "unfreed_bytes", "never freed", BYTES, unfreed_bytes),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"memory", "Memory allocated through CUDA", memory_fields, SHEET_LIST(memory_uses, list)},
+    {0},
+};
+
+const struct measure memory_uses_measure = {
+    .compute = measure_memory,
+    .size = sizeof(struct memory_uses),
+    .stages = RUN_EVENTS,
+    .sheets = sheets,
+};

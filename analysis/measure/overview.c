@@ -1,5 +1,5 @@
-/* The facts of the run: its size and window, its conditions, and its notes. */
-#include "analysis/measure/measure.h"
+#include "analysis/measure/overview.h"
+
 #include "base/hash.h"
 
 /* One row of /notes or /conditions. */
@@ -12,11 +12,12 @@ static uint64_t condition_key(const char *name, int64_t rank)
     return hash_text(rank + 1, name);
 }
 
-const char *results_condition(const struct results *results, const char *name, int64_t rank)
+const char *conditions_find(const struct results *results, const char *name, int64_t rank)
 {
-    const int64_t *value = map_find(&results->condition_values, condition_key(name, rank));
+    const struct map *values = &RESULT(results, conditions)->values;
+    const int64_t *value = map_find(values, condition_key(name, rank));
     if (!value)
-        value = map_find(&results->condition_values, condition_key(name, -1));
+        value = map_find(values, condition_key(name, -1));
     return timeline_string(results->run->timeline, value ? *value : 0);
 }
 
@@ -48,8 +49,9 @@ static void group_statements(struct results *results, struct statement *statemen
     VEC_FREE(&ranks);
 }
 
-static void read_conditions(struct results *results)
+static void read_conditions(struct results *results, void *result)
 {
+    struct conditions *conditions = result;
     struct timeline *timeline = results->run->timeline;
     int64_t count = timeline_rows(timeline, TABLE_CONDITIONS);
     struct statement *statements = memory_zeroed(count + 1, sizeof *statements);
@@ -58,22 +60,23 @@ static void read_conditions(struct results *results)
         *at = (struct statement){timeline_value(timeline, COL_CONDITIONS_NAME, row),
                                  timeline_value(timeline, COL_CONDITIONS_VALUE, row),
                                  timeline_value(timeline, COL_CONDITIONS_RANK, row)};
-        map_at(&results->condition_values,
-               condition_key(timeline_string(timeline, at->name), at->rank), at->text);
+        map_at(&conditions->values, condition_key(timeline_string(timeline, at->name), at->rank),
+               at->text);
     }
-    group_statements(results, statements, count, &results->conditions);
+    group_statements(results, statements, count, &conditions->list);
     free(statements);
 }
 
-static void read_notes(struct results *results)
+static void read_notes(struct results *results, void *result)
 {
+    struct run_notes *notes = result;
     struct timeline *timeline = results->run->timeline;
     int64_t count = timeline_rows(timeline, TABLE_NOTES);
     struct statement *statements = memory_zeroed(count + 1, sizeof *statements);
     for (int64_t row = 0; row < count; row++)
         statements[row] = (struct statement){0, timeline_value(timeline, COL_NOTES_TEXT, row),
                                              timeline_value(timeline, COL_NOTES_RANK, row)};
-    group_statements(results, statements, count, &results->notes);
+    group_statements(results, statements, count, &notes->list);
     free(statements);
 }
 
@@ -93,21 +96,75 @@ static void count_ranks(const struct run *run, struct overview *overview)
     map_free(&hosts);
 }
 
-void overview_measure(struct results *results)
+static int64_t mean_covered_ns(const struct run *run, struct period period)
+{
+    int64_t ns = 0;
+    for (int64_t rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].selected)
+            ns += max64(0, coverage_within(run, rank, period));
+    return ns / run->selected_count;
+}
+
+static void measure_coverage(const struct run *run, struct overview *overview)
+{
+    static const struct period always = {-2 * TIMELINE_MAX_NS, 2 * TIMELINE_MAX_NS};
+    const struct coverage *coverage = &run->coverage;
+    overview->windows = coverage->is_partial ? (int64_t)coverage->common.count : 1;
+    if (coverage->is_partial) {
+        overview->covered_ns = mean_covered_ns(run, always);
+        overview->covered_inside_ns = mean_covered_ns(run, coverage->whole);
+    }
+    overview->totals_ns = coverage->uses_totals ? overview->covered_ns : 0;
+    overview->run_ns = coverage->uses_totals ? overview->covered_inside_ns : overview->time_ns;
+}
+
+static void measure_overview(struct results *results, void *result)
 {
     static const char *const windows[] = {"mpi", "unfinished", "gpu", "logs"};
     const struct run *run = results->run;
-    results->overview = (struct overview){.command = timeline_command(run->timeline),
-                                          .window = windows[run->window_kind],
-                                          .ranks = run->rank_count,
-                                          .selected_ranks = run->selected_count,
-                                          .start_ns = run->recorded_window.start_ns,
-                                          .end_ns = run->recorded_window.end_ns,
-                                          .time_ns = run->window.end_ns - run->window.start_ns,
-                                          .hung_at_ns = -1,
-                                          .cycle = "",
-                                          .next_command = ""};
-    count_ranks(run, &results->overview);
-    read_conditions(results);
-    read_notes(results);
+    struct overview *overview = result;
+    *overview = (struct overview){.command = timeline_command(run->timeline),
+                                  .window = windows[run->window_kind],
+                                  .ranks = run->rank_count,
+                                  .selected_ranks = run->selected_count,
+                                  .start_ns = run->recorded_window.start_ns,
+                                  .end_ns = run->recorded_window.end_ns,
+                                  .time_ns = run->window.end_ns - run->window.start_ns};
+    count_ranks(run, overview);
+    measure_coverage(run, overview);
 }
+
+static void release_conditions(void *result)
+{
+    struct conditions *conditions = result;
+    map_free(&conditions->values);
+}
+
+static const struct sheet note_sheets[] = {
+    {"notes", "Notes", remark_fields, SHEET_LIST(run_notes, list), SHEET_UNLISTED},
+    {0},
+};
+
+static const struct sheet condition_sheets[] = {
+    {"conditions", "Conditions", remark_fields, SHEET_LIST(conditions, list), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure overview_measure = {
+    .compute = measure_overview,
+    .size = sizeof(struct overview),
+    .stages = RUN_EVENTS,
+};
+
+const struct measure run_notes_measure = {
+    .compute = read_notes,
+    .size = sizeof(struct run_notes),
+    .sheets = note_sheets,
+};
+
+const struct measure conditions_measure = {
+    .compute = read_conditions,
+    .size = sizeof(struct conditions),
+    .sheets = condition_sheets,
+    .release = release_conditions,
+};

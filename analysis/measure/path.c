@@ -1,17 +1,27 @@
+/* The walk goes back from the window's end along one rank's trail. At the end of a wait it crosses
+ * to the rank that ended it, and at a blocking CUDA call to the GPU work that ended that. In ms:
+ *
+ *     rank 0   launch 0-1, synchronise 1-25, "write" 25-30, send to rank 1 at 30
+ *     its GPU  the kernel "solve" 2-25
+ *     rank 1   "setup" 0-10, receive 10-30, "pack" 30-40, send to rank 2 at 40
+ *     rank 2   "setup" 0-10, receive 10-40, "update" 40-50
+ *
+ * Rank 2 ends last, so the walk takes "update" (10). Before that lies a wait, which rank 1 ended at
+ * 40: "pack" (10). Rank 0 ended rank 1's wait at 30: "write" (5). Its synchronise waited for
+ * "solve" (23), which started 2 after its launch began. That makes 50, the window's length. Neither
+ * "setup" is on the path, so a quicker one would save nothing. */
 #include "analysis/measure/path.h"
 
-#include "analysis/measure/measure.h"
-#include "analysis/measure/tally.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 
-struct walk {
+struct path_walker {
     const struct run *run;
     struct trail *trails, *trail;
     int64_t crossed_ns, crossings; /* at that one time */
 };
 
-struct totals {
+struct path_totals {
     int64_t *by_rank;
     struct map by_name;
 };
@@ -27,7 +37,7 @@ static int64_t busy_until_ns(const struct run *run, struct trail *trail)
 }
 
 /* Without MPI the window ends with some GPU work, and the path starts in that. */
-static void start_on_gpu(struct walk *walk)
+static void start_on_gpu(struct path_walker *walk)
 {
     const struct run *run = walk->run;
     for (int64_t rank = 0; rank < run->rank_count; rank++) {
@@ -43,7 +53,7 @@ static void start_on_gpu(struct walk *walk)
     }
 }
 
-static void start_walk(struct walk *walk)
+static void start_walk(struct path_walker *walk)
 {
     const struct run *run = walk->run;
     int64_t last_ns = INT64_MIN;
@@ -63,7 +73,7 @@ static void start_walk(struct walk *walk)
 
 /* Goes over to the rank that ended the wait. False if that leads nowhere: to another thread of
  * this rank, or round a circle of calls that all end at once. */
-static bool cross(struct walk *walk, struct segment wait)
+static bool cross(struct path_walker *walk, struct segment wait)
 {
     struct wait found = waits_at(&walk->run->ranks[wait.rank], wait.item);
     int64_t cause = found.cause;
@@ -81,8 +91,8 @@ static bool cross(struct walk *walk, struct segment wait)
 void path_walk(const struct run *run, void (*visit)(void *context, struct segment segment),
                void *context)
 {
-    struct walk walk = {run, memory_zeroed(run->rank_count, sizeof *walk.trails),
-                        .crossed_ns = INT64_MIN};
+    struct path_walker walk = {run, memory_zeroed(run->rank_count, sizeof *walk.trails),
+                               .crossed_ns = INT64_MIN};
     walk.trail = walk.trails;
     start_walk(&walk);
     while (walk.trail->now_ns > run->window.start_ns) {
@@ -101,28 +111,65 @@ void path_walk(const struct run *run, void (*visit)(void *context, struct segmen
 
 static void add_segment(void *context, struct segment segment)
 {
-    struct totals *totals = context;
+    struct path_totals *totals = context;
     totals->by_rank[segment.rank] += segment.end_ns - segment.start_ns;
     *map_at(&totals->by_name, share_key(-1, segment.activity), 0) +=
         segment.end_ns - segment.start_ns;
 }
 
-void path_measure(struct results *results)
+static void measure_path(struct results *results, void *result)
 {
+    struct critical_path *path = result;
     const struct run *run = results->run;
-    int64_t time_ns = results->overview.time_ns;
-    struct totals totals = {memory_zeroed(run->rank_count, sizeof *totals.by_rank)};
+    int64_t time_ns = run->window.end_ns - run->window.start_ns;
+    struct path_totals totals = {memory_zeroed(run->rank_count, sizeof *totals.by_rank)};
     path_walk(run, add_segment, &totals);
-    shares_from_map(results, &totals.by_name, time_ns, &results->path_by_name);
+    shares_from_map(results, &totals.by_name, time_ns, &path->by_name);
     for (int64_t rank = 0; rank < run->rank_count; rank++) {
         int64_t ns = totals.by_rank[rank];
-        results->overview.path_ns += ns;
+        path->length.ns += ns;
         if (ns)
-            VEC_PUSH(&results->path_by_rank,
+            VEC_PUSH(&path->by_rank,
                      (struct share){rank, "", "", ns, (double)ns / (double)time_ns});
     }
-    VEC_EACH (&results->ranks, result)
-        result->path_ns = totals.by_rank[result->rank];
-    shares_sort(&results->path_by_rank);
+    shares_sort(&path->by_rank);
     free(totals.by_rank);
 }
+
+static const struct field path_fields[] = {
+    FIELD(path_length, "length_ns", "length", TIME, ns),
+    {0},
+};
+
+static const struct field path_name_fields[] = {
+    FIELD(share, "ns", "time", TIME, ns),
+    FIELD(share, "fraction", "share", FRACTION, fraction),
+    FIELD(share, "kind", "kind", TEXT, kind),
+    FIELD(share, "name", "name", TEXT, name),
+    {0},
+};
+
+static const struct field path_rank_fields[] = {
+    FIELD(share, "rank", "rank", NUMBER, rank),
+    FIELD(share, "ns", "time", TIME, ns),
+    FIELD(share, "fraction", "share", FRACTION, fraction),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"critical_path", "Critical path", path_fields, SHEET_ROW(critical_path, length),
+     SHEET_UNLISTED},
+    {"critical_path.by_name", "Critical path", path_name_fields,
+     SHEET_LIST(critical_path, by_name)},
+    {"critical_path.by_rank", "Critical path by rank", path_rank_fields,
+     SHEET_LIST(critical_path, by_rank), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure critical_path_measure = {
+    .compute = measure_path,
+    .size = sizeof(struct critical_path),
+    .stages = RUN_ALL,
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

@@ -2,7 +2,17 @@
  * length. */
 #pragma once
 
+#include "analysis/measure/tally.h"
 #include "analysis/model/trail.h"
+
+struct critical_path {
+    struct path_length {
+        int64_t ns; /* the path, added up */
+    } length;
+    struct shares by_name, by_rank;
+};
+
+extern const struct measure critical_path_measure;
 
 /* Visits its segments from the window's end back to its start. They leave no gap and hold no wait.
  * A long run has about two for each call of one rank, so they are not kept. Their times are the

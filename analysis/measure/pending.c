@@ -1,35 +1,166 @@
 #include "analysis/measure/pending.h"
 
 #include "base/hash.h"
+#include "base/nccl.h"
+
+/* The NCCL collectives that hold up a hung job. A kernel that never ends leaves no record, so this
+ * goes by the calls: a member has not made the one that the others made, or made another.
+ * A communicator's operations are numbered in the order of its collectives. */
+
+/* Hosts run ahead of their GPUs, so a younger call may only have been caught on its way. */
+enum { NCCL_STUCK_NS = 1000000000 };
+
+struct nccl_collective {
+    int64_t rank, comm, operation, name, time_ns;
+    uint64_t signature;
+    bool has_run;
+};
+
+/* How far a rank has come in a communicator, in operations. */
+struct nccl_progress {
+    int64_t rank, comm, called, finished;
+};
+
+struct nccl_search {
+    const struct run *run;
+    struct pendings *pendings;
+    VEC(struct nccl_progress) members;
+    struct map places;                 /* in `members`, by communicator and rank */
+    struct map called_by_all;          /* the last such operation, by communicator */
+    struct map signatures, mismatched; /* by unfinished operation */
+    struct map meetings;               /* by operation */
+};
+
+static bool read_collective(struct timeline *timeline, int64_t row, struct nccl_collective *call)
+{
+    *call =
+        (struct nccl_collective){.rank = timeline_value(timeline, COL_NCCL_RANK, row),
+                                 .comm = timeline_value(timeline, COL_NCCL_COMMUNICATOR, row),
+                                 .operation = timeline_value(timeline, COL_NCCL_OPERATION, row),
+                                 .name = timeline_value(timeline, COL_NCCL_NAME, row),
+                                 .time_ns = timeline_value(timeline, COL_NCCL_TIME, row),
+                                 .has_run = timeline_value(timeline, COL_NCCL_KERNEL, row) >= 0};
+    call->signature =
+        hash_mix(hash_mix(0, call->name), timeline_value(timeline, COL_NCCL_BYTES, row));
+    return call->rank >= 0 && call->operation >= 0 &&
+           !nccl_is_message(timeline_string(timeline, call->name));
+}
+
+static struct nccl_progress *member_of(struct nccl_search *search,
+                                       const struct nccl_collective *call)
+{
+    size_t place = *map_at(&search->places, hash_mix(hash_mix(0, call->comm), call->rank),
+                           (int64_t)search->members.count);
+    if (place == search->members.count)
+        VEC_PUSH(&search->members, (struct nccl_progress){call->rank, call->comm, -1, -1});
+    return &search->members.items[place];
+}
+
+static void note_progress(struct nccl_search *search, const struct nccl_collective *call)
+{
+    struct nccl_progress *member = member_of(search, call);
+    member->called = max64(member->called, call->operation);
+    if (call->has_run)
+        member->finished = max64(member->finished, call->operation);
+}
+
+static bool is_unfinished(struct nccl_search *search, const struct nccl_collective *call)
+{
+    return call->operation > member_of(search, call)->finished;
+}
+
+static void note_mismatch(struct nccl_search *search, const struct nccl_collective *call)
+{
+    int64_t signature = (int64_t)call->signature;
+    if (is_unfinished(search, call) &&
+        *map_at(&search->signatures, call->operation, signature) != signature)
+        map_at(&search->mismatched, call->operation, 0);
+}
+
+static int64_t meeting_of(struct nccl_search *search, const struct nccl_collective *call)
+{
+    struct pendings *pendings = search->pendings;
+    size_t place = *map_at(&search->meetings, call->operation, (int64_t)pendings->meetings.count);
+    if (place < pendings->meetings.count)
+        return (int64_t)place;
+    struct meeting meeting = {.name = call->name,
+                              .mismatched = map_find(&search->mismatched, call->operation),
+                              .in_nccl = true};
+    VEC_EACH (&search->members, member)
+        if (member->comm == call->comm && member->called < call->operation)
+            VEC_PUSH(&meeting.missing, (int)member->rank);
+    rank_list_tidy(&meeting.missing);
+    VEC_PUSH(&pendings->meetings, meeting);
+    return (int64_t)place;
+}
+
+static bool can_end(struct nccl_search *search, const struct nccl_collective *call)
+{
+    return !is_unfinished(search, call) ||
+           (call->operation <= *map_find(&search->called_by_all, call->comm) &&
+            !map_find(&search->mismatched, call->operation));
+}
+
+static bool has_lasted(const struct run *run, const struct nccl_collective *call)
+{
+    return run->ranks[call->rank].died && coverage_lasts(run, call->rank) &&
+           run_log_period(run, call->rank).end_ns - call->time_ns >= NCCL_STUCK_NS;
+}
+
+/* A rank's later calls only queue behind its first that cannot end. */
+static void note_pending(struct nccl_search *search, const struct nccl_collective *call)
+{
+    struct nccl_pending *pending = &search->pendings->nccl[call->rank];
+    if (can_end(search, call) || !has_lasted(search->run, call) ||
+        (pending->name && pending->time_ns <= call->time_ns))
+        return;
+    *pending = (struct nccl_pending){call->name, call->time_ns, meeting_of(search, call)};
+}
+
+static void visit_collectives(struct nccl_search *search,
+                              void (*visit)(struct nccl_search *, const struct nccl_collective *))
+{
+    struct timeline *timeline = search->run->timeline;
+    struct nccl_collective call;
+    for (int64_t row = 0; row < timeline_rows(timeline, TABLE_NCCL); row++)
+        if (read_collective(timeline, row, &call))
+            visit(search, &call);
+}
+
+static void read_nccl(const struct run *run, struct pendings *pendings)
+{
+    struct nccl_search search = {run, pendings};
+    pendings->nccl = memory_zeroed(run->rank_count + 1, sizeof *pendings->nccl);
+    visit_collectives(&search, note_progress);
+    VEC_EACH (&search.members, member) {
+        int64_t *last = map_at(&search.called_by_all, member->comm, member->called);
+        *last = min64(*last, member->called);
+    }
+    visit_collectives(&search, note_mismatch);
+    visit_collectives(&search, note_pending);
+    VEC_FREE(&search.members);
+    map_free(&search.places);
+    map_free(&search.called_by_all);
+    map_free(&search.signatures);
+    map_free(&search.mismatched);
+    map_free(&search.meetings);
+}
+
+/* MPI calls */
 
 /* A call is stuck after a second, or a tenth of a short log. A member that is past a collective has
  * it among its latest calls. */
 enum { STUCK_NS = 1000000000, STUCK_SHARE = 10, LATEST_CALLS = 256 };
 #define FINALIZE_KEY (-2)
 
-struct reading {
+struct pending_reader {
     const struct run *run;
     struct pendings *pendings;
     struct map meetings; /* by collective */
     struct map came;     /* by collective and rank */
 };
 
-static int compare_ranks(const void *a, const void *b)
-{
-    return COMPARE(*(const int *)a, *(const int *)b);
-}
-
-void rank_list_tidy(struct rank_list *list)
-{
-    VEC_SORT(list, compare_ranks);
-    size_t kept = 0;
-    VEC_EACH (list, rank)
-        if (!kept || *rank != list->items[kept - 1])
-            list->items[kept++] = *rank;
-    list->count = kept;
-}
-
-static void note_arrivals(struct reading *reading)
+static void note_arrivals(struct pending_reader *reading)
 {
     const struct run *run = reading->run;
     struct timeline *timeline = run->timeline;
@@ -51,7 +182,7 @@ static void note_arrivals(struct reading *reading)
     map_free(&awaited);
 }
 
-static struct rank_list missing_from(const struct reading *reading, int64_t collective,
+static struct rank_list missing_from(const struct pending_reader *reading, int64_t collective,
                                      int64_t comm)
 {
     const struct run *run = reading->run;
@@ -70,7 +201,8 @@ static struct rank_list missing_from(const struct reading *reading, int64_t coll
     return missing;
 }
 
-static int64_t find_meeting(struct reading *reading, int64_t row, const struct pending *pending)
+static int64_t find_meeting(struct pending_reader *reading, int64_t row,
+                            const struct pending *pending)
 {
     const struct run *run = reading->run;
     int64_t collective = timeline_value(run->timeline, COL_PENDING_COLLECTIVE, row);
@@ -101,7 +233,7 @@ static bool is_stuck(const struct run *run, const struct pending *pending)
            min64(STUCK_NS, log_ns / STUCK_SHARE);
 }
 
-static void read_row(struct reading *reading, int64_t row)
+static void read_row(struct pending_reader *reading, int64_t row)
 {
     static const char *const kinds[] = {"send", "recv", "collective"};
     struct timeline *timeline = reading->run->timeline;
@@ -131,15 +263,17 @@ static int compare_pendings(const void *left, const void *right)
 
 void pendings_read(const struct run *run, struct pendings *pendings)
 {
-    struct reading reading = {run, pendings};
+    struct pending_reader reading = {run, pendings};
     note_arrivals(&reading);
     for (int64_t row = 0; row < timeline_rows(run->timeline, TABLE_PENDING); row++)
         read_row(&reading, row);
     VEC_SORT(&pendings->items, compare_pendings);
     map_free(&reading.meetings);
     map_free(&reading.came);
-    pendings_read_nccl(run, pendings);
+    read_nccl(run, pendings);
 }
+
+/* Deadlocks */
 
 /* Who waits for whom. Nodes are the ranks, then the meetings, which keeps the edges few. */
 static struct rank_list *edges_of(const struct run *run, const struct pendings *pendings)
@@ -196,7 +330,7 @@ static void rule_out(const struct rank_list *edges, size_t nodes, size_t ranks, 
 
 /* A depth-first search that uses up the edges. Leaves the way to a cycle and round it in `path`,
  * and returns the node at which it closes; or -1. */
-static int search(struct rank_list *edges, uint8_t *visits, int start, struct rank_list *path)
+static int find_cycle(struct rank_list *edges, uint8_t *visits, int start, struct rank_list *path)
 {
     VEC_PUSH(path, start);
     while (path->count) {
@@ -224,7 +358,7 @@ struct rank_list pendings_cycle(const struct run *run, const struct pendings *pe
     int closing = -1;
     for (int rank = 0; rank < run->rank_count && closing < 0; rank++)
         if (visits[rank] == UNSEEN)
-            closing = search(edges, visits, rank, &path);
+            closing = find_cycle(edges, visits, rank, &path);
     bool inside = false;
     VEC_EACH (&path, node) {
         inside |= *node == closing;

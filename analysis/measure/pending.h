@@ -1,7 +1,7 @@
 /* The calls that ranks were in when their logs ended, and whom those waited for. */
 #pragma once
 
-#include "analysis/results.h"
+#include "analysis/measure/results.h"
 
 /* One thing that a call still waited for. */
 struct pending {
@@ -33,13 +33,7 @@ struct pendings {
 
 void pendings_read(const struct run *run, struct pendings *pendings);
 
-/* Its last step, in pending_nccl.c. */
-void pendings_read_nccl(const struct run *run, struct pendings *pendings);
-
 /* Ranks that each wait for the next, and the last for the first; none if there is no such cycle. */
 struct rank_list pendings_cycle(const struct run *run, const struct pendings *pendings);
 
 void pendings_free(struct pendings *pendings);
-
-/* Sorts it and drops repeats. */
-void rank_list_tidy(struct rank_list *list);

@@ -1,8 +1,7 @@
-/* How each rank's time divides, and its waits by kind. */
+#include "analysis/measure/rank_times.h"
+
 #include <stddef.h>
 
-#include "analysis/measure/measure.h"
-#include "analysis/measure/tally.h"
 #include "analysis/model/cover.h"
 #include "analysis/model/nccl.h"
 #include "analysis/model/trail.h"
@@ -34,8 +33,9 @@ static const struct {
     {"nccl_wait", "    waiting for another rank", offsetof(struct rank_result, nccl_wait_ns), NCCL},
 };
 
-struct measuring {
-    struct results *results;
+struct rank_measuring {
+    const struct run *run;
+    struct rank_times *times;
     int64_t (*waits_ns)[KINDS]; /* by selected rank */
 };
 
@@ -87,7 +87,7 @@ static void measure_stalls(const struct run *run, struct rank_result *result)
     }
 }
 
-static void measure_useful(const struct run *run, struct rank_result *result)
+void rank_times_measure_useful(const struct run *run, struct rank_result *result)
 {
     result->mpi_ns = measure_exposure(run, result, COVER_MPI, &result->exposed_ns);
     measure_stalls(run, result);
@@ -97,13 +97,13 @@ static void measure_useful(const struct run *run, struct rank_result *result)
 
 static void measure_ranks(void *context, struct rows part)
 {
-    struct measuring *measuring = context;
-    const struct run *run = measuring->results->run;
+    struct rank_measuring *measuring = context;
+    const struct run *run = measuring->run;
     for (int64_t i = part.first; i < part.end; i++) {
-        struct rank_result *result = &measuring->results->ranks.items[i];
+        struct rank_result *result = &measuring->times->ranks.items[i];
         const struct rank_run *rank = &run->ranks[result->rank];
-        measure_useful(run, result);
-        if (measuring->results->overview.nccl_kernels)
+        rank_times_measure_useful(run, result);
+        if (measuring->times->nccl_kernels)
             result->nccl_kernel_ns =
                 measure_exposure(run, result, COVER_NCCL, &result->nccl_exposed_ns);
         result->delay_ns = rank->delay_ns;
@@ -121,37 +121,35 @@ static const char *kind_name(int64_t kind)
     return kind == KIND_PROFILER ? "profiler" : wait_kind_names[kind];
 }
 
-static void list_waits(struct measuring *measuring)
+static void list_waits(struct rank_measuring *measuring)
 {
-    struct results *results = measuring->results;
-    struct tally all = {0}, own = {0};
-    for (size_t i = 0; i < results->ranks.count; i++) {
-        int64_t rank = results->ranks.items[i].rank;
+    struct rank_times *times = measuring->times;
+    struct rank_tally all = {0}, own = {0};
+    for (size_t i = 0; i < times->ranks.count; i++) {
+        int64_t rank = times->ranks.items[i].rank;
         for (int kind = 0; kind < KINDS; kind++) {
             int64_t ns = measuring->waits_ns[i][kind];
             if (!ns)
                 continue;
             tally_at(&own, kind)->ns = ns;
-            VEC_PUSH(&results->waits, (struct share){rank, kind_name(kind), "", ns});
+            VEC_PUSH(&times->waits, (struct share){rank, kind_name(kind), "", ns});
         }
         tally_add_rank(&all, &own, rank);
-        results->overview.wait_ns +=
-            results->ranks.items[i].wait_ns + results->ranks.items[i].nccl_wait_ns;
+        times->wait_ns += times->ranks.items[i].wait_ns + times->ranks.items[i].nccl_wait_ns;
     }
     VEC_EACH (&all.totals, total) {
-        VEC_PUSH(&results->wait_kinds, tally_summary(total, results->run->selected_count));
-        results->wait_kinds.items[results->wait_kinds.count - 1].name = kind_name(total->key);
+        VEC_PUSH(&times->wait_kinds, tally_summary(total, (int64_t)times->ranks.count));
+        times->wait_kinds.items[times->wait_kinds.count - 1].name = kind_name(total->key);
     }
-    summaries_sort(&results->wait_kinds);
+    summaries_sort(&times->wait_kinds);
     tally_free(&all);
 }
 
-static int subjects_of(const struct results *results)
+static int subjects_of(struct timeline *timeline, const struct rank_times *times)
 {
-    struct timeline *timeline = results->run->timeline;
     bool any_gpu = timeline_rows(timeline, TABLE_KERNELS) || timeline_rows(timeline, TABLE_MEMCPYS);
     return (timeline_rows(timeline, TABLE_MPI) ? MPI : 0) | (any_gpu ? GPU : 0) |
-           (results->overview.nccl_kernels ? NCCL : 0);
+           (times->nccl_kernels ? NCCL : 0);
 }
 
 static const char *useful_label(int subjects)
@@ -161,92 +159,96 @@ static const char *useful_label(int subjects)
     return subjects & MPI ? "outside MPI" : "host";
 }
 
-static void list_parts(struct results *results)
+static void list_parts(struct rank_times *times, int subjects)
 {
-    int subjects = subjects_of(results);
-    struct tally all = {0}, own = {0};
-    VEC_EACH (&results->ranks, result) {
+    struct rank_tally all = {0}, own = {0};
+    VEC_EACH (&times->ranks, result) {
         for (size_t i = 0; i < COUNT_OF(parts); i++)
             tally_at(&own, (int64_t)i)->ns =
                 *(const int64_t *)((const char *)result + parts[i].offset);
         tally_add_rank(&all, &own, result->rank);
     }
     VEC_EACH (&all.totals, total) {
-        struct summary summary = tally_summary(total, results->run->selected_count);
+        struct summary summary = tally_summary(total, (int64_t)times->ranks.count);
         summary.name = parts[total->key].name;
         summary.detail = parts[total->key].label ? parts[total->key].label : useful_label(subjects);
         if (!(parts[total->key].needs & ~subjects))
-            VEC_PUSH(&results->time, summary);
+            VEC_PUSH(&times->parts, summary);
     }
     tally_free(&all);
 }
 
 static void count_nccl_kernels(const struct run *run, const struct rank_run *rank,
-                               struct overview *overview)
+                               struct rank_times *times)
 {
     for (int64_t row = rank->work[WORK_KERNEL].first; row < rank->work[WORK_KERNEL].end; row++) {
         if (!run_has_trait(run, COL_KERNELS_NAME, row, IS_NCCL))
             continue;
         struct period kernel = run_period(run, COL_KERNELS_START, row);
         bool counts = period_holds(run->window, kernel.start_ns, kernel.end_ns);
-        overview->nccl_kernels += counts;
+        times->nccl_kernels += counts;
         struct rows own = nccl_parts_of(rank, row);
-        overview->nccl_unmatched += counts && own.first == own.end;
+        times->nccl_unmatched += counts && own.first == own.end;
     }
 }
 
-void rank_times_measure(struct results *results)
+static void measure_rank_times(struct results *results, void *whole)
 {
+    struct rank_times *times = whole;
     const struct run *run = results->run;
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].selected)
-            VEC_PUSH(
-                &results->ranks,
-                (struct rank_result){rank, timeline_text(run->timeline, COL_RANKS_HOST, rank)});
-    VEC_EACH (&results->ranks, result)
-        count_nccl_kernels(run, &run->ranks[result->rank], &results->overview);
-    struct measuring measuring = {results,
-                                  memory_zeroed(run->selected_count, sizeof *measuring.waits_ns)};
+            VEC_PUSH(&times->ranks, (struct rank_result){
+                                        rank, timeline_text(run->timeline, COL_RANKS_HOST, rank)});
+    VEC_EACH (&times->ranks, result)
+        count_nccl_kernels(run, &run->ranks[result->rank], times);
+    struct rank_measuring measuring = {
+        run, times, memory_zeroed(run->selected_count, sizeof *measuring.waits_ns)};
     pool_for(run->selected_count, 1, measure_ranks, &measuring);
     list_waits(&measuring);
-    list_parts(results);
+    list_parts(times, subjects_of(run->timeline, times));
+    times->communicate = run->mpi_points.count || times->nccl_kernels;
     free(measuring.waits_ns);
 }
 
-struct outsiders {
-    const struct run *run;
-    struct rank_result *by_rank;
+static void release_ranks(void *result)
+{
+    struct rank_times *times = result;
+    VEC_FREE(&times->ranks);
+}
+
+static const struct field time_fields[] = {
+    FIELD(summary, "name", NULL, TEXT, name),
+    FIELD(summary, "label", " ", TEXT, detail),
+    SPREAD_FIELDS("min"),
+    {0},
 };
 
-static void measure_outsiders(void *context, struct rows ranks)
-{
-    const struct outsiders *outsiders = context;
-    for (int64_t rank = ranks.first; rank < ranks.end; rank++)
-        if (outsiders->by_rank[rank].blame_ns)
-            measure_useful(outsiders->run, &outsiders->by_rank[rank]);
-}
+static const struct field wait_fields[] = {
+    FIELD(share, "rank", "rank", NUMBER, rank),
+    FIELD(share, "kind", "kind", TEXT, kind),
+    FIELD(share, "ns", "time", TIME, ns),
+    {0},
+};
 
-void rank_times_measure_outsider(struct results *results)
-{
-    const struct run *run = results->run;
-    struct rank_result *by_rank = memory_zeroed(run->rank_count, sizeof *by_rank);
-    VEC_EACH (&results->blame, share)
-        if (!run->ranks[share->rank].selected)
-            by_rank[share->rank] = (struct rank_result){share->rank, .blame_ns = share->ns};
-    pool_for(run->rank_count, 1, measure_outsiders, &(struct outsiders){run, by_rank});
-    for (int64_t rank = 0; rank < run->rank_count; rank++)
-        if (by_rank[rank].useful_ns > results->outsider.useful_ns)
-            results->outsider = by_rank[rank];
-    free(by_rank);
-}
+static const struct field wait_kind_fields[] = {
+    FIELD(summary, "kind", "kind", TEXT, name),
+    SPREAD_FIELDS("min"),
+    {0},
+};
 
-static int compare_with_rank(const void *rank, const void *result)
-{
-    return COMPARE(*(const int64_t *)rank, ((const struct rank_result *)result)->rank);
-}
+static const struct sheet sheets[] = {
+    {"time", "Time of a rank", time_fields, SHEET_LIST(rank_times, parts), SHEET_WHOLE},
+    {"waits", "Waits by rank", wait_fields, SHEET_LIST(rank_times, waits), SHEET_UNLISTED},
+    {"wait_kinds", "Waits by kind (time of a rank)", wait_kind_fields,
+     SHEET_LIST(rank_times, wait_kinds)},
+    {0},
+};
 
-struct rank_result *rank_times_find(const struct results *results, int64_t rank)
-{
-    return bsearch(&rank, results->ranks.items, results->ranks.count, sizeof *results->ranks.items,
-                   compare_with_rank);
-}
+const struct measure rank_times_measure = {
+    .compute = measure_rank_times,
+    .size = sizeof(struct rank_times),
+    .stages = RUN_ALL,
+    .sheets = sheets,
+    .release = release_ranks,
+};

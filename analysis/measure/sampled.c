@@ -1,13 +1,42 @@
-/* Counters see the whole GPU, so a kernel's figure is the GPU's while it ran. One GPU's samples are
+/* What --gpu-metrics saw: the means of each GPU, and of the time in which each kernel ran.
+ * docs/gpu-metrics.md says how samples are put down to kernels.
+ *
+ * Counters see the whole GPU, so a kernel's figure is the GPU's while it ran. One GPU's samples are
  * in memory at a time. */
-#include "analysis/measure/sampled.h"
-
 #include <math.h>
+#include <stdint.h>
 
 #include "analysis/input/kernel_name.h"
-#include "analysis/measure/measure.h"
+#include "analysis/measure/devices.h"
+#include "analysis/measure/overview.h"
 #include "analysis/model/samples.h"
 #include "analysis/model/work.h"
+#include "metrics/sampled.h"
+
+/* NaN if it was not sampled. */
+struct sampled_means {
+    double values[SAMPLED_COUNT];
+    double dram, pcie, nvlink; /* both directions together */
+};
+
+struct sampled_device {
+    const char *uuid, *host, *ranks;
+    int64_t device, samples, sampled_ns, interval_ns;
+    struct sampled_means means;
+};
+
+/* All launches of one name, by the selected ranks, on GPUs that were sampled. */
+struct sampled_kernel {
+    const char *name, *caveats;
+    int64_t count, total_ns, sampled_ns;
+    double own; /* its share of the work in its samples */
+    struct sampled_means means;
+};
+
+struct sampled {
+    VEC(struct sampled_device) devices;
+    VEC(struct sampled_kernel) kernels;
+};
 
 /* Below so much, a kernel's figures are flagged. */
 #define MOSTLY 0.9
@@ -27,6 +56,7 @@ struct kernel_sums {
 
 struct attributing {
     struct results *results;
+    struct sampled *sampled;
     struct sample_index index;
     struct period window;
     struct map places; /* in `kernels`, by name */
@@ -57,7 +87,7 @@ static struct sampled_means means_of(const struct sums *sums)
 
 static const char *ranks_of(const struct results *results, int64_t device)
 {
-    VEC_EACH (&results->devices, used)
+    VEC_EACH (&RESULT(results, devices)->list, used)
         if (used->device == device)
             return used->ranks;
     return NULL;
@@ -83,7 +113,7 @@ static void describe_device(struct attributing *all, int64_t device, const char 
         return;
     result.interval_ns /= result.samples;
     result.means = means_of(&sums);
-    VEC_PUSH(&all->results->sampled_devices, result);
+    VEC_PUSH(&all->sampled->devices, result);
 }
 
 /* Kernels */
@@ -183,7 +213,7 @@ static void describe_kernels(struct attributing *all)
     VEC_SORT(&all->kernels, compare_kernels);
     VEC_EACH (&all->kernels, kernel)
         if (kernel->sampled_ns > 0)
-            VEC_PUSH(&all->results->sampled_kernels,
+            VEC_PUSH(&all->sampled->kernels,
                      (struct sampled_kernel){timeline_string(all->index.timeline, kernel->name),
                                              caveats_of(all->results, kernel), kernel->count,
                                              kernel->total_ns, kernel->sampled_ns,
@@ -197,7 +227,8 @@ static void measure_device(struct attributing *all, int64_t device)
     const struct run *run = all->results->run;
     const struct device_rows *own = &all->index.devices[device];
     const char *ranks = ranks_of(all->results, device);
-    if (!ranks && (own->ranks.count || run->selected_count < all->results->overview.recorded_ranks))
+    if (!ranks &&
+        (own->ranks.count || run->selected_count < RESULT(all->results, overview)->recorded_ranks))
         return;
     struct samples samples = samples_load(&all->index, device);
     if (samples.count)
@@ -208,12 +239,12 @@ static void measure_device(struct attributing *all, int64_t device)
     VEC_FREE(&samples);
 }
 
-void sampled_measure(struct results *results)
+static void measure_sampled(struct results *results, void *sampled)
 {
     const struct run *run = results->run;
-    struct attributing all = {results, .window = run->coverage.by_own_windows
-                                                     ? run->coverage.whole
-                                                     : run->recorded_window};
+    struct attributing all = {results, sampled,
+                              .window = run->coverage.by_own_windows ? run->coverage.whole
+                                                                     : run->recorded_window};
     if (!samples_index(&all.index, run->timeline))
         return;
     for (int64_t device = 0; device < timeline_rows(run->timeline, TABLE_DEVICES); device++)
@@ -223,3 +254,59 @@ void sampled_measure(struct results *results)
     map_free(&all.places);
     VEC_FREE(&all.kernels);
 }
+
+// clang-format off
+#define MEAN_FIELD(type, key, heading, member) OPTIONAL_FIELD(type, key, heading, REAL, means.member)
+#define MEAN_FIELDS(type)                                                          \
+    MEAN_FIELD(type, "sm_active_percent", "SM%", values[SAMPLED_SM]),              \
+    MEAN_FIELD(type, "occupancy_percent", "occ%", values[SAMPLED_OCCUPANCY]),      \
+    MEAN_FIELD(type, "tensor_active_percent", "tensor%", values[SAMPLED_TENSOR]),  \
+    MEAN_FIELD(type, "dram_gb_per_s", "DRAM", dram),                               \
+    MEAN_FIELD(type, "pcie_gb_per_s", "PCIe", pcie),                               \
+    MEAN_FIELD(type, "nvlink_gb_per_s", "NVLink", nvlink),                         \
+    MEAN_FIELD(type, "dram_read_gb_per_s", NULL, values[SAMPLED_DRAM_READ]),       \
+    MEAN_FIELD(type, "dram_write_gb_per_s", NULL, values[SAMPLED_DRAM_WRITE]),     \
+    MEAN_FIELD(type, "pcie_rx_gb_per_s", NULL, values[SAMPLED_PCIE_RX]),           \
+    MEAN_FIELD(type, "pcie_tx_gb_per_s", NULL, values[SAMPLED_PCIE_TX]),           \
+    MEAN_FIELD(type, "nvlink_rx_gb_per_s", NULL, values[SAMPLED_NVLINK_RX]),       \
+    MEAN_FIELD(type, "nvlink_tx_gb_per_s", NULL, values[SAMPLED_NVLINK_TX])
+// clang-format on
+
+static const struct field sampled_device_fields[] = {
+    FIELD(sampled_device, "uuid", NULL, TEXT, uuid),
+    FIELD(sampled_device, "host", "host", TEXT, host),
+    FIELD(sampled_device, "ranks", "ranks", TEXT, ranks),
+    FIELD(sampled_device, "samples", NULL, COUNT, samples),
+    FIELD(sampled_device, "sampled_ns", "sampled", TIME, sampled_ns),
+    FIELD(sampled_device, "interval_ns", "every", TIME, interval_ns),
+    MEAN_FIELDS(sampled_device),
+    {0},
+};
+
+static const struct field sampled_kernel_fields[] = {
+    FIELD(sampled_kernel, "name", "name", TEXT, name),
+    FIELD(sampled_kernel, "count", NULL, COUNT, count),
+    FIELD(sampled_kernel, "total_ns", NULL, TIME, total_ns),
+    FIELD(sampled_kernel, "sampled_ns", "sampled", TIME, sampled_ns),
+    MEAN_FIELDS(sampled_kernel),
+    FIELD(sampled_kernel, "own", "own", FRACTION, own),
+    OPTIONAL_FIELD(sampled_kernel, "caveats", "caveats", TEXT, caveats),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"gpu_metrics", "GPU metrics (means of the samples; bandwidths in GB/s)", sampled_device_fields,
+     SHEET_LIST(sampled, devices)},
+    {"sampled_kernels",
+     "The whole GPU while each kernel ran (GB/s; own: its share of the work in its samples)",
+     sampled_kernel_fields, SHEET_LIST(sampled, kernels)},
+    {0},
+};
+
+const struct measure sampled_measure = {
+    .compute = measure_sampled,
+    .size = sizeof(struct sampled),
+    .stages = RUN_EVENTS,
+    .needs = {&overview_measure, &devices_measure},
+    .sheets = sheets,
+};

@@ -1,8 +1,8 @@
-/* For a job that hung or died: where each rank was, in words, with like ranks together. */
+#include "analysis/measure/stuck.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/measure/measure.h"
 #include "analysis/measure/pending.h"
 #include "analysis/text/format.h"
 #include "base/hash.h"
@@ -12,7 +12,7 @@ enum { PEERS_NAMED = 4, CYCLE_NAMED = 8 };
 /* The same place is put in two ways: with peers by number, and by their distance from the rank.
  * Ranks are grouped by whichever more of them share. */
 struct position {
-    struct stuck stuck;
+    struct stuck_rank stuck;
     const char *relative;
 };
 
@@ -96,18 +96,18 @@ static void add_mpi_call(struct describing *describing, const struct pending *fi
 {
     const struct run *run = describing->results->run;
     const struct point *point = run_point(run, first->row);
-    struct stuck stuck = {"",
-                          timeline_string(run->timeline, point->name),
-                          timeline_string(run->timeline, point->site),
-                          describe_pendings(describing, first, count, false),
-                          first->rank,
-                          1,
-                          timeline_value(run->timeline, COL_MPI_DURATION, first->row)};
+    struct stuck_rank stuck = {"",
+                               timeline_string(run->timeline, point->name),
+                               timeline_string(run->timeline, point->site),
+                               describe_pendings(describing, first, count, false),
+                               first->rank,
+                               1,
+                               timeline_value(run->timeline, COL_MPI_DURATION, first->row)};
     VEC_PUSH(&describing->positions,
              (struct position){stuck, describe_pendings(describing, first, count, true)});
 }
 
-static struct stuck outside_calls(const struct describing *describing, int64_t number)
+static struct stuck_rank outside_calls(const struct describing *describing, int64_t number)
 {
     struct results *results = describing->results;
     const struct run *run = results->run;
@@ -115,7 +115,7 @@ static struct stuck outside_calls(const struct describing *describing, int64_t n
     struct timeline *timeline = run->timeline;
     bool exited = timeline_value(timeline, COL_RANKS_COMPLETE, number);
     const char *outside = run->mpi_points.count ? "outside MPI" : "in host code";
-    struct stuck stuck = {
+    struct stuck_rank stuck = {
         "", exited ? "exited" : outside, "", describe_nccl(describing, number, ""), number, 1};
     if (rank->log_stop) {
         stuck.call =
@@ -142,13 +142,13 @@ static void add_cuda_call(struct describing *describing, int64_t rank, int64_t r
     const char *call = timeline_text(timeline, COL_CUDA_NAME, row);
     if (timeline_value(timeline, COL_CUDA_CALLS, row) > 1)
         call = results_format(describing->results, "polling with %s", call);
-    struct stuck stuck = {"",
-                          call,
-                          "",
-                          describe_nccl(describing, rank, "the GPU"),
-                          rank,
-                          1,
-                          timeline_value(timeline, COL_CUDA_DURATION, row)};
+    struct stuck_rank stuck = {"",
+                               call,
+                               "",
+                               describe_nccl(describing, rank, "the GPU"),
+                               rank,
+                               1,
+                               timeline_value(timeline, COL_CUDA_DURATION, row)};
     VEC_PUSH(&describing->positions, (struct position){stuck, stuck.waiting_for});
 }
 
@@ -185,7 +185,7 @@ static void find_positions(struct describing *describing)
         }
         const char *last_launch = add_cuda_calls(describing, rank);
         if (describing->positions.count == first_position && run->ranks[rank].selected) {
-            struct stuck stuck = outside_calls(describing, rank);
+            struct stuck_rank stuck = outside_calls(describing, rank);
             VEC_PUSH(&describing->positions, (struct position){stuck, stuck.waiting_for});
         }
         for (size_t i = first_position; i < describing->positions.count; i++)
@@ -195,7 +195,7 @@ static void find_positions(struct describing *describing)
 
 static uint64_t position_key(const struct position *position, const char *waiting_for)
 {
-    const struct stuck *stuck = &position->stuck;
+    const struct stuck_rank *stuck = &position->stuck;
     return hash_text(hash_text(hash_text(hash_text(0, stuck->call), stuck->site), waiting_for),
                      stuck->last_launch);
 }
@@ -203,11 +203,11 @@ static uint64_t position_key(const struct position *position, const char *waitin
 /* The odd ranks out are the ones to look at, so the smallest groups come first. */
 static int compare_groups(const void *left, const void *right)
 {
-    const struct stuck *a = left, *b = right;
+    const struct stuck_rank *a = left, *b = right;
     return a->count != b->count ? COMPARE(a->count, b->count) : COMPARE(a->rank, b->rank);
 }
 
-static void group_positions(struct describing *describing)
+static void group_positions(struct describing *describing, struct stuck_ranks *groups)
 {
     struct results *results = describing->results;
     struct map sharing = {0}, places = {0};
@@ -217,26 +217,24 @@ static void group_positions(struct describing *describing)
         ++*map_at(&sharing, position_key(position, position->relative), 0);
     }
     VEC_EACH (&describing->positions, position) {
-        struct stuck stuck = position->stuck;
+        struct stuck_rank stuck = position->stuck;
         int64_t alike = *map_find(&sharing, position_key(position, position->relative));
         if (alike > 2 && alike > *map_find(&sharing, position_key(position, stuck.waiting_for)))
             stuck.waiting_for = position->relative;
-        size_t place = *map_at(&places, position_key(position, stuck.waiting_for),
-                               (int64_t)results->stuck_groups.count);
-        if (place == results->stuck_groups.count)
-            VEC_PUSH(&results->stuck_groups, stuck);
-        results->stuck_groups.items[place].ns =
-            max64(results->stuck_groups.items[place].ns, stuck.ns);
+        size_t place =
+            *map_at(&places, position_key(position, stuck.waiting_for), (int64_t)groups->count);
+        if (place == groups->count)
+            VEC_PUSH(groups, stuck);
+        groups->items[place].ns = max64(groups->items[place].ns, stuck.ns);
         VEC_PUSH(&members[place], (int)stuck.rank);
     }
-    for (size_t i = 0; i < results->stuck_groups.count; i++) {
+    for (size_t i = 0; i < groups->count; i++) {
         rank_list_tidy(&members[i]);
-        results->stuck_groups.items[i].count = (int64_t)members[i].count;
-        results->stuck_groups.items[i].ranks =
-            results_rank_list(results, members[i].items, members[i].count);
+        groups->items[i].count = (int64_t)members[i].count;
+        groups->items[i].ranks = results_rank_list(results, members[i].items, members[i].count);
         VEC_FREE(&members[i]);
     }
-    VEC_SORT(&results->stuck_groups, compare_groups);
+    VEC_SORT(groups, compare_groups);
     free(members);
     map_free(&sharing);
     map_free(&places);
@@ -292,8 +290,10 @@ static bool ended_badly(const struct run *run)
     return badly;
 }
 
-void stuck_measure(struct results *results)
+static void measure_stuck(struct results *results, void *result)
 {
+    struct stuck *stuck = result;
+    *stuck = (struct stuck){.cycle = "", .hung_at_ns = -1};
     if (!ended_badly(results->run))
         return;
     struct describing describing = {results};
@@ -303,11 +303,50 @@ void stuck_measure(struct results *results)
         describing.meetings[i] = describe_meeting(results, &describing.pendings.meetings.items[i]);
     find_positions(&describing);
     VEC_EACH (&describing.positions, position)
-        VEC_PUSH(&results->stuck, position->stuck);
-    group_positions(&describing);
-    results->overview.cycle = describe_cycle(results, &describing.pendings);
-    results->overview.hung_at_ns = hung_at_ns(results->run, &describing.pendings);
+        VEC_PUSH(&stuck->ranks, position->stuck);
+    group_positions(&describing, &stuck->groups);
+    stuck->cycle = describe_cycle(results, &describing.pendings);
+    stuck->hung_at_ns = hung_at_ns(results->run, &describing.pendings);
+    struct period window = results->run->recorded_window;
+    stuck->spoils_run = stuck->hung_at_ns >= 0 &&
+                        5 * (window.end_ns - stuck->hung_at_ns) >= window.end_ns - window.start_ns;
     VEC_FREE(&describing.positions);
     free(describing.meetings);
     pendings_free(&describing.pendings);
 }
+
+static const struct field stuck_group_fields[] = {
+    FIELD(stuck_rank, "ranks", "ranks", TEXT, ranks),
+    FIELD(stuck_rank, "count", NULL, COUNT, count),
+    FIELD(stuck_rank, "call", "call", TEXT, call),
+    OPTIONAL_FIELD(stuck_rank, "site", "site", TEXT, site),
+    FIELD(stuck_rank, "ns", "for", TIME, ns),
+    FIELD(stuck_rank, "waiting_for", "waiting for", TEXT, waiting_for),
+    OPTIONAL_FIELD(stuck_rank, "last_launch", "last launch", TEXT, last_launch),
+    {0},
+};
+
+static const struct field stuck_fields[] = {
+    FIELD(stuck_rank, "rank", "rank", NUMBER, rank),
+    FIELD(stuck_rank, "call", "call", TEXT, call),
+    OPTIONAL_FIELD(stuck_rank, "site", "site", TEXT, site),
+    FIELD(stuck_rank, "ns", "for", TIME, ns),
+    FIELD(stuck_rank, "waiting_for", "waiting for", TEXT, waiting_for),
+    OPTIONAL_FIELD(stuck_rank, "last_launch", "last launch", TEXT, last_launch),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"stuck_groups", "Where the ranks were when their logs ended", stuck_group_fields,
+     SHEET_LIST(stuck, groups), SHEET_UNLISTED},
+    {"stuck", "Where each rank was when its log ended", stuck_fields, SHEET_LIST(stuck, ranks),
+     SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure stuck_measure = {
+    .compute = measure_stuck,
+    .size = sizeof(struct stuck),
+    .stages = RUN_EVENTS,
+    .sheets = sheets,
+};

@@ -1,33 +1,133 @@
-/* Totals by name, with their spread over the ranks: MPI calls, their sites and waits, CUDA calls,
- * kernels, copies and ranges. */
-#include "analysis/measure/measure.h"
-#include "analysis/measure/totals.h"
+#include "analysis/measure/summaries.h"
+
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
 
-/* Keys: a name; a name and a site; a point and a kind of wait; then a name, or a pair of strings.
- */
-enum subject { CALLS, SITES, WAIT_SITES, CUDA_CALLS, KERNELS, COPIES, RANGES, SUBJECTS };
+/* A run that was recorded in part */
+
+/* Reads events' times as they were recorded. Set `run`, and zero the rest. */
+struct totals_reader {
+    const struct run *run;
+    struct cursor cursors[COLUMN_COUNT];
+};
+
+struct totals_row {
+    enum table table;
+    int64_t name, detail;
+    struct total total;
+};
+
+static int64_t read_value(struct totals_reader *reader, enum column column, int64_t row)
+{
+    struct cursor *cursor = &reader->cursors[column];
+    if (!cursor->timeline)
+        *cursor = timeline_cursor(reader->run->timeline, column);
+    return cursor_at(cursor, row);
+}
+
+/* The time with which an event counts, or -1 if it does not. `ns` is that answer by the run's
+ * window, and `start` the start column of its table.
+ *
+ * Counts are the program's own within each rank's windows. Times go with the rest of the report,
+ * unless totals are added, which know only those windows. */
+static int64_t totals_event_ns(struct totals_reader *reader, int64_t rank, enum column start,
+                               int64_t row, int64_t ns)
+{
+    const struct coverage *coverage = &reader->run->coverage;
+    if (!coverage->by_own_windows)
+        return ns;
+    struct period event = {read_value(reader, start, row)};
+    event.end_ns = event.start_ns + read_value(reader, start + 1, row);
+    /* As in a whole run, MPI_Finalize lasts until the last rank has entered it. */
+    if (start == COL_MPI_START && row == reader->run->ranks[rank].finalize)
+        event.end_ns = max64(event.start_ns, coverage->whole.end_ns);
+    int64_t own_ns = coverage_within(reader->run, rank, event);
+    if (own_ns < 0 || !coverage->uses_totals)
+        return own_ns < 0 ? -1 : max64(ns, 0);
+    int64_t between_ns = start == COL_MPI_START ? read_value(reader, COL_MPI_BETWEEN, row) : 0;
+    return max64(0, own_ns - coverage_share(between_ns, own_ns, event));
+}
+
+static enum table table_named(const char *name)
+{
+    enum table table = 0;
+    while (table < TABLE_COUNT && strcmp(schema_tables[table], name) != 0)
+        table++;
+    return table;
+}
+
+static int64_t first_row_of(struct totals_reader *reader, int64_t rank)
+{
+    int64_t first = 0;
+    for (int64_t above = timeline_rows(reader->run->timeline, TABLE_TOTALS); first < above;) {
+        int64_t middle = (first + above) / 2;
+        if (read_value(reader, COL_TOTALS_RANK, middle) < rank)
+            first = middle + 1;
+        else
+            above = middle;
+    }
+    return first;
+}
+
+/* Shows `add` the rank's rows of /totals, if the summaries use them. */
+static void totals_visit(struct totals_reader *reader, int64_t rank,
+                         void (*add)(void *context, const struct totals_row *row), void *context)
+{
+    if (!reader->run->coverage.uses_totals)
+        return;
+    for (int64_t row = first_row_of(reader, rank); read_value(reader, COL_TOTALS_RANK, row) == rank;
+         row++) {
+        int64_t table = read_value(reader, COL_TOTALS_TABLE, row);
+        add(context,
+            &(struct totals_row){table_named(timeline_string(reader->run->timeline, table)),
+                                 read_value(reader, COL_TOTALS_NAME, row),
+                                 read_value(reader, COL_TOTALS_DETAIL, row),
+                                 {.count = max64(0, read_value(reader, COL_TOTALS_CALLS, row)),
+                                  .bytes = max64(0, read_value(reader, COL_TOTALS_BYTES, row)),
+                                  .ns = read_value(reader, COL_TOTALS_DURATION, row)}});
+    }
+}
+
+static void totals_reader_free(struct totals_reader *reader)
+{
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        cursor_free(&reader->cursors[column]);
+}
+
+/* Events */
+
+/* Totals go by a pair_key(): of a name and a detail, which may be 0. Those of waits go by a point,
+ * or for NCCL a kernel's name, and the kind of wait. */
+enum summary_subject { CALLS, SITES, WAIT_SITES, CUDA_CALLS, KERNELS, COPIES, RANGES, SUBJECTS };
 
 struct summing {
     const struct run *run;
-    struct tally all[SUBJECTS];
+    struct rank_tally all[SUBJECTS];
 };
 
 struct rank_summing {
     const struct run *run;
     const struct rank_run *rank;
     struct cursor calls, bytes;
-    struct tally own[SUBJECTS];
+    struct rank_tally own[SUBJECTS];
     struct total *by_point; /* dense, since every call looks one up */
     struct totals_reader recorded;
     struct map range_ends; /* for once_ns() */
 };
 
+struct key_pair {
+    int64_t name, detail;
+};
+
 static int64_t pair_key(int64_t name, int64_t detail)
 {
     return (int64_t)((uint64_t)detail << 32 | (uint64_t)name);
+}
+
+static struct key_pair pair_of_key(int64_t key)
+{
+    return (struct key_pair){(uint32_t)key, key >> 32};
 }
 
 /* What remains of `ns`, a part of the call, without its share of the time between polls. */
@@ -93,8 +193,7 @@ static void sum_waits(struct rank_summing *summing)
         bool in_nccl = wait.kind == WAIT_IN_NCCL; /* then its kernel's name stands for the point */
         int64_t point = in_nccl ? run_get(summing->run, COL_KERNELS_NAME, wait.row)
                                 : packed_get(&summing->run->mpi_points, wait.row);
-        struct total *total =
-            tally_at(&summing->own[WAIT_SITES], point * WAIT_KIND_COUNT + wait.kind);
+        struct total *total = tally_at(&summing->own[WAIT_SITES], pair_key(point, wait.kind));
         total->count++;
         total->ns += wait.ns;
         if (!in_nccl)
@@ -124,8 +223,8 @@ static void gather_points(struct rank_summing *summing)
 }
 
 /* Counts the event if it is in the window, and then returns its total; else NULL. */
-static struct total *add_event(struct rank_summing *summing, enum subject subject, int64_t key,
-                               enum column start, int64_t row)
+static struct total *add_event(struct rank_summing *summing, enum summary_subject subject,
+                               int64_t key, enum column start, int64_t row)
 {
     const struct run *run = summing->run;
     struct period event = run_period(run, start, row);
@@ -146,13 +245,13 @@ static struct total *add_event(struct rank_summing *summing, enum subject subjec
 
 static void add_total(void *context, const struct totals_row *row)
 {
-    static const enum subject subjects[TABLE_COUNT + 1] = {[TABLE_MPI] = SITES,
-                                                           [TABLE_CUDA] = CUDA_CALLS,
-                                                           [TABLE_KERNELS] = KERNELS,
-                                                           [TABLE_MEMCPYS] = COPIES,
-                                                           [TABLE_RANGES] = RANGES};
+    static const enum summary_subject subjects[TABLE_COUNT + 1] = {[TABLE_MPI] = SITES,
+                                                                   [TABLE_CUDA] = CUDA_CALLS,
+                                                                   [TABLE_KERNELS] = KERNELS,
+                                                                   [TABLE_MEMCPYS] = COPIES,
+                                                                   [TABLE_RANGES] = RANGES};
     struct rank_summing *summing = context;
-    enum subject subject = subjects[row->table];
+    enum summary_subject subject = subjects[row->table];
     if (!subject || (subject == RANGES && summing->run->string_traits[row->detail] & IS_OUR_SOURCE))
         return;
     int64_t detail = subject == KERNELS || subject == CUDA_CALLS ? 0 : row->detail; /* have none */
@@ -277,34 +376,35 @@ static void sum_ranks(void *context, struct rows ranks)
     free(summing.by_point);
 }
 
-static void name_summary(struct results *results, enum subject subject, struct summary *summary)
+static void name_summary(const struct run *run, enum summary_subject subject, int64_t key,
+                         struct summary *summary)
 {
-    const struct run *run = results->run;
-    int64_t key = summary->key;
-    if (subject == WAIT_SITES && key % WAIT_KIND_COUNT == WAIT_IN_NCCL) {
-        key /= WAIT_KIND_COUNT;
-    } else if (subject == WAIT_SITES) {
-        const struct point *point = &run->points.items[key / WAIT_KIND_COUNT];
-        key = pair_key(point->name, point->site);
+    struct key_pair strings = pair_of_key(key);
+    if (subject == WAIT_SITES) {
+        enum wait_kind kind = strings.detail;
+        summary->kind = wait_kind_names[kind];
+        const struct point *point = kind == WAIT_IN_NCCL ? NULL : &run->points.items[strings.name];
+        strings =
+            point ? (struct key_pair){point->name, point->site} : (struct key_pair){strings.name};
     }
-    summary->name = timeline_string(run->timeline, (uint32_t)key);
-    summary->detail = timeline_string(run->timeline, key >> 32);
-    if (subject == WAIT_SITES)
-        summary->kind = wait_kind_names[summary->key % WAIT_KIND_COUNT];
+    summary->name_string = strings.name;
+    summary->name = timeline_string(run->timeline, strings.name);
+    summary->detail = timeline_string(run->timeline, strings.detail);
 }
 
-void summaries_measure(struct results *results)
+static void measure_summaries(struct results *results, void *result)
 {
-    struct summaries *lists[SUBJECTS] = {
-        &results->calls,   &results->sites,  &results->wait_sites, &results->cuda_calls,
-        &results->kernels, &results->copies, &results->ranges};
+    struct summaries *summaries = result;
+    struct summary_list *lists[SUBJECTS] = {
+        &summaries->calls,   &summaries->sites,  &summaries->wait_sites, &summaries->cuda_calls,
+        &summaries->kernels, &summaries->copies, &summaries->ranges};
     struct summing summing = {results->run};
     int64_t ranks = results->run->selected_count;
     pool_for(results->run->rank_count, 1, sum_ranks, &summing);
     for (int subject = 0; subject < SUBJECTS; subject++) {
         VEC_EACH (&summing.all[subject].totals, total) {
             struct summary summary = tally_summary(total, ranks);
-            name_summary(results, subject, &summary);
+            name_summary(results->run, subject, total->key, &summary);
             *(subject == RANGES ? &summary.gpu_ns : &summary.wait_ns) = total->other_ns / ranks;
             VEC_PUSH(lists[subject], summary);
         }
@@ -312,3 +412,79 @@ void summaries_measure(struct results *results)
         tally_free(&summing.all[subject]);
     }
 }
+
+static const struct field call_fields[] = {
+    FIELD(summary, "name", "call", TEXT, name),
+    FIELD(summary, "count", "calls", COUNT, count),
+    FIELD(summary, "bytes", "bytes", BYTES, bytes),
+    SPREAD_FIELDS("min"),
+    OPTIONAL_FIELD(summary, "mean_wait_ns", "mean wait", TIME, wait_ns),
+    {0},
+};
+
+static const struct field site_fields[] = {
+    FIELD(summary, "name", "call", TEXT, name),
+    FIELD(summary, "site", "site", TEXT, detail),
+    FIELD(summary, "count", "calls", COUNT, count),
+    FIELD(summary, "bytes", NULL, BYTES, bytes),
+    SPREAD_FIELDS("min"),
+    FIELD(summary, "mean_wait_ns", NULL, TIME, wait_ns),
+    {0},
+};
+
+static const struct field wait_site_fields[] = {
+    FIELD(summary, "kind", "kind", TEXT, kind),
+    FIELD(summary, "name", "call", TEXT, name),
+    OPTIONAL_FIELD(summary, "site", "site", TEXT, detail),
+    FIELD(summary, "count", NULL, COUNT, count),
+    SPREAD_FIELDS(NULL),
+    {0},
+};
+
+static const struct field named_fields[] = {
+    FIELD(summary, "name", "name", TEXT, name),
+    FIELD(summary, "count", "count", COUNT, count),
+    SPREAD_FIELDS("min"),
+    {0},
+};
+
+static const struct field copy_fields[] = {
+    FIELD(summary, "name", "kind", TEXT, name),
+    OPTIONAL_FIELD(summary, "host_memory", "host memory", TEXT, detail),
+    FIELD(summary, "count", "count", COUNT, count),
+    FIELD(summary, "bytes", "bytes", BYTES, bytes),
+    SPREAD_FIELDS("min"),
+    {0},
+};
+
+static const struct field range_fields[] = {
+    FIELD(summary, "name", "name", TEXT, name),
+    FIELD(summary, "source", NULL, TEXT, detail),
+    FIELD(summary, "count", "count", COUNT, count),
+    SPREAD_FIELDS("min"),
+    OPTIONAL_FIELD(summary, "mean_gpu_ns", "mean GPU", TIME, gpu_ns),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"wait_sites", "Waits by site (time of a rank)", wait_site_fields,
+     SHEET_LIST(summaries, wait_sites)},
+    {"calls", "MPI calls (time of a rank)", call_fields, SHEET_LIST(summaries, calls)},
+    {"sites", "MPI call sites (time of a rank)", site_fields, SHEET_LIST(summaries, sites),
+     SHEET_UNLISTED},
+    {"kernels", "Kernels (time of a rank)", named_fields, SHEET_LIST(summaries, kernels)},
+    {"copies", "Copies (time of a rank)", copy_fields, SHEET_LIST(summaries, copies)},
+    {"cuda_calls", "CUDA calls (time of a rank)", named_fields, SHEET_LIST(summaries, cuda_calls),
+     SHEET_BRIEF},
+    {"ranges", "Ranges (time of a rank, and of the GPU work that they launched)", range_fields,
+     SHEET_LIST(summaries, ranges)},
+    {0},
+};
+
+const struct measure summaries_measure = {
+    .compute = measure_summaries,
+    .size = sizeof(struct summaries),
+    .stages = RUN_WAITS,
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

@@ -3,7 +3,7 @@
 #include "analysis/model/trail.h"
 #include "engine/pool.h"
 
-struct total *tally_at(struct tally *tally, int64_t key)
+struct total *tally_at(struct rank_tally *tally, int64_t key)
 {
     size_t place = *map_at(&tally->places, key, (int64_t)tally->totals.count);
     if (place == tally->totals.count)
@@ -24,7 +24,7 @@ static void add_total(struct total *sum, const struct total *own, int64_t rank)
     sum->other_ns += own->other_ns;
 }
 
-void tally_add_rank(struct tally *all, struct tally *own, int64_t rank)
+void tally_add_rank(struct rank_tally *all, struct rank_tally *own, int64_t rank)
 {
     pool_lock();
     VEC_EACH (&own->totals, total)
@@ -35,8 +35,8 @@ void tally_add_rank(struct tally *all, struct tally *own, int64_t rank)
 
 struct summary tally_summary(const struct total *total, int64_t ranks)
 {
-    struct spread spread = {total->ranks < ranks ? 0 : total->min_ns, total->ns / ranks,
-                            total->max_ns, total->max_rank};
+    struct rank_spread spread = {total->ranks < ranks ? 0 : total->min_ns, total->ns / ranks,
+                                 total->max_ns, total->max_rank};
     return (struct summary){"",
                             "",
                             "",
@@ -44,11 +44,10 @@ struct summary tally_summary(const struct total *total, int64_t ranks)
                             total->bytes,
                             total->ns,
                             .spread = spread,
-                            .imbalance_ns = spread.max_ns - spread.mean_ns,
-                            .key = total->key};
+                            .imbalance_ns = spread.max_ns - spread.mean_ns};
 }
 
-void tally_free(struct tally *tally)
+void tally_free(struct rank_tally *tally)
 {
     map_free(&tally->places);
     VEC_FREE(&tally->totals);
@@ -63,7 +62,7 @@ static int compare_summaries(const void *left, const void *right)
     return order ? order : strcmp(a->kind, b->kind);
 }
 
-void summaries_sort(struct summaries *summaries)
+void summaries_sort(struct summary_list *summaries)
 {
     VEC_SORT(summaries, compare_summaries);
 }
@@ -89,16 +88,26 @@ void shares_from_map(struct results *results, struct map *map, int64_t whole_ns,
          slot++) {
         if (!slot->used || !slot->value)
             continue;
-        int64_t activity = (int64_t)(slot->key % (UINT64_C(1) << SHARE_ACTIVITY_BITS));
+        int64_t activity = share_key_activity(slot->key);
         size_t first = *map_at(&named, activity, (int64_t)shares->count);
         const char *name = first < shares->count
                                ? shares->items[first].name
                                : results_keep(results, activity_name(results->run, activity));
-        VEC_PUSH(shares, (struct share){(int64_t)(slot->key >> SHARE_ACTIVITY_BITS) - 1,
-                                        activity_kind_name(activity), name, slot->value,
+        VEC_PUSH(shares, (struct share){share_key_rank(slot->key), activity_kind_name(activity),
+                                        name, slot->value,
                                         ratio_of((double)slot->value, (double)whole_ns), activity});
     }
     shares_sort(shares);
     map_free(&named);
     map_free(map);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+void times_sort(int64_t *times_ns, size_t count)
+{
+    qsort(times_ns, count, sizeof *times_ns, compare_numbers);
 }

@@ -1,7 +1,52 @@
 /* Totals by key: first of one rank, then of many, with their spread. A zeroed one is empty. */
 #pragma once
 
-#include "analysis/results.h"
+#include "analysis/measure/results.h"
+
+/* A time of each selected rank. */
+struct rank_spread {
+    int64_t min_ns, mean_ns, max_ns, max_rank;
+};
+
+/* All events of one name. */
+struct summary {
+    const char *name, *detail; /* detail: a site, a copy's host memory, a range's source */
+    const char *kind;          /* of wait, in wait_sites */
+    int64_t count, bytes, total_ns;
+    int64_t wait_ns, gpu_ns; /* means: an MPI call's waiting; the GPU work that a range launched */
+    struct rank_spread spread;
+    int64_t imbalance_ns; /* max - mean */
+    int64_t name_string;  /* the id of `name`, if that is from the timeline */
+};
+
+struct summary_list {
+    struct summary *items;
+    size_t count, capacity;
+};
+
+// clang-format off
+#define SPREAD_FIELDS(least)                                       \
+    FIELD(summary, "min_ns", least, TIME, spread.min_ns),         \
+    FIELD(summary, "mean_ns", "mean", TIME, spread.mean_ns),      \
+    FIELD(summary, "max_ns", "max", TIME, spread.max_ns),         \
+    FIELD(summary, "max_rank", "on rank", NUMBER, spread.max_rank), \
+    FIELD(summary, "imbalance_ns", NULL, TIME, imbalance_ns),     \
+    FIELD(summary, "total_ns", NULL, TIME, total_ns)
+// clang-format on
+
+/* Time of one rank, or one name, or both. */
+struct share {
+    int64_t rank;
+    const char *kind, *name;
+    int64_t ns;
+    double fraction;  /* of all waiting, or of the path */
+    int64_t activity; /* see model/trail.h */
+};
+
+struct shares {
+    struct share *items;
+    size_t count, capacity;
+};
 
 struct total {
     int64_t key, count, bytes, ns;
@@ -9,29 +54,32 @@ struct total {
     int64_t ranks, min_ns, max_ns, max_rank; /* after tally_add_rank() */
 };
 
-struct tally {
+struct rank_tally {
     struct map places;
     VEC(struct total) totals;
 };
 
 /* It lasts until the next call. */
-struct total *tally_at(struct tally *tally, int64_t key);
+struct total *tally_at(struct rank_tally *tally, int64_t key);
 
 /* Adds one rank's totals to those of all, and frees them. Any thread may call it. */
-void tally_add_rank(struct tally *all, struct tally *own, int64_t rank);
+void tally_add_rank(struct rank_tally *all, struct rank_tally *own, int64_t rank);
 
 /* A total of `ranks` ranks, but for its names. Ranks without that key count as 0. */
 struct summary tally_summary(const struct total *total, int64_t ranks);
 
-void tally_free(struct tally *tally);
+void tally_free(struct rank_tally *tally);
 
 /* Largest first; equals by name, so that a report does not depend on its threads' timing. */
-void summaries_sort(struct summaries *summaries);
+void summaries_sort(struct summary_list *summaries);
 
 /* Turns a map of rank and activity to ns into shares of `whole_ns`, and frees it. */
 void shares_from_map(struct results *results, struct map *map, int64_t whole_ns,
                      struct shares *shares);
 void shares_sort(struct shares *shares);
+
+/* Ascending. */
+void times_sort(int64_t *times_ns, size_t count);
 
 enum { SHARE_ACTIVITY_BITS = 40 };
 
@@ -39,4 +87,14 @@ enum { SHARE_ACTIVITY_BITS = 40 };
 static inline uint64_t share_key(int64_t rank, int64_t activity)
 {
     return (uint64_t)(rank + 1) << SHARE_ACTIVITY_BITS | activity;
+}
+
+static inline int64_t share_key_rank(uint64_t key)
+{
+    return (int64_t)(key >> SHARE_ACTIVITY_BITS) - 1;
+}
+
+static inline int64_t share_key_activity(uint64_t key)
+{
+    return (int64_t)(key % (UINT64_C(1) << SHARE_ACTIVITY_BITS));
 }

@@ -1,6 +1,4 @@
-/* Point-to-point messages by pair of ranks, by size, and by whether they leave the node. A message
- * counts if either end is selected, and it was sent in the window. */
-#include "analysis/measure/measure.h"
+#include "analysis/measure/traffic.h"
 
 /* Class c holds sizes up to 64 * 4^c bytes. */
 enum { SIZE_CLASSES = 28, SMALLEST_CLASS_BITS = 6 };
@@ -8,9 +6,9 @@ enum { SIZE_CLASSES = 28, SMALLEST_CLASS_BITS = 6 };
 struct counting {
     const struct run *run;
     struct cursor sources, sizes, sends;
-    struct traffic *by_source; /* for one destination */
+    struct message_count *by_source; /* for one destination */
     VEC(int64_t) heard_from;
-    struct traffic classes[SIZE_CLASSES];
+    struct message_count classes[SIZE_CLASSES];
 };
 
 static int class_of(int64_t bytes)
@@ -20,7 +18,7 @@ static int class_of(int64_t bytes)
     return (bits - SMALLEST_CLASS_BITS + 1) / 2;
 }
 
-static void add_traffic(struct traffic *traffic, int64_t messages, int64_t bytes)
+static void add_traffic(struct message_count *traffic, int64_t messages, int64_t bytes)
 {
     traffic->messages += messages;
     traffic->bytes += bytes;
@@ -54,44 +52,44 @@ static void count_received(struct counting *counting, int64_t dst)
 
 static int compare_pairs(const void *left, const void *right)
 {
-    const struct traffic *a = left, *b = right;
+    const struct message_count *a = left, *b = right;
     if (a->bytes != b->bytes)
         return COMPARE(b->bytes, a->bytes);
     return a->src != b->src ? COMPARE(a->src, b->src) : COMPARE(a->dst, b->dst);
 }
 
-static void list_scopes(struct results *results)
+static void list_scopes(const struct run *run, struct traffic *traffic)
 {
-    struct traffic scopes[] = {
+    struct message_count scopes[] = {
         {.name = "inside nodes"}, {.name = "between nodes"}, {.name = "with absent ranks"}};
-    const struct run *run = results->run;
     int64_t *hosts = memory_zeroed(run->rank_count, sizeof *hosts);
     struct cursor cursor = timeline_cursor(run->timeline, COL_RANKS_HOST);
     cursor_read(&cursor, 0, run->rank_count, hosts);
-    VEC_EACH (&results->matrix, pair) {
+    VEC_EACH (&traffic->matrix, pair) {
         bool known = run->ranks[pair->src].recorded && run->ranks[pair->dst].recorded;
         add_traffic(&scopes[known ? hosts[pair->src] != hosts[pair->dst] : 2], pair->messages,
                     pair->bytes);
     }
     for (size_t i = 0; i < COUNT_OF(scopes); i++)
         if (scopes[i].messages)
-            VEC_PUSH(&results->scopes, scopes[i]);
+            VEC_PUSH(&traffic->scopes, scopes[i]);
     cursor_free(&cursor);
     free(hosts);
 }
 
-static void list_sizes(struct results *results, struct traffic *classes)
+static void list_sizes(struct traffic *traffic, struct message_count *classes)
 {
     for (int i = 0; i < SIZE_CLASSES; i++) {
         if (!classes[i].messages)
             continue;
         classes[i].up_to_bytes = INT64_C(1) << (SMALLEST_CLASS_BITS + 2 * i);
-        VEC_PUSH(&results->sizes, classes[i]);
+        VEC_PUSH(&traffic->sizes, classes[i]);
     }
 }
 
-void traffic_measure(struct results *results)
+static void measure_traffic(struct results *results, void *result)
 {
+    struct traffic *traffic = result;
     const struct run *run = results->run;
     struct counting counting = {run, timeline_cursor(run->timeline, COL_MESSAGES_SRC),
                                 timeline_cursor(run->timeline, COL_MESSAGES_BYTES),
@@ -101,18 +99,55 @@ void traffic_measure(struct results *results)
         counting.heard_from.count = 0;
         count_received(&counting, dst);
         VEC_EACH (&counting.heard_from, src) {
-            struct traffic *from = &counting.by_source[*src];
-            VEC_PUSH(&results->matrix,
-                     (struct traffic){*src, dst, "", 0, from->messages, from->bytes});
-            *from = (struct traffic){0};
+            struct message_count *from = &counting.by_source[*src];
+            VEC_PUSH(&traffic->matrix,
+                     (struct message_count){*src, dst, "", 0, from->messages, from->bytes});
+            *from = (struct message_count){0};
         }
     }
-    VEC_SORT(&results->matrix, compare_pairs);
-    list_scopes(results);
-    list_sizes(results, counting.classes);
+    VEC_SORT(&traffic->matrix, compare_pairs);
+    list_scopes(run, traffic);
+    list_sizes(traffic, counting.classes);
     cursor_free(&counting.sources);
     cursor_free(&counting.sizes);
     cursor_free(&counting.sends);
     VEC_FREE(&counting.heard_from);
     free(counting.by_source);
 }
+
+static const struct field scope_fields[] = {
+    FIELD(message_count, "scope", " ", TEXT, name),
+    FIELD(message_count, "messages", "messages", COUNT, messages),
+    FIELD(message_count, "bytes", "bytes", BYTES, bytes),
+    {0},
+};
+
+static const struct field size_fields[] = {
+    FIELD(message_count, "up_to_bytes", "up to", BYTES, up_to_bytes),
+    FIELD(message_count, "messages", "messages", COUNT, messages),
+    FIELD(message_count, "bytes", "bytes", BYTES, bytes),
+    {0},
+};
+
+static const struct field matrix_fields[] = {
+    FIELD(message_count, "src", "from", NUMBER, src),
+    FIELD(message_count, "dst", "to", NUMBER, dst),
+    FIELD(message_count, "messages", "messages", COUNT, messages),
+    FIELD(message_count, "bytes", "bytes", BYTES, bytes),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"traffic", "Messages", scope_fields, SHEET_LIST(traffic, scopes)},
+    {"message_sizes", "Message sizes", size_fields, SHEET_LIST(traffic, sizes)},
+    {"matrix", "Busiest pairs of ranks", matrix_fields, SHEET_LIST(traffic, matrix), SHEET_BRIEF},
+    {0},
+};
+
+const struct measure traffic_measure = {
+    .compute = measure_traffic,
+    .size = sizeof(struct traffic),
+    .stages = RUN_EVENTS,
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

@@ -1,14 +1,20 @@
-/* The results as a report. */
+/* The report: which tables it has, and their writing. */
 #pragma once
 
-#include "analysis/results.h"
-#include "analysis/text/sheet.h"
+#include "analysis/measure/results.h"
 
-/* Every table of struct results. JSON and CSV hold them all. */
-extern const struct sheet report_sheets[];
+/* Computes what the table of that name needs, or with NULL the whole report. Returns NULL after a
+ * message. */
+struct results *report_compute(struct timeline *timeline, const struct selection *selection,
+                               const char *table);
 
-/* One whole object, the same as --format json gives. `key` as in json.h. */
-void report_write_json(const struct results *results, struct json *json, const char *key);
+/* Every table, in order, with its rows if `results`, which may be NULL, has them. JSON and CSV hold
+ * them all. The caller frees the array. */
+struct sheet *report_sheets(const struct results *results);
+
+/* One whole object, the same as --format json gives, with these sheets. `key` as in json.h. */
+void report_write_json(const struct results *results, const struct sheet *sheets, struct json *json,
+                       const char *key);
 
 /* At most `most_rows` of each table. */
 void report_write_text(const struct results *results, size_t most_rows, FILE *out);

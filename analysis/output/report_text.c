@@ -4,37 +4,16 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/kernel/kernel_report.h"
+#include "analysis/measure/caveats.h"
+#include "analysis/measure/devices.h"
+#include "analysis/measure/efficiency.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/stuck.h"
 #include "analysis/output/report.h"
 #include "analysis/text/format.h"
 
-enum { BAR_WIDTH = 20, HALF_WIDTH = 50, MOST_RANKS_LISTED = 16, MOST_TEXT_BYTES = 600 };
-
-/* The tables that follow the findings. A `brief` one shows half as many rows. */
-static const struct {
-    const char *name;
-    bool brief;
-} tables[] = {
-    {"time"},
-    {"ranks"},
-    {"blame"},
-    {"critical_path.by_name"},
-    {"wait_kinds"},
-    {"wait_sites"},
-    {"calls"},
-    {"kernels"},
-    {"copies"},
-    {"cuda_calls", true},
-    {"gpus"},
-    {"gpu_metrics"},
-    {"sampled_kernels"},
-    {"memory"},
-    {"ranges"},
-    {"repeats"},
-    {"outliers", true},
-    {"traffic"},
-    {"message_sizes"},
-    {"matrix", true},
-};
+enum { BAR_WIDTH = 20, HALF_WIDTH = 50, SCREEN_ROWS = 16, MOST_TEXT_BYTES = 600 };
 
 struct gauge {
     const char *label;
@@ -49,13 +28,14 @@ static void wrap_and_free(FILE *out, const char *lead, char *text)
 
 static char *describe_job(const struct results *results)
 {
-    const struct overview *overview = &results->overview;
+    const struct overview *overview = RESULT(results, overview);
+    int64_t devices = (int64_t)RESULT(results, devices)->list.count;
     char some[64] = "", gpus[128] = "";
     if (overview->selected_ranks < overview->ranks)
         snprintf(some, sizeof some, "%" PRId64 " of ", overview->selected_ranks);
-    if (overview->gpus)
-        snprintf(gpus, sizeof gpus, ", %" PRId64 " GPU%s (%s)", overview->gpus,
-                 format_plural(overview->gpus), format_brief(results->devices.items->name).text);
+    if (devices)
+        snprintf(gpus, sizeof gpus, ", %" PRId64 " GPU%s (%s)", devices, format_plural(devices),
+                 format_brief(RESULT(results, devices)->list.items->name).text);
     return memory_format("%s%" PRId64 " rank%s on %" PRId64 " node%s%s", some, overview->ranks,
                          format_plural(overview->ranks), overview->nodes,
                          format_plural(overview->nodes), gpus);
@@ -63,10 +43,10 @@ static char *describe_job(const struct results *results)
 
 static char *describe_window(const struct results *results)
 {
+    const struct overview *overview = RESULT(results, overview);
     static const char *const windows[] = {"from MPI_Init to MPI_Finalize",
                                           "from MPI_Init until the first log ends", "of GPU work",
                                           "recorded"};
-    const struct overview *overview = &results->overview;
     struct formatted time = format_time(overview->time_ns);
     if (!overview->windows)
         return overview->totals_ns
@@ -84,10 +64,11 @@ static char *describe_window(const struct results *results)
 
 static void write_heading(const struct results *results, FILE *out)
 {
-    int64_t error_ns = results->overview.clock_error_ns;
+    const struct overview *overview = RESULT(results, overview);
+    int64_t error_ns = overview->clock_error_ns;
     char *job = describe_job(results), *window = describe_window(results);
     fputs("Program  ", out);
-    terminal_fit(out, results->overview.command, TERMINAL_COLUMNS - 9, false);
+    terminal_fit(out, overview->command, TERMINAL_COLUMNS - 9, false);
     putc('\n', out);
     wrap_and_free(out, "Run      ", memory_format("%s; %s", job, window));
     if (error_ns < 0)
@@ -106,7 +87,7 @@ bool report_text_begins(const char *head)
     return second && !strncmp(head, "Program  ", 9) && !strncmp(second + 1, "Run      ", 9);
 }
 
-static void write_stuck_group(const struct stuck *group, FILE *out)
+static void write_stuck_group(const struct stuck_rank *group, FILE *out)
 {
     char how_many[32] = "", how_long[64] = "";
     if (group->count > 2)
@@ -128,7 +109,8 @@ static void write_stuck_group(const struct stuck *group, FILE *out)
 
 static void write_stuck(const struct results *results, size_t most_rows, FILE *out)
 {
-    const struct stucks *groups = &results->stuck_groups;
+    const struct stuck *stuck = RESULT(results, stuck);
+    const struct stuck_ranks *groups = &stuck->groups;
     if (!groups->count)
         return;
     fputs("\nThe job did not finish. Where the ranks were when their logs ended:\n", out);
@@ -138,22 +120,23 @@ static void write_stuck(const struct results *results, size_t most_rows, FILE *o
             write_stuck_group(&groups->items[i], out);
     if (groups->count > most_rows)
         fprintf(out, "  and %zu more groups: --table stuck_groups\n", groups->count - most_rows);
-    if (*results->overview.cycle)
+    if (*stuck->cycle)
         wrap_and_free(out, "  ",
                       memory_format("Deadlock: these ranks wait for each other in a cycle: %s",
-                                    results->overview.cycle));
+                                    stuck->cycle));
 }
 
 static void write_verdict(const struct results *results, FILE *out)
 {
+    const struct caveats *caveats = RESULT(results, caveats);
     fputs("\nVerdict\n", out);
-    VEC_EACH (&results->caveats, caveat)
+    VEC_EACH (&caveats->list, caveat)
         if (!strcmp(caveat->name, "partial"))
             terminal_wrap(out, "  PARTIAL DATA: ", caveat->text);
-    VEC_EACH (&results->verdict, sentence)
+    VEC_EACH (&RESULT(results, run_verdict)->sentences, sentence)
         if (strcmp(sentence->name, "deadlock") != 0)
             terminal_wrap(out, "  ", sentence->text);
-    VEC_EACH (&results->caveats, caveat)
+    VEC_EACH (&caveats->list, caveat)
         if (strcmp(caveat->name, "partial") != 0)
             terminal_wrap(out, "  ", caveat->text);
 }
@@ -169,8 +152,9 @@ static int write_gauge(struct gauge gauge, FILE *out)
 
 static void write_efficiencies(const struct results *results, FILE *out)
 {
-    const struct efficiency *mpi = &results->efficiency;
-    const struct gpu_efficiency *gpu = &results->gpu_efficiency;
+    const struct efficiencies *efficiencies = RESULT(results, efficiencies);
+    const struct pop_efficiency *mpi = &efficiencies->ranks;
+    const struct gpu_efficiency *gpu = &efficiencies->gpus;
     const struct gauge left[] = {{"Parallel efficiency", mpi->parallel},
                                  {"  load balance", mpi->load_balance},
                                  {"  communication", mpi->communication},
@@ -180,8 +164,8 @@ static void write_efficiencies(const struct results *results, FILE *out)
                                   {"  balance", gpu->balance},
                                   {"  data movement", gpu->data_movement},
                                   {"  orchestration", gpu->orchestration}};
-    size_t lefts = results_communicate(results) ? COUNT_OF(left) : 0;
-    size_t rights = results->devices.count ? COUNT_OF(right) : 0;
+    size_t lefts = RESULT(results, rank_times)->communicate ? COUNT_OF(left) : 0;
+    size_t rights = RESULT(results, devices)->list.count ? COUNT_OF(right) : 0;
     for (size_t i = 0; i < lefts || i < rights; i++) {
         fputs(i ? "" : "\n", out);
         int width = i < lefts ? write_gauge(left[i], out) : HALF_WIDTH;
@@ -195,10 +179,10 @@ static void write_efficiencies(const struct results *results, FILE *out)
 
 static void write_findings(const struct results *results, FILE *out)
 {
-    fputs(results->findings.count ? "\nFindings, by the time at stake\n" : "\nFindings: none\n",
-          out);
-    VEC_EACH (&results->findings, finding) {
-        fprintf(out, "%3d. %s: %s, %s of the run\n", (int)(finding - results->findings.items) + 1,
+    const struct findings *findings = RESULT(results, findings);
+    fputs(findings->list.count ? "\nFindings, by the time at stake\n" : "\nFindings: none\n", out);
+    VEC_EACH (&findings->list, finding) {
+        fprintf(out, "%3d. %s: %s, %s of the run\n", (int)(finding - findings->list.items) + 1,
                 finding->rule, format_time(finding->ns).text,
                 format_percent(finding->fraction).text);
         terminal_wrap(out, "     ", finding->text);
@@ -206,31 +190,30 @@ static void write_findings(const struct results *results, FILE *out)
     }
 }
 
-static void write_tables(const struct results *results, size_t most_rows, FILE *out)
+static void write_tables(const struct sheet *sheets, size_t most_rows, FILE *out)
 {
-    struct book book = {report_sheets, results};
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        bool by_rank = !strcmp(tables[i].name, "ranks");
-        size_t rows = tables[i].brief ? (most_rows + 1) / 2 : most_rows;
-        if (by_rank || !strcmp(tables[i].name, "time"))
-            rows = rows > MOST_RANKS_LISTED ? rows : MOST_RANKS_LISTED;
-        if (!by_rank || results->ranks.count <= rows)
-            sheet_write_text(book, book_find(report_sheets, tables[i].name), rows, out);
+    for (const struct sheet *sheet = sheets; sheet->name; sheet++) {
+        if (sheet->length == SHEET_USUAL)
+            sheet_write_text(sheet, most_rows, out);
+        else if (sheet->length == SHEET_BRIEF)
+            sheet_write_text(sheet, (most_rows + 1) / 2, out);
+        else if (sheet->length == SHEET_WHOLE &&
+                 (sheet->count <= most_rows || sheet->count <= SCREEN_ROWS))
+            sheet_write_text(sheet, sheet->count, out);
     }
 }
 
-static void write_totals(const struct results *results, size_t most_rows, FILE *out)
+static void write_totals(const struct sheet *sheets, size_t most_rows, FILE *out)
 {
     static const char *const names[] = {"calls",  "sites",      "kernels",
                                         "copies", "cuda_calls", "ranges"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        sheet_write_text((struct book){report_sheets, results}, book_find(report_sheets, names[i]),
-                         most_rows, out);
+        sheet_write_text(sheets_find(sheets, names[i]), most_rows, out);
 }
 
 static void write_notes(const struct results *results, size_t most_rows, FILE *out)
 {
-    const struct remarks *notes = &results->notes;
+    const struct remarks *notes = &RESULT(results, run_notes)->list;
     most_rows *= 2;
     if (notes->count)
         fputs("\nNotes\n", out);
@@ -247,22 +230,26 @@ static void write_notes(const struct results *results, size_t most_rows, FILE *o
 
 void report_write_text(const struct results *results, size_t most_rows, FILE *out)
 {
+    const struct overview *overview = RESULT(results, overview);
+    const struct next_command *next_command = RESULT(results, next_command);
     write_heading(results, out);
     write_stuck(results, most_rows, out);
     write_verdict(results, out);
-    if (results->overview.time_ns > 0 && !findings_spoilt_by_hang(&results->overview)) {
+    if (overview->time_ns > 0 && !RESULT(results, stuck)->spoils_run) {
         write_efficiencies(results, out);
         write_findings(results, out);
     }
-    if (results->overview.time_ns > 0)
-        write_tables(results, most_rows, out);
-    else if (results->overview.totals_ns)
-        write_totals(results, most_rows, out);
-    kernel_report_print(results->kernel_report, out);
+    struct sheet *sheets = report_sheets(results);
+    if (overview->time_ns > 0)
+        write_tables(sheets, most_rows, out);
+    else if (overview->totals_ns)
+        write_totals(sheets, most_rows, out);
+    free(sheets);
+    kernel_report_print(RESULT(results, kernel_report), out);
     write_notes(results, most_rows, out);
-    if (*results->overview.next_command) {
+    if (*next_command->line) {
         fprintf(out, "\nNext, measure the kernels that matter most%s:\n  ",
-                results->overview.next_compares ? ", on the late rank and a typical one" : "");
-        terminal_line(out, results->overview.next_command);
+                next_command->compares ? ", on the late rank and a typical one" : "");
+        terminal_line(out, next_command->line);
     }
 }

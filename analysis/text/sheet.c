@@ -6,22 +6,25 @@
 #include <string.h>
 
 #include "analysis/text/format.h"
-#include "base/memory.h"
 #include "base/text.h"
+#include "base/vec.h"
 
-struct sheet_rows sheet_rows(struct book book, const struct sheet *sheet)
+struct sheet sheet_filled(const struct sheet *sheet, const void *data)
 {
-    struct sheet_rows rows = {(const char *)book.data + sheet->offset, 1};
+    struct sheet filled = *sheet;
+    VEC(const char) list = {(const char *)data + sheet->offset, 1};
     if (sheet->row_size)
-        memcpy(&rows, rows.items, sizeof rows); /* every VEC begins with these two members */
-    return rows;
+        memcpy(&list, list.items, sizeof list);
+    filled.rows = list.items;
+    filled.count = list.count;
+    return filled;
 }
 
-const struct sheet *book_find(const struct sheet *sheets, const char *name)
+struct sheet *sheets_find(const struct sheet *sheets, const char *name)
 {
     for (const struct sheet *sheet = sheets; sheet->name; sheet++)
         if (!strcmp(sheet->name, name))
-            return sheet;
+            return (struct sheet *)sheet;
     return NULL;
 }
 
@@ -44,32 +47,31 @@ static bool is_nested(const struct sheet *sheet)
     return sheet->name && strchr(sheet->name, '.');
 }
 
-void sheet_write_json(struct book book, const struct sheet *sheet, struct json *json)
+void sheet_write_json(const struct sheet *sheet, struct json *json)
 {
-    struct sheet_rows rows = sheet_rows(book, sheet);
     int line_depth = json->line_depth;
     json_open(json, is_nested(sheet) ? strchr(sheet->name, '.') + 1 : sheet->name,
               sheet->row_size ? '[' : '{');
     json->line_depth = line_depth ? json->depth : 0;
-    for (size_t i = 0; sheet->row_size && i < rows.count; i++) {
+    for (size_t i = 0; sheet->row_size && i < sheet->count; i++) {
         json_open(json, NULL, '{');
-        write_json_fields(sheet, rows.items + i * sheet->row_size, json);
+        write_json_fields(sheet, sheet->rows + i * sheet->row_size, json);
         json_close(json, '}');
     }
     if (!sheet->row_size) {
-        write_json_fields(sheet, rows.items, json);
+        write_json_fields(sheet, sheet->rows, json);
         for (const struct sheet *inner = sheet + 1; is_nested(inner); inner++)
-            sheet_write_json(book, inner, json);
+            sheet_write_json(inner, json);
     }
     json_close(json, sheet->row_size ? ']' : '}');
     json->line_depth = line_depth;
 }
 
-void book_write_json(struct book book, struct json *json)
+void sheets_write_json(const struct sheet *sheets, struct json *json)
 {
-    for (const struct sheet *sheet = book.sheets; sheet->name; sheet++)
+    for (const struct sheet *sheet = sheets; sheet->name; sheet++)
         if (!is_nested(sheet))
-            sheet_write_json(book, sheet, json);
+            sheet_write_json(sheet, json);
 }
 
 /* A spreadsheet would run a cell that begins like a formula, unless an apostrophe comes first. */
@@ -100,31 +102,30 @@ static void write_csv_cell(const struct field *field, const char *row, FILE *out
         fprintf(out, "%.15g", FIELD_VALUE(double, field, row));
 }
 
-static void write_csv(struct book book, const struct sheet *sheet, bool named, FILE *out)
+static void write_csv(const struct sheet *sheet, bool named, FILE *out)
 {
-    struct sheet_rows rows = sheet_rows(book, sheet);
     fputs(named ? "table," : "", out);
     for (const struct field *field = sheet->fields; field->key; field++)
         fprintf(out, "%s%c", field->key, field[1].key ? ',' : '\n');
-    for (size_t i = 0; i < rows.count; i++) {
+    for (size_t i = 0; i < sheet->count; i++) {
         if (named)
             fprintf(out, "%s,", sheet->name);
         for (const struct field *field = sheet->fields; field->key; field++) {
-            write_csv_cell(field, rows.items + i * sheet->row_size, out);
+            write_csv_cell(field, sheet->rows + i * sheet->row_size, out);
             putc(field[1].key ? ',' : '\n', out);
         }
     }
 }
 
-void sheet_write_csv(struct book book, const struct sheet *sheet, FILE *out)
+void sheet_write_csv(const struct sheet *sheet, FILE *out)
 {
-    write_csv(book, sheet, false, out);
+    write_csv(sheet, false, out);
 }
 
-void book_write_csv(struct book book, FILE *out)
+void sheets_write_csv(const struct sheet *sheets, FILE *out)
 {
-    for (const struct sheet *sheet = book.sheets; sheet->name; sheet++) {
-        write_csv(book, sheet, true, out);
+    for (const struct sheet *sheet = sheets; sheet->name; sheet++) {
+        write_csv(sheet, true, out);
         fputs(sheet[1].name ? "\n" : "", out);
     }
 }
@@ -177,13 +178,12 @@ static struct formatted format_number(const struct field *field, const char *row
 }
 
 /* 0 if the column is to be left out. */
-static int column_width(const struct sheet *sheet, const struct field *field,
-                        struct sheet_rows rows)
+static int column_width(const struct sheet *sheet, const struct field *field, size_t shown)
 {
     int width = field->heading ? terminal_width(field->heading) : 0;
     bool needed = !field->optional;
-    for (size_t i = 0; field->heading && i < rows.count; i++) {
-        const char *row = rows.items + i * sheet->row_size;
+    for (size_t i = 0; field->heading && i < shown; i++) {
+        const char *row = sheet->rows + i * sheet->row_size;
         struct formatted number =
             field->kind == FIELD_TEXT ? (struct formatted){""} : format_number(field, row);
         const char *text =
@@ -217,13 +217,13 @@ static void squeeze(struct text_layout *layout)
     }
 }
 
-static struct text_layout lay_out(const struct sheet *sheet, struct sheet_rows rows)
+static struct text_layout lay_out(const struct sheet *sheet, size_t shown)
 {
     struct text_layout layout = {0};
     for (const struct field *field = sheet->fields; field->key && layout.count < MOST_COLUMNS;
          field++) {
         layout.fields[layout.count] = field;
-        layout.widths[layout.count] = column_width(sheet, field, rows);
+        layout.widths[layout.count] = column_width(sheet, field, shown);
         layout.count += layout.widths[layout.count] > 0;
     }
     squeeze(&layout);
@@ -249,17 +249,16 @@ static void write_row(const struct text_layout *layout, const char *row, FILE *o
     putc('\n', out);
 }
 
-void sheet_write_text(struct book book, const struct sheet *sheet, size_t most_rows, FILE *out)
+void sheet_write_text(const struct sheet *sheet, size_t most_rows, FILE *out)
 {
-    struct sheet_rows rows = sheet_rows(book, sheet), shown = rows;
-    if (!rows.count)
+    if (!sheet->count)
         return;
-    shown.count = rows.count > most_rows ? most_rows : rows.count;
+    size_t shown = sheet->count > most_rows ? most_rows : sheet->count;
     struct text_layout layout = lay_out(sheet, shown);
     fprintf(out, "\n%s\n", sheet->title);
     write_row(&layout, NULL, out);
-    for (size_t i = 0; i < shown.count; i++)
-        write_row(&layout, rows.items + i * sheet->row_size, out);
-    if (shown.count < rows.count)
-        fprintf(out, "  and %zu more: --table %s\n", rows.count - shown.count, sheet->name);
+    for (size_t i = 0; i < shown; i++)
+        write_row(&layout, sheet->rows + i * sheet->row_size, out);
+    if (shown < sheet->count)
+        fprintf(out, "  and %zu more: --table %s\n", sheet->count - shown, sheet->name);
 }

@@ -26,11 +26,24 @@ struct field {
     bool optional; /* text leaves it out if it is empty or 0 in every row */
 };
 
+/* How much of a sheet a text shows that has several. */
+enum sheet_length {
+    SHEET_USUAL,    /* the first rows */
+    SHEET_BRIEF,    /* half as many */
+    SHEET_WHOLE,    /* all its rows, or none if they would fill the screen */
+    SHEET_UNLISTED, /* none, since the text says it in another way */
+};
+
+/* Arrays of sheets end with a zeroed one. */
 struct sheet {
     const char *name; /* "a.b" goes inside the single row "a" before it */
     const char *title;
     const struct field *fields; /* ending with a zeroed one */
     size_t offset, row_size;    /* of a VEC; or with size 0, of a single row */
+    enum sheet_length length;
+
+    const char *rows; /* set by sheet_filled() */
+    size_t count;
 };
 
 // clang-format off
@@ -40,32 +53,22 @@ struct sheet {
 #define SHEET_ROW(type, member) offsetof(struct type, member), 0
 // clang-format on
 
-/* Sheets, ending with a zeroed one, and the struct that they describe. */
-struct book {
-    const struct sheet *sheets;
-    const void *data;
-};
-
-struct sheet_rows {
-    const char *items;
-    size_t count;
-};
-
-struct sheet_rows sheet_rows(struct book book, const struct sheet *sheet);
+/* The sheet with its rows, which it borrows from the struct that it describes. */
+struct sheet sheet_filled(const struct sheet *sheet, const void *data);
 
 /* The sheet of that name, or NULL. */
-const struct sheet *book_find(const struct sheet *sheets, const char *name);
+struct sheet *sheets_find(const struct sheet *sheets, const char *name);
 
-/* As members of the object that is open. */
-void book_write_json(struct book book, struct json *json);
-void sheet_write_json(struct book book, const struct sheet *sheet, struct json *json);
+/* As members of the object that is open. A single row brings the sheets that go inside it. */
+void sheets_write_json(const struct sheet *sheets, struct json *json);
+void sheet_write_json(const struct sheet *sheet, struct json *json);
 
-/* A header and the rows. For a whole book, each begins with the sheet's name, and an empty line
- * parts the sheets. */
-void book_write_csv(struct book book, FILE *out);
-void sheet_write_csv(struct book book, const struct sheet *sheet, FILE *out);
+/* A header and the rows. With several sheets, each row begins with its sheet's name, and an empty
+ * line parts them. */
+void sheets_write_csv(const struct sheet *sheets, FILE *out);
+void sheet_write_csv(const struct sheet *sheet, FILE *out);
 
 /* An aligned table. Prints nothing if there are no rows. */
-void sheet_write_text(struct book book, const struct sheet *sheet, size_t most_rows, FILE *out);
+void sheet_write_text(const struct sheet *sheet, size_t most_rows, FILE *out);
 
 #define FIELD_VALUE(type, field, row) (*(type const *)((row) + (field)->offset))

@@ -40,18 +40,20 @@ static void check_values(struct timeline *timeline)
 
 static void make_report(struct timeline *timeline, const struct selection *selection, FILE *out)
 {
-    struct results *results = results_compute(timeline, selection, RESULTS_ALL);
+    struct results *results = report_compute(timeline, selection, NULL);
     if (results) {
+        struct sheet *sheets = report_sheets(results);
         report_write_text(results, 10, out);
-        report_write_json(results, &(struct json){out, 1}, NULL);
-        book_write_csv((struct book){report_sheets, results}, out);
+        report_write_json(results, sheets, &(struct json){out, 1}, NULL);
+        sheets_write_csv(sheets, out);
+        free(sheets);
     }
     results_free(results);
 }
 
 static void make_page(struct timeline *timeline, const struct selection *selection, FILE *out)
 {
-    struct results *results = results_compute(timeline, selection, RESULTS_ALL);
+    struct results *results = report_compute(timeline, selection, NULL);
     if (results)
         page_write(results, selection, out);
     results_free(results);
@@ -61,12 +63,14 @@ static void make_diff(struct timeline *timeline, const struct selection *selecti
 {
     struct selection part = *selection, whole = {.from_window = true};
     part.from_window = true;
-    struct results *before = results_compute(timeline, &part, RESULTS_TOTALS);
-    struct results *after = results_compute(timeline, &whole, RESULTS_TOTALS);
+    struct results *before = diff_measure_run(timeline, &part);
+    struct results *after = diff_measure_run(timeline, &whole);
     if (before && after) {
         struct diff diff = diff_compute(before, after);
         diff_write_text(&diff, 10, out);
-        book_write_csv((struct book){diff_sheets, &diff}, out);
+        struct sheet *sheets = diff_sheets(&diff);
+        sheets_write_csv(sheets, out);
+        free(sheets);
         diff_free(&diff);
     }
     results_free(before);

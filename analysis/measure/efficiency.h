@@ -1,0 +1,20 @@
+/* The POP efficiencies, and their like for the GPUs. */
+#pragma once
+
+#include "analysis/measure/results.h"
+
+struct pop_efficiency {
+    double parallel, load_balance, communication, serialisation, transfer;
+};
+
+struct gpu_efficiency {
+    double device, balance, data_movement, orchestration;
+};
+
+struct efficiencies {
+    int64_t ideal_ns; /* T_ideal */
+    struct pop_efficiency ranks;
+    struct gpu_efficiency gpus; /* NaN without devices */
+};
+
+extern const struct measure efficiencies_measure;

@@ -1,0 +1,224 @@
+#include "analysis/measure/results.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "analysis/model/links.h"
+#include "base/ranks.h"
+#include "engine/pool.h"
+
+struct scheduled_measure {
+    const struct measure *measure;
+    struct results given;
+    void *result;
+    enum { MEASURE_WAITING, MEASURE_BEGUN, MEASURE_DONE } state;
+};
+
+/* While measures run, pool_lock() guards their states and the last two members. */
+struct schedule {
+    VEC(struct scheduled_measure) measures; /* each after those that it needs */
+    unsigned stages;
+    bool has_cursor_user; /* a measure is running that may call timeline_value() */
+    VEC(char *) texts;
+};
+
+static struct scheduled_measure *scheduled(const struct results *results,
+                                           const struct measure *measure)
+{
+    const int64_t *place = map_find(&results->readable, (uintptr_t)measure);
+    return place ? &results->schedule->measures.items[*place] : NULL;
+}
+
+const void *results_find(const struct results *results, const struct measure *measure)
+{
+    const struct scheduled_measure *found = scheduled(results, measure);
+    return found ? found->result : NULL;
+}
+
+const void *results_get(const struct results *results, const struct measure *measure)
+{
+    const void *result = results_find(results, measure);
+    if (result)
+        return result;
+    message_print("internal error: a measure reads a result that is not among its needs");
+    abort();
+}
+
+/* Planning */
+
+static void let_read(struct results *given, const struct results *all,
+                     const struct measure *measure)
+{
+    if (scheduled(given, measure))
+        return;
+    map_at(&given->readable, (uintptr_t)measure, *map_find(&all->readable, (uintptr_t)measure));
+    for (const struct measure *const *need = measure->needs; *need; need++)
+        let_read(given, all, *need);
+}
+
+static void plan_measure(struct results *all, const struct measure *measure)
+{
+    if (scheduled(all, measure))
+        return;
+    struct schedule *schedule = all->schedule;
+    struct results given = {all->run, .schedule = schedule};
+    for (const struct measure *const *need = measure->needs; *need; need++) {
+        plan_measure(all, *need);
+        let_read(&given, all, *need);
+    }
+    map_at(&all->readable, (uintptr_t)measure, (int64_t)schedule->measures.count);
+    VEC_PUSH(&schedule->measures,
+             (struct scheduled_measure){measure, given, memory_zeroed(1, measure->size)});
+    schedule->stages |= measure->stages;
+}
+
+/* Running. No thread waits for a need: whoever finishes a measure starts those that it frees. */
+
+static bool may_begin(const struct schedule *schedule, const struct scheduled_measure *entry)
+{
+    bool may = entry->state == MEASURE_WAITING &&
+               (entry->measure->uses_own_cursors || !schedule->has_cursor_user);
+    for (const struct measure *const *need = entry->measure->needs; *need; need++)
+        may &= scheduled(&entry->given, *need)->state == MEASURE_DONE;
+    return may;
+}
+
+static void run_ready(struct schedule *schedule, struct scheduled_measure *finished);
+
+static void run_measure(void *ready, size_t index)
+{
+    struct scheduled_measure *entry = ((struct scheduled_measure **)ready)[index];
+    entry->measure->compute(&entry->given, entry->result);
+    run_ready(entry->given.schedule, entry);
+}
+
+/* Returns when the measures that could begin are done, and all that those started in turn. */
+static void run_ready(struct schedule *schedule, struct scheduled_measure *finished)
+{
+    VEC(struct scheduled_measure *) ready = {0};
+    pool_lock();
+    if (finished) {
+        finished->state = MEASURE_DONE;
+        schedule->has_cursor_user &= finished->measure->uses_own_cursors;
+    }
+    for (int is_long = 1; is_long >= 0; is_long--)
+        VEC_EACH (&schedule->measures, entry)
+            if (entry->measure->is_long == is_long && may_begin(schedule, entry)) {
+                entry->state = MEASURE_BEGUN;
+                schedule->has_cursor_user |= !entry->measure->uses_own_cursors;
+                VEC_PUSH(&ready, entry);
+            }
+    pool_unlock();
+    if (ready.count)
+        pool_run(ready.count, run_measure, ready.items);
+    VEC_FREE(&ready);
+}
+
+struct results *results_compute(struct timeline *timeline, const struct selection *selection,
+                                const struct measure *const *wanted)
+{
+    struct run *run = run_open(timeline, selection);
+    if (!run)
+        return NULL;
+    struct results *results = memory_zeroed(1, sizeof *results);
+    *results = (struct results){run, .schedule = memory_zeroed(1, sizeof(struct schedule))};
+    for (; *wanted; wanted++)
+        plan_measure(results, *wanted);
+    bool is_built = run_need(run, results->schedule->stages) == 0;
+    if (is_built)
+        run_ready(results->schedule, NULL);
+    links_free(run);
+    if (is_built && !timeline_failed(timeline))
+        return results;
+    results_free(results);
+    return NULL;
+}
+
+static void free_result(const struct measure *measure, void *result)
+{
+    if (measure->release)
+        measure->release(result);
+    for (const struct sheet *sheet = measure->sheets; sheet && sheet->name; sheet++)
+        if (sheet->row_size)
+            free((void *)sheet_filled(sheet, result).rows);
+    free(result);
+}
+
+void results_free(struct results *results)
+{
+    if (!results)
+        return;
+    struct schedule *schedule = results->schedule;
+    VEC_EACH (&schedule->measures, entry) {
+        free_result(entry->measure, entry->result);
+        map_free(&entry->given.readable);
+    }
+    VEC_EACH (&schedule->texts, text)
+        free(*text);
+    VEC_FREE(&schedule->texts);
+    VEC_FREE(&schedule->measures);
+    free(schedule);
+    map_free(&results->readable);
+    run_free(results->run);
+    free(results);
+}
+
+/* Texts, and what rows hold */
+
+const char *results_keep(const struct results *results, char *text)
+{
+    pool_lock();
+    VEC_PUSH(&results->schedule->texts, text);
+    pool_unlock();
+    return text;
+}
+
+const char *results_format(const struct results *results, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return results_keep(results, memory_checked(length < 0 ? NULL : text));
+}
+
+const char *results_rank_list(const struct results *results, const int *ranks, size_t count)
+{
+    size_t size = 12 * count + 16;
+    char *text = memory_zeroed(size, 1);
+    ranks_format(ranks, count, text, size);
+    return results_keep(results, memory_resize(text, strlen(text) + 1, 1));
+}
+
+struct timeline_place results_place(const struct results *results, int64_t rank,
+                                    struct period period)
+{
+    if (rank < 0)
+        return (struct timeline_place){-1, results->run->recorded_window.start_ns,
+                                       results->run->recorded_window.end_ns};
+    return (struct timeline_place){rank, run_recorded_ns(results->run, rank, period.start_ns),
+                                   run_recorded_ns(results->run, rank, period.end_ns)};
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+void rank_list_tidy(struct rank_list *list)
+{
+    VEC_SORT(list, compare_ranks);
+    size_t kept = 0;
+    VEC_EACH (list, rank)
+        if (!kept || *rank != list->items[kept - 1])
+            list->items[kept++] = *rank;
+    list->count = kept;
+}
+
+const struct field remark_fields[] = {
+    OPTIONAL_FIELD(remark, "name", "name", TEXT, name),
+    OPTIONAL_FIELD(remark, "ranks", "ranks", TEXT, ranks),
+    FIELD(remark, "text", "text", TEXT, text),
+    {0},
+};
