@@ -57,6 +57,14 @@ static inline int64_t parcel_take_number(struct parcel *parcel)
     return number;
 }
 
+/* The caller frees the copy. */
+static inline void *parcel_take_array(struct parcel *parcel, size_t count, size_t size)
+{
+    void *array = memory_resize(NULL, count, size);
+    parcel_take(parcel, array, count * size);
+    return array;
+}
+
 /* The next two return a place inside the parcel. */
 
 static inline const void *parcel_take_sized(struct parcel *parcel, size_t *size)

@@ -141,13 +141,11 @@ static void combine_tasks(struct job *job)
     struct team team = job->team;
     struct parcel *outgoing = memory_zeroed((size_t)team.tasks, sizeof *outgoing);
     for (int step = 1; step < team.tasks; step *= 2) {
-        if (team.task % (2 * step) == step) {
-            struct parcel *parcel = &outgoing[team.task - step];
-            parcel->items = clock_evidence_encode(job_evidence(job), &parcel->count);
-        }
+        if (team.task % (2 * step) == step)
+            clock_evidence_pack(job_evidence(job), &outgoing[team.task - step]);
         struct parcel incoming = team_exchange(outgoing);
         if (incoming.count)
-            clock_evidence_decode(job_evidence(job), incoming.items, incoming.count);
+            clock_evidence_unpack(job_evidence(job), &incoming);
         parcel_free(&incoming);
     }
     free(outgoing);
@@ -173,13 +171,12 @@ void agree_on_time(struct job *job)
     struct parcel parcel = {0};
     if (job->team.task == 0) {
         job->solution = solve(job);
-        parcel.items = clock_solution_encode(job->solution, &parcel.count);
-        parcel.capacity = parcel.count;
+        clock_solution_pack(job->solution, &parcel);
     }
     clock_evidence_free(job_evidence(job));
     team_share(&parcel);
     if (job->team.task != 0)
-        job->solution = memory_checked(clock_solution_decode(parcel.items, parcel.count));
+        job->solution = clock_solution_unpack(&parcel);
     parcel_free(&parcel);
 
     job->origin_ns = INT64_MAX;

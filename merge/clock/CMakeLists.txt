@@ -1,4 +1,3 @@
 # Aligns the hosts' clocks. clock.h is its whole interface.
-add_library(clock_solver STATIC curve.c estimate.c evidence.c fit.c graph.c hull.c radix.c relax.c
-            settle.c sieve.c solution.c solve.c)
-target_link_libraries(clock_solver PUBLIC engine)
+add_library(clock_solver STATIC curve.c estimate.c evidence.c fit.c graph.c solve.c)
+target_link_libraries(clock_solver PUBLIC engine m)

@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "engine/parcel.h"
 #include "log/records.h"
 
 /* Evidence. One thread at a time may use it. Its content depends only on what was added, not on the
@@ -44,14 +45,15 @@ void clock_add_collective(struct clock_evidence *evidence, uint64_t collective, 
 /* Adds all of `other`. */
 void clock_evidence_combine(struct clock_evidence *evidence, const struct clock_evidence *other);
 
-/* The same through bytes, which the caller frees. Decoding is false if they are not evidence. */
-void *clock_evidence_encode(const struct clock_evidence *evidence, size_t *size);
-bool clock_evidence_decode(struct clock_evidence *evidence, const void *bytes, size_t size);
+/* The same between tasks. Unpacking adds. */
+void clock_evidence_pack(const struct clock_evidence *evidence, struct parcel *parcel);
+void clock_evidence_unpack(struct clock_evidence *evidence, struct parcel *parcel);
 
-/* From one clock to the reference: an offset at each knot, and straight lines between them. */
+/* From one clock to the reference: an offset at each breakpoint, and straight lines between them.
+ */
 struct clock_map {
-    int64_t first_ns;   /* the first knot */
-    int64_t shift;      /* knots are 1 << shift ns apart */
+    int64_t first_ns;   /* the first breakpoint */
+    int64_t shift;      /* breakpoints are 1 << shift ns apart */
     int64_t segments;   /* 1 or more */
     int64_t *offset_ns; /* segments + 1 of them */
     int64_t *error_ns;  /* one for each segment, or -1 */
@@ -94,6 +96,6 @@ struct clock_solution *clock_solve(const struct clock_evidence *evidence, const 
                                    size_t clock_count, int reference);
 void clock_solution_free(struct clock_solution *solution);
 
-/* For handing it to other tasks. The caller frees the bytes. Decoding gives NULL for wrong ones. */
-void *clock_solution_encode(const struct clock_solution *solution, size_t *size);
-struct clock_solution *clock_solution_decode(const void *bytes, size_t size);
+/* For handing it to other tasks. */
+void clock_solution_pack(const struct clock_solution *solution, struct parcel *parcel);
+struct clock_solution *clock_solution_unpack(struct parcel *parcel);

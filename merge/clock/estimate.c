@@ -1,7 +1,7 @@
 /* The best guess at each clock's offset. Starting from the reference, it places one clock after
- * another against those already placed, always by the best kind of clue that is left. */
+ * another against those already placed, always by the best kind of constraint that is left. */
+#include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "merge/clock/curve.h"
 #include "merge/clock/problem.h"
@@ -17,45 +17,46 @@
 
 #define TYPICAL_DRIFT 50e-6
 
-struct place {
+struct placement {
     bool is_placed;
-    VEC(uint32_t) clues[CLUE_LOG]; /* by kind: those that concern this clock */
-    int turn[CLUE_LOG];            /* by kind: when one first tied it to a placed clock, or 0 */
-    const struct clue *log;
+    VEC(uint32_t) constraints[CONSTRAINT_LOG]; /* by kind: those that concern this clock */
+    int turn[CONSTRAINT_LOG]; /* by kind: when one first tied it to a placed clock, or 0 */
+    const struct constraint *log;
     int64_t run_ns; /* if collectives place it */
 };
 
 struct estimate {
-    const struct problem *problem;
+    const struct clock_problem *problem;
     double drift;
-    struct place *places;
+    struct placement *places;
     int turn;
     /* By member: its collective's first member, and there the member that was placed first. */
     uint32_t *collective;
-    const struct clue **guide;
+    const struct constraint **anchor;
     int64_t *entered_ns; /* there too, in the second pass: the last entry, on the reference clock */
 };
 
-static const struct clue *clue_at(const struct estimate *estimate, enum clue_kind kind,
-                                  size_t index)
+static const struct constraint *constraint_at(const struct estimate *estimate,
+                                              enum constraint_kind kind, size_t index)
 {
-    return &estimate->problem->clues.of[kind].items[index];
+    return &estimate->problem->constraints.of[kind].items[index];
 }
 
-static int other_clock(const struct clue *clue, int clock)
+static int other_clock(const struct constraint *constraint, int clock)
 {
-    return clue->clock == clock ? clue->peer : clue->clock;
+    return constraint->clock == clock ? constraint->peer : constraint->clock;
 }
 
 /* Says that raw_ns was the same moment as placed_ns on a placed clock. */
-static struct sample sample_against(const struct estimate *estimate, int64_t raw_ns, int placed,
-                                    int64_t placed_ns)
+static struct offset_sample sample_against(const struct estimate *estimate, int64_t raw_ns,
+                                           int placed, int64_t placed_ns)
 {
     int64_t offset_ns = clock_to_reference(&estimate->problem->maps[placed], placed_ns) - raw_ns;
-    return (struct sample){raw_ns, clock_limit(offset_ns)};
+    return (struct offset_sample){raw_ns, clock_limit(offset_ns)};
 }
 
-static void draw(const struct estimate *estimate, int clock, curve *samples, int64_t *offset_ns)
+static void draw(const struct estimate *estimate, int clock, struct curve *samples,
+                 int64_t *offset_ns)
 {
     curve_draw(samples, estimate->drift, &estimate->problem->maps[clock], offset_ns);
     VEC_FREE(samples);
@@ -64,18 +65,18 @@ static void draw(const struct estimate *estimate, int clock, curve *samples, int
 /* A ping's way there is taken to be as long as its way back. */
 static void place_by_pings(const struct estimate *estimate, int clock)
 {
-    curve samples = {0};
-    VEC_EACH (&estimate->places[clock].clues[CLUE_PING], index) {
-        const struct clue *clue = clue_at(estimate, CLUE_PING, *index);
-        int other = other_clock(clue, clock);
+    struct curve samples = {0};
+    VEC_EACH (&estimate->places[clock].constraints[CONSTRAINT_PING], index) {
+        const struct constraint *constraint = constraint_at(estimate, CONSTRAINT_PING, *index);
+        int other = other_clock(constraint, clock);
         if (!estimate->places[other].is_placed)
             continue;
-        int64_t asker_ns = (clue->ping.sent_ns + clue->ping.returned_ns) / 2;
-        int64_t answerer_ns = (clue->ping.arrived_ns + clue->ping.answered_ns) / 2;
-        struct sample sample = clue->clock == clock
-                                   ? sample_against(estimate, asker_ns, other, answerer_ns)
-                                   : sample_against(estimate, answerer_ns, other, asker_ns);
-        sample.merit_ns = -clue_round_trip_ns(clue) / 2;
+        int64_t asker_ns = (constraint->ping.sent_ns + constraint->ping.returned_ns) / 2;
+        int64_t answerer_ns = (constraint->ping.arrived_ns + constraint->ping.answered_ns) / 2;
+        struct offset_sample sample = constraint->clock == clock
+                                          ? sample_against(estimate, asker_ns, other, answerer_ns)
+                                          : sample_against(estimate, answerer_ns, other, asker_ns);
+        sample.merit_ns = -constraint_round_trip_ns(constraint) / 2;
         VEC_PUSH(&samples, sample);
     }
     curve_keep_best(&samples, PING_WANDER);
@@ -86,37 +87,38 @@ static void place_by_pings(const struct estimate *estimate, int clock)
  * The noisier that is, the longer the runs: until drift would do as much as the noise. */
 static void place_by_exits(const struct estimate *estimate, int clock)
 {
-    struct place *place = &estimate->places[clock];
+    struct placement *place = &estimate->places[clock];
     const struct clock_map *map = &estimate->problem->maps[clock];
-    curve samples = {0};
-    VEC_EACH (&place->clues[CLUE_MEMBER], index) {
-        const struct clue *guide = estimate->guide[estimate->collective[*index]];
-        int64_t left_ns = clue_at(estimate, CLUE_MEMBER, *index)->member.left_ns;
-        if (guide)
+    struct curve samples = {0};
+    VEC_EACH (&place->constraints[CONSTRAINT_MEMBER], index) {
+        const struct constraint *anchor = estimate->anchor[estimate->collective[*index]];
+        int64_t left_ns = constraint_at(estimate, CONSTRAINT_MEMBER, *index)->member.left_ns;
+        if (anchor)
             VEC_PUSH(&samples,
-                     sample_against(estimate, left_ns, guide->clock, guide->member.left_ns));
+                     sample_against(estimate, left_ns, anchor->clock, anchor->member.left_ns));
     }
     double run_ns = (double)curve_noise_ns(&samples) / TYPICAL_DRIFT;
-    place->run_ns = MAX((int64_t)MIN(run_ns, LONGEST_RUN_NS), INT64_C(1) << map->shift);
+    place->run_ns = max64((int64_t)fmin(run_ns, LONGEST_RUN_NS), INT64_C(1) << map->shift);
     curve_keep_quantiles(&samples, place->run_ns, 0.5);
     draw(estimate, clock, &samples, map->offset_ns);
 }
 
-/* Draws how soon after a collective's last entry this clock, or else its guide, can leave. */
-static int64_t *draw_quickest_exits(const struct estimate *estimate, int clock, bool of_guide)
+/* Draws how soon after a collective's last entry this clock, or else its anchor, can leave. */
+static int64_t *draw_quickest_exits(const struct estimate *estimate, int clock, bool of_anchor)
 {
     const struct clock_map *map = &estimate->problem->maps[clock];
     int64_t *delay_ns = memory_zeroed((size_t)map->segments + 1, sizeof *delay_ns);
-    curve samples = {0};
-    VEC_EACH (&estimate->places[clock].clues[CLUE_MEMBER], index) {
+    struct curve samples = {0};
+    VEC_EACH (&estimate->places[clock].constraints[CONSTRAINT_MEMBER], index) {
         uint32_t collective = estimate->collective[*index];
-        const struct clue *own = clue_at(estimate, CLUE_MEMBER, *index);
-        const struct clue *guide = estimate->guide[collective], *leaver = of_guide ? guide : own;
-        if (!guide)
+        const struct constraint *own = constraint_at(estimate, CONSTRAINT_MEMBER, *index);
+        const struct constraint *anchor = estimate->anchor[collective],
+                                *leaver = of_anchor ? anchor : own;
+        if (!anchor)
             continue;
-        struct sample sample = sample_against(estimate, estimate->entered_ns[collective],
-                                              leaver->clock, leaver->member.left_ns);
-        VEC_PUSH(&samples, (struct sample){own->member.left_ns, sample.offset_ns});
+        struct offset_sample sample = sample_against(estimate, estimate->entered_ns[collective],
+                                                     leaver->clock, leaver->member.left_ns);
+        VEC_PUSH(&samples, (struct offset_sample){own->member.left_ns, sample.offset_ns});
     }
     curve_keep_quantiles(&samples, estimate->places[clock].run_ns, QUICKEST);
     draw(estimate, clock, &samples, delay_ns);
@@ -133,11 +135,12 @@ static void place_by_collectives(const struct estimate *estimate, int clock)
     }
     const struct clock_map *map = &estimate->problem->maps[clock];
     int64_t *own_ns = draw_quickest_exits(estimate, clock, false);
-    int64_t *guide_ns = draw_quickest_exits(estimate, clock, true);
-    for (int64_t knot = 0; knot <= map->segments; knot++)
-        map->offset_ns[knot] = clock_limit(map->offset_ns[knot] + guide_ns[knot] - own_ns[knot]);
+    int64_t *anchor_ns = draw_quickest_exits(estimate, clock, true);
+    for (int64_t breakpoint = 0; breakpoint <= map->segments; breakpoint++)
+        map->offset_ns[breakpoint] =
+            clock_limit(map->offset_ns[breakpoint] + anchor_ns[breakpoint] - own_ns[breakpoint]);
     free(own_ns);
-    free(guide_ns);
+    free(anchor_ns);
 }
 
 /* Draws the offsets at which the fastest messages from (or to) placed clocks would take no time.
@@ -145,17 +148,17 @@ static void place_by_collectives(const struct estimate *estimate, int clock)
 static double draw_messages(const struct estimate *estimate, int clock, bool incoming,
                             int64_t *offset_ns)
 {
-    curve samples = {0};
+    struct curve samples = {0};
     double blocked_ns = 1;
-    VEC_EACH (&estimate->places[clock].clues[CLUE_MESSAGES], index) {
-        const struct clue *clue = clue_at(estimate, CLUE_MESSAGES, *index);
-        int other = other_clock(clue, clock);
-        if (incoming != (clue->peer == clock) || !estimate->places[other].is_placed)
+    VEC_EACH (&estimate->places[clock].constraints[CONSTRAINT_MESSAGES], index) {
+        const struct constraint *constraint = constraint_at(estimate, CONSTRAINT_MESSAGES, *index);
+        int other = other_clock(constraint, clock);
+        if (incoming != (constraint->peer == clock) || !estimate->places[other].is_placed)
             continue;
-        blocked_ns += (double)clue->messages.blocked_ns;
-        for (uint32_t i = 0; i < clue->messages.hull.count; i++) {
-            struct hull_point point = clue->messages.hull.points[i];
-            struct sample sample =
+        blocked_ns += (double)constraint->messages.blocked_ns;
+        for (uint32_t i = 0; i < constraint->messages.hull.count; i++) {
+            struct hull_point point = constraint->messages.hull.points[i];
+            struct offset_sample sample =
                 incoming ? sample_against(estimate, point.received_ns, other, point.sent_ns)
                          : sample_against(estimate, point.sent_ns, other, point.received_ns);
             sample.merit_ns = incoming ? sample.offset_ns : -sample.offset_ns;
@@ -178,9 +181,9 @@ static void place_by_messages(const struct estimate *estimate, int clock)
     int64_t *highest_ns = memory_zeroed((size_t)map->segments + 1, sizeof *highest_ns);
     double in = draw_messages(estimate, clock, true, map->offset_ns);
     double out = draw_messages(estimate, clock, false, highest_ns);
-    for (int64_t knot = 0; knot <= map->segments && out > 0; knot++) {
-        double room_ns = (double)(highest_ns[knot] - map->offset_ns[knot]);
-        map->offset_ns[knot] = highest_ns[knot] - (int64_t)(room_ns * in / (in + out));
+    for (int64_t breakpoint = 0; breakpoint <= map->segments && out > 0; breakpoint++) {
+        double room_ns = (double)(highest_ns[breakpoint] - map->offset_ns[breakpoint]);
+        map->offset_ns[breakpoint] = highest_ns[breakpoint] - (int64_t)(room_ns * in / (in + out));
     }
     free(highest_ns);
 }
@@ -188,24 +191,25 @@ static void place_by_messages(const struct estimate *estimate, int clock)
 static void place_by_wall_clock(const struct estimate *estimate, int clock)
 {
     int reference = estimate->problem->reference;
-    const struct clue *own = estimate->places[clock].log, *guide = estimate->places[reference].log;
-    struct sample sample = {0};
-    if (own && guide)
+    const struct constraint *own = estimate->places[clock].log,
+                            *anchor = estimate->places[reference].log;
+    struct offset_sample sample = {0};
+    if (own && anchor)
         sample = sample_against(estimate, own->log.raw_ns, reference,
-                                guide->log.raw_ns + own->log.unix_ns - guide->log.unix_ns);
+                                anchor->log.raw_ns + own->log.unix_ns - anchor->log.unix_ns);
     const struct clock_map *map = &estimate->problem->maps[clock];
-    for (int64_t knot = 0; knot <= map->segments; knot++)
-        map->offset_ns[knot] = sample.offset_ns;
+    for (int64_t breakpoint = 0; breakpoint <= map->segments; breakpoint++)
+        map->offset_ns[breakpoint] = sample.offset_ns;
 }
 
-static void (*const place_by[CLUE_KINDS])(const struct estimate *estimate, int clock) = {
-    [CLUE_PING] = place_by_pings,
-    [CLUE_MEMBER] = place_by_collectives,
-    [CLUE_MESSAGES] = place_by_messages,
-    [CLUE_LOG] = place_by_wall_clock,
+static void (*const place_by[CONSTRAINT_KINDS])(const struct estimate *estimate, int clock) = {
+    [CONSTRAINT_PING] = place_by_pings,
+    [CONSTRAINT_MEMBER] = place_by_collectives,
+    [CONSTRAINT_MESSAGES] = place_by_messages,
+    [CONSTRAINT_LOG] = place_by_wall_clock,
 };
 
-static void tie(struct estimate *estimate, int clock, enum clue_kind kind)
+static void tie(struct estimate *estimate, int clock, enum constraint_kind kind)
 {
     if (!estimate->places[clock].turn[kind])
         estimate->places[clock].turn[kind] = ++estimate->turn;
@@ -214,33 +218,33 @@ static void tie(struct estimate *estimate, int clock, enum clue_kind kind)
 static void tie_members(struct estimate *estimate, size_t placed_member)
 {
     size_t first = estimate->collective[placed_member];
-    if (estimate->guide[first])
+    if (estimate->anchor[first])
         return;
-    estimate->guide[first] = clue_at(estimate, CLUE_MEMBER, placed_member);
-    size_t end = clues_collective_end(&estimate->problem->clues, first);
+    estimate->anchor[first] = constraint_at(estimate, CONSTRAINT_MEMBER, placed_member);
+    size_t end = constraints_collective_end(&estimate->problem->constraints, first);
     for (size_t member = first; member < end; member++)
-        tie(estimate, clue_at(estimate, CLUE_MEMBER, member)->clock, CLUE_MEMBER);
+        tie(estimate, constraint_at(estimate, CONSTRAINT_MEMBER, member)->clock, CONSTRAINT_MEMBER);
 }
 
 static void mark_placed(struct estimate *estimate, int clock)
 {
     estimate->places[clock].is_placed = true;
-    for (int kind = 0; kind < CLUE_LOG; kind++)
-        VEC_EACH (&estimate->places[clock].clues[kind], index)
-            if (kind == CLUE_MEMBER)
+    for (int kind = 0; kind < CONSTRAINT_LOG; kind++)
+        VEC_EACH (&estimate->places[clock].constraints[kind], index)
+            if (kind == CONSTRAINT_MEMBER)
                 tie_members(estimate, *index);
             else
-                tie(estimate, other_clock(clue_at(estimate, kind, *index), clock), kind);
+                tie(estimate, other_clock(constraint_at(estimate, kind, *index), clock), kind);
 }
 
-/* The unplaced clock that this kind of clue has tied for longest, or -1. The wall clock ties all,
- * but those with a log first. */
-static int next_clock(const struct estimate *estimate, enum clue_kind kind)
+/* The unplaced clock that this kind of constraint has tied for longest, or -1. The wall clock ties
+ * all, but those with a log first. */
+static int next_clock(const struct estimate *estimate, enum constraint_kind kind)
 {
     int next = -1, next_turn = 0;
     for (int clock = 0; clock < estimate->problem->clock_count; clock++) {
-        const struct place *place = &estimate->places[clock];
-        int turn = kind != CLUE_LOG ? place->turn[kind] : place->log ? 1 : 2;
+        const struct placement *place = &estimate->places[clock];
+        int turn = kind != CONSTRAINT_LOG ? place->turn[kind] : place->log ? 1 : 2;
         if (!place->is_placed && turn && (next < 0 || turn < next_turn)) {
             next = clock;
             next_turn = turn;
@@ -251,7 +255,7 @@ static int next_clock(const struct estimate *estimate, enum clue_kind kind)
 
 static bool place_next(struct estimate *estimate)
 {
-    for (int kind = 0; kind < CLUE_KINDS; kind++) {
+    for (int kind = 0; kind < CONSTRAINT_KINDS; kind++) {
         int clock = next_clock(estimate, kind);
         if (clock >= 0) {
             place_by[kind](estimate, clock);
@@ -264,12 +268,13 @@ static bool place_next(struct estimate *estimate)
 
 static void place_all(struct estimate *estimate)
 {
-    const struct problem *problem = estimate->problem;
+    const struct clock_problem *problem = estimate->problem;
     for (int clock = 0; clock < problem->clock_count; clock++) {
         estimate->places[clock].is_placed = false;
         memset(estimate->places[clock].turn, 0, sizeof estimate->places[clock].turn);
     }
-    memset(estimate->guide, 0, problem->clues.of[CLUE_MEMBER].count * sizeof *estimate->guide);
+    memset(estimate->anchor, 0,
+           problem->constraints.of[CONSTRAINT_MEMBER].count * sizeof *estimate->anchor);
     mark_placed(estimate, problem->reference);
     while (place_next(estimate))
         continue;
@@ -285,45 +290,46 @@ static bool needs_second_pass(const struct estimate *estimate)
 
 static void find_last_entries(struct estimate *estimate)
 {
-    const clue_list *members = &estimate->problem->clues.of[CLUE_MEMBER];
+    const struct constraint_list *members = &estimate->problem->constraints.of[CONSTRAINT_MEMBER];
     estimate->entered_ns = memory_zeroed(members->count, sizeof *estimate->entered_ns);
     for (size_t i = 0; i < members->count; i++) {
-        const struct clue *clue = &members->items[i];
+        const struct constraint *constraint = &members->items[i];
         int64_t *last_ns = &estimate->entered_ns[estimate->collective[i]];
-        int64_t entered_ns =
-            clock_to_reference(&estimate->problem->maps[clue->clock], clue->member.entered_ns);
-        *last_ns = i == estimate->collective[i] ? entered_ns : MAX(*last_ns, entered_ns);
+        int64_t entered_ns = clock_to_reference(&estimate->problem->maps[constraint->clock],
+                                                constraint->member.entered_ns);
+        *last_ns = i == estimate->collective[i] ? entered_ns : max64(*last_ns, entered_ns);
     }
 }
 
-static void index_clues(struct estimate *estimate)
+static void index_constraints(struct estimate *estimate)
 {
-    const struct clues *clues = &estimate->problem->clues;
-    for (int kind = 0; kind < CLUE_LOG; kind++)
-        for (uint32_t index = 0; index < clues->of[kind].count; index++) {
-            const struct clue *clue = clue_at(estimate, kind, index);
-            VEC_PUSH(&estimate->places[clue->clock].clues[kind], index);
-            if (clue->peer != clue->clock)
-                VEC_PUSH(&estimate->places[clue->peer].clues[kind], index);
+    const struct constraints *constraints = &estimate->problem->constraints;
+    for (int kind = 0; kind < CONSTRAINT_LOG; kind++)
+        for (uint32_t index = 0; index < constraints->of[kind].count; index++) {
+            const struct constraint *constraint = constraint_at(estimate, kind, index);
+            VEC_PUSH(&estimate->places[constraint->clock].constraints[kind], index);
+            if (constraint->peer != constraint->clock)
+                VEC_PUSH(&estimate->places[constraint->peer].constraints[kind], index);
         }
-    VEC_EACH (&clues->of[CLUE_LOG], clue)
-        estimate->places[clue->clock].log = clue;
-    for (size_t first = 0, member = 0; first < clues->of[CLUE_MEMBER].count; first = member)
-        for (size_t end = clues_collective_end(clues, first); member < end; member++)
+    VEC_EACH (&constraints->of[CONSTRAINT_LOG], constraint)
+        estimate->places[constraint->clock].log = constraint;
+    for (size_t first = 0, member = 0; first < constraints->of[CONSTRAINT_MEMBER].count;
+         first = member)
+        for (size_t end = constraints_collective_end(constraints, first); member < end; member++)
             estimate->collective[member] = (uint32_t)first;
 }
 
-void estimate_offsets(const struct problem *problem, double drift)
+void estimate_offsets(const struct clock_problem *problem, double drift)
 {
-    size_t members = problem->clues.of[CLUE_MEMBER].count;
+    size_t members = problem->constraints.of[CONSTRAINT_MEMBER].count;
     struct estimate estimate = {
         .problem = problem,
         .drift = drift,
         .places = memory_zeroed((size_t)problem->clock_count, sizeof *estimate.places),
         .collective = memory_zeroed(members + 1, sizeof *estimate.collective),
-        .guide = memory_zeroed(members + 1, sizeof *estimate.guide),
+        .anchor = memory_zeroed(members + 1, sizeof *estimate.anchor),
     };
-    index_clues(&estimate);
+    index_constraints(&estimate);
     place_all(&estimate);
     if (needs_second_pass(&estimate)) {
         find_last_entries(&estimate);
@@ -331,10 +337,10 @@ void estimate_offsets(const struct problem *problem, double drift)
     }
 
     for (int clock = 0; clock < problem->clock_count; clock++)
-        for (int kind = 0; kind < CLUE_LOG; kind++)
-            VEC_FREE(&estimate.places[clock].clues[kind]);
+        for (int kind = 0; kind < CONSTRAINT_LOG; kind++)
+            VEC_FREE(&estimate.places[clock].constraints[kind]);
     free(estimate.places);
     free(estimate.collective);
-    free(estimate.guide);
+    free(estimate.anchor);
     free(estimate.entered_ns);
 }

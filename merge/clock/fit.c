@@ -1,21 +1,20 @@
 /* One attempt at the maps: finds the earliest and latest time that each event can have had, moves
  * the estimate between those limits, and bounds its error by its distance from them. */
-#include <sys/param.h>
+#include <math.h>
 
 #include "engine/pool.h"
 #include "merge/clock/curve.h"
 #include "merge/clock/graph.h"
-#include "merge/clock/knots.h"
 
 struct fit {
-    const struct problem *problem;
-    struct graph graph;
+    const struct clock_problem *problem;
+    struct clock_graph graph;
     int64_t *earliest_ns, *latest_ns; /* by node, on the reference clock */
     bool *involved;
 };
 
 /* One of two relaxations that run side by side. */
-struct side {
+struct relaxation_task {
     const struct fit *fit;
     enum graph_way way;
     int64_t *time_ns;
@@ -23,43 +22,43 @@ struct side {
 };
 
 /* Once the limits are known it starts from the maps, within those limits. */
-static int64_t starting_time_ns(const struct side *side, int chain, size_t node)
+static int64_t starting_time_ns(const struct relaxation_task *task, int chain, size_t node)
 {
-    const struct fit *fit = side->fit;
-    int64_t far_ns = side->way * GRAPH_FAR;
+    const struct fit *fit = task->fit;
+    int64_t far_ns = task->way * GRAPH_FAR;
     if (!fit->latest_ns)
         return far_ns;
     int64_t guess_ns = chain < fit->graph.clock_count
                            ? clock_to_reference(&fit->problem->maps[chain], fit->graph.raw_ns[node])
                            : far_ns;
-    return MAX(fit->earliest_ns[node], MIN(guess_ns, fit->latest_ns[node]));
+    return clamp64(guess_ns, fit->earliest_ns[node], fit->latest_ns[node]);
 }
 
-static void relax_side(void *sides, size_t item)
+static void run_relaxation(void *tasks, size_t item)
 {
-    struct side *side = (struct side *)sides + item;
-    const struct graph *graph = &side->fit->graph;
-    side->time_ns = memory_resize(NULL, graph->node_count, sizeof *side->time_ns);
-    side->involved = memory_zeroed((size_t)graph->clock_count, sizeof *side->involved);
+    struct relaxation_task *task = (struct relaxation_task *)tasks + item;
+    const struct clock_graph *graph = &task->fit->graph;
+    task->time_ns = memory_resize(NULL, graph->node_count, sizeof *task->time_ns);
+    task->involved = memory_zeroed((size_t)graph->clock_count, sizeof *task->involved);
     for (int chain = 0; chain <= graph->clock_count; chain++)
         for (size_t node = graph->first[chain]; node < graph->first[chain + 1]; node++)
-            side->time_ns[node] = starting_time_ns(side, chain, node);
-    side->is_possible = graph_relax(graph, side->way, side->time_ns, side->involved);
+            task->time_ns[node] = starting_time_ns(task, chain, node);
+    task->is_possible = graph_relax(graph, task->way, task->time_ns, task->involved);
 }
 
 /* Gives each node's time both ways, for the caller to free. False at a contradiction. */
 static bool relax_both_ways(struct fit *fit, int64_t **down_ns, int64_t **up_ns)
 {
-    struct side sides[] = {{fit, GRAPH_DOWN}, {fit, GRAPH_UP}};
-    pool_run(COUNT_OF(sides), relax_side, sides);
-    const struct side *telling = sides[0].is_possible ? &sides[1] : &sides[0];
+    struct relaxation_task tasks[] = {{fit, GRAPH_DOWN}, {fit, GRAPH_UP}};
+    pool_run(COUNT_OF(tasks), run_relaxation, tasks);
+    const struct relaxation_task *deciding = tasks[0].is_possible ? &tasks[1] : &tasks[0];
     for (int clock = 0; clock < fit->graph.clock_count; clock++)
-        fit->involved[clock] |= telling->involved[clock];
-    free(sides[0].involved);
-    free(sides[1].involved);
-    *down_ns = sides[0].time_ns;
-    *up_ns = sides[1].time_ns;
-    return telling->is_possible;
+        fit->involved[clock] |= deciding->involved[clock];
+    free(tasks[0].involved);
+    free(tasks[1].involved);
+    *down_ns = tasks[0].time_ns;
+    *up_ns = tasks[1].time_ns;
+    return deciding->is_possible;
 }
 
 /* The mean of two possible answers is possible too, and favours neither end of a message. */
@@ -69,10 +68,11 @@ static bool make_possible(struct fit *fit)
     bool possible = relax_both_ways(fit, &down_ns, &up_ns);
     for (int clock = 0; possible && clock < fit->graph.clock_count; clock++) {
         const struct clock_map *map = &fit->problem->maps[clock];
-        for (int64_t knot = 0; knot <= map->segments; knot++) {
-            int64_t raw_ns = knots_time(map, knot), odd_ns = map->offset_ns[knot] % 2;
+        for (int64_t breakpoint = 0; breakpoint <= map->segments; breakpoint++) {
+            int64_t raw_ns = breakpoint_ns(map, breakpoint),
+                    odd_ns = map->offset_ns[breakpoint] % 2;
             size_t node = graph_node(&fit->graph, clock, raw_ns);
-            map->offset_ns[knot] =
+            map->offset_ns[breakpoint] =
                 (down_ns[node] - raw_ns) / 2 + (up_ns[node] - raw_ns) / 2 + odd_ns;
         }
     }
@@ -86,21 +86,179 @@ static bool make_possible(struct fit *fit)
 static void bridge_silences(const struct fit *fit, int clock)
 {
     const struct clock_map *map = &fit->problem->maps[clock];
-    struct span logged = fit->problem->logged[clock];
-    curve kept = {0};
-    int64_t next_knot = 0;
+    struct clock_span logged = fit->problem->logged[clock];
+    struct curve kept = {0};
+    int64_t next_breakpoint = 0;
     for (size_t node = fit->graph.first[clock]; node < fit->graph.first[clock + 1]; node++) {
-        int64_t raw_ns = fit->graph.raw_ns[node], segment = knots_segment(map, raw_ns);
-        if (raw_ns == knots_time(map, segment) || raw_ns == knots_time(map, segment + 1) ||
+        int64_t raw_ns = fit->graph.raw_ns[node], segment = segment_at(map, raw_ns);
+        if (raw_ns == breakpoint_ns(map, segment) || raw_ns == breakpoint_ns(map, segment + 1) ||
             raw_ns == logged.first_ns || raw_ns == logged.last_ns)
             continue;
-        for (next_knot = MAX(next_knot, segment); next_knot <= segment + 1; next_knot++)
-            VEC_PUSH(&kept, (struct sample){knots_time(map, next_knot), map->offset_ns[next_knot]});
+        for (next_breakpoint = max64(next_breakpoint, segment); next_breakpoint <= segment + 1;
+             next_breakpoint++)
+            VEC_PUSH(&kept, (struct offset_sample){breakpoint_ns(map, next_breakpoint),
+                                                   map->offset_ns[next_breakpoint]});
     }
     if (kept.count)
         curve_draw(&kept, fit->graph.drift, map, map->offset_ns);
     VEC_FREE(&kept);
 }
+
+/* Settling makes sure that no message runs backwards. A group of messages lies within one segment
+ * of the sender's map and one of the receiver's, so its hull speaks for all of it. Each point that
+ * runs backwards pushes the four breakpoints around it apart, a little more than it needs: Motzkin
+ * and Schoenberg's relaxation, which ends if there is any room. */
+
+#define OVERSHOOT 1.5
+
+/* Without some extra, pushes shrink to a crawl in a narrow spot. It is halved in even steps through
+ * the work, for where there is less room than a real network leaves. */
+enum { MOST_EXTRA_NS = 512, EXTRA_STEPS = 9 };
+
+/* Where there is no room, the sweeps end after some seconds' work. A look at a group that has not
+ * moved counts 1. */
+enum { MOST_SWEEPS = 20000, MOST_WORK = 1 << 30, WORK_OF_A_CHECK = 32 };
+
+/* A clock's segment, as an index into `moved`. */
+struct group_segments {
+    uint32_t sender, receiver;
+};
+
+struct settling {
+    const struct clock_problem *problem;
+    struct group_segments *ends; /* by group */
+    int *moved;                  /* by breakpoint of all clocks: the last sweep that moved it */
+    int sweep;
+    int64_t work;
+};
+
+/* Times are rounded down, so only a lead of 1 ns proves the order of the points in between. */
+static int64_t lead_ns(const struct clock_problem *problem, const struct constraint *constraint,
+                       uint32_t i)
+{
+    struct hull_point point = constraint->messages.hull.points[i];
+    return clock_to_reference(&problem->maps[constraint->peer], point.received_ns) -
+           clock_to_reference(&problem->maps[constraint->clock], point.sent_ns);
+}
+
+/* How a time depends on the two breakpoints around it. */
+struct interpolation {
+    int64_t *offset_ns;
+    double weights[2];
+};
+
+static struct interpolation interpolation_at(const struct clock_problem *problem, int clock,
+                                             int64_t raw_ns)
+{
+    const struct clock_map *map = &problem->maps[clock];
+    int64_t segment = segment_at(map, raw_ns);
+    double part =
+        (double)(raw_ns - breakpoint_ns(map, segment)) / (double)(INT64_C(1) << map->shift);
+    if (clock == problem->reference)
+        return (struct interpolation){map->offset_ns + segment, {0, 0}};
+    return (struct interpolation){map->offset_ns + segment, {1 - part, part}};
+}
+
+static void push_apart(struct interpolation sender, struct interpolation receiver, double by_ns)
+{
+    double norm = 0;
+    for (int i = 0; i < 2; i++)
+        norm += sender.weights[i] * sender.weights[i] + receiver.weights[i] * receiver.weights[i];
+    double push_ns = by_ns / norm;
+    for (int i = 0; i < 2; i++) {
+        sender.offset_ns[i] -= (int64_t)(push_ns * sender.weights[i]);
+        receiver.offset_ns[i] += (int64_t)(push_ns * receiver.weights[i]);
+    }
+}
+
+static bool settle_group(const struct clock_problem *problem, const struct constraint *constraint,
+                         int extra_ns)
+{
+    bool pushed = false;
+    for (uint32_t i = 0; i < constraint->messages.hull.count; i++) {
+        struct hull_point point = constraint->messages.hull.points[i];
+        int64_t lead = lead_ns(problem, constraint, i);
+        if (lead >= 1)
+            continue;
+        push_apart(interpolation_at(problem, constraint->clock, point.sent_ns),
+                   interpolation_at(problem, constraint->peer, point.received_ns),
+                   OVERSHOOT * (double)(1 - lead) + extra_ns);
+        pushed = true;
+    }
+    return pushed;
+}
+
+static bool run_sweep(struct settling *settling)
+{
+    const struct constraint_list *groups = &settling->problem->constraints.of[CONSTRAINT_MESSAGES];
+    int extra_ns = MOST_EXTRA_NS >> (EXTRA_STEPS * settling->work / MOST_WORK);
+    bool pushed = false;
+    for (size_t i = 0; i < groups->count; i++) {
+        int *sender = settling->moved + settling->ends[i].sender;
+        int *receiver = settling->moved + settling->ends[i].receiver;
+        int64_t moved = max64(max64(sender[0], sender[1]), max64(receiver[0], receiver[1]));
+        if (moved < settling->sweep - 1)
+            continue;
+        settling->work += WORK_OF_A_CHECK;
+        if (settle_group(settling->problem, &groups->items[i], extra_ns)) {
+            sender[0] = sender[1] = receiver[0] = receiver[1] = settling->sweep;
+            pushed = true;
+        }
+    }
+    settling->work += max64((int64_t)groups->count, MOST_WORK / MOST_SWEEPS);
+    return pushed;
+}
+
+static void start_settling(struct settling *settling)
+{
+    const struct clock_problem *problem = settling->problem;
+    const struct constraint_list *groups = &problem->constraints.of[CONSTRAINT_MESSAGES];
+    int64_t *first_breakpoint =
+        memory_zeroed((size_t)problem->clock_count + 1, sizeof *first_breakpoint);
+    for (int clock = 0; clock < problem->clock_count; clock++)
+        first_breakpoint[clock + 1] = first_breakpoint[clock] + problem->maps[clock].segments + 1;
+    settling->moved = memory_zeroed((size_t)first_breakpoint[problem->clock_count], sizeof(int));
+    settling->ends = memory_zeroed(groups->count + 1, sizeof *settling->ends);
+    for (size_t i = 0; i < groups->count; i++) {
+        int sender = groups->items[i].clock, receiver = groups->items[i].peer;
+        struct hull_point any = groups->items[i].messages.hull.points[0];
+        settling->ends[i] = (struct group_segments){
+            first_breakpoint[sender] + segment_at(&problem->maps[sender], any.sent_ns),
+            first_breakpoint[receiver] + segment_at(&problem->maps[receiver], any.received_ns)};
+    }
+    free(first_breakpoint);
+}
+
+/* Pushes that cannot all be met might otherwise turn time around. */
+static void keep_rising(const struct clock_map *map)
+{
+    int64_t most_ns = INT64_C(1) << (map->shift - 1);
+    for (int64_t *at = map->offset_ns; at < map->offset_ns + map->segments; at++)
+        at[1] = max64(at[1], at[0] - most_ns);
+}
+
+static void settle_offsets(const struct clock_problem *problem)
+{
+    struct settling settling = {.problem = problem, .sweep = 1};
+    start_settling(&settling);
+    while (run_sweep(&settling) && settling.work < MOST_WORK)
+        settling.sweep++;
+    for (int clock = 0; clock < problem->clock_count; clock++)
+        keep_rising(&problem->maps[clock]);
+    free(settling.ends);
+    free(settling.moved);
+}
+
+int64_t settle_shortfall_ns(const struct clock_problem *problem)
+{
+    int64_t shortfall_ns = 0;
+    VEC_EACH (&problem->constraints.of[CONSTRAINT_MESSAGES], constraint)
+        for (uint32_t i = 0; i < constraint->messages.hull.count; i++)
+            shortfall_ns = max64(shortfall_ns, -lead_ns(problem, constraint, i));
+    return shortfall_ns;
+}
+
+/* Error bounds */
 
 /* How far a limit can get from the map between a node and the next: from each it may drift away at
  * the highest rate, until the two meet. */
@@ -114,25 +272,26 @@ static double widest_gap_ns(const struct fit *fit, const struct clock_map *map, 
         gap_ns[i] = way * (double)(limit_ns[i] - clock_to_reference(map, raw_ns[i]));
     double limit_rise_ns = way * (double)(limit_ns[1] - limit_ns[0] - (raw_ns[1] - raw_ns[0]));
     double map_rise_ns = limit_rise_ns - (gap_ns[1] - gap_ns[0]);
-    double meeting = MAX(0, MIN((limit_rise_ns / (drift * length_ns) + 1) / 2, 1));
+    double meeting = fmax(0, fmin((limit_rise_ns / (drift * length_ns) + 1) / 2, 1));
     double peak_ns = gap_ns[0] + meeting * (drift * length_ns - map_rise_ns);
-    return MAX(peak_ns, MAX(gap_ns[0], gap_ns[1]));
+    return fmax(peak_ns, fmax(gap_ns[0], gap_ns[1]));
 }
 
 static void bound_errors(const struct fit *fit, int clock)
 {
     const struct clock_map *map = &fit->problem->maps[clock];
-    struct span logged = fit->problem->logged[clock];
+    struct clock_span logged = fit->problem->logged[clock];
     for (size_t node = fit->graph.first[clock]; node + 1 < fit->graph.first[clock + 1]; node++) {
         const int64_t *raw_ns = fit->graph.raw_ns + node;
         bool is_logged =
             raw_ns[0] < logged.last_ns ? raw_ns[1] > logged.first_ns : raw_ns[0] == logged.first_ns;
         if (!is_logged)
             continue;
-        double gap_ns =
-            MAX(widest_gap_ns(fit, map, node, GRAPH_DOWN), widest_gap_ns(fit, map, node, GRAPH_UP));
-        int64_t *error_ns = &map->error_ns[knots_segment(map, raw_ns[0])];
-        *error_ns = MAX(*error_ns, (int64_t)MIN(gap_ns, GRAPH_FAR) + 2); /* 2 for all rounding */
+        double gap_ns = fmax(widest_gap_ns(fit, map, node, GRAPH_DOWN),
+                             widest_gap_ns(fit, map, node, GRAPH_UP));
+        int64_t *error_ns = &map->error_ns[segment_at(map, raw_ns[0])];
+        *error_ns =
+            max64(*error_ns, (int64_t)fmin(gap_ns, (double)GRAPH_FAR) + 2); /* 2 for all rounding */
     }
 }
 
@@ -142,19 +301,20 @@ static int count_limits(const struct fit *fit, int clock)
     return (fit->earliest_ns[node] > -GRAPH_FAR) + (fit->latest_ns[node] < GRAPH_FAR);
 }
 
-bool fit_maps(const struct problem *problem, unsigned kinds, double drift, struct verdict *verdict)
+bool fit_maps(const struct clock_problem *problem, unsigned kinds, double drift,
+              struct fit_result *result)
 {
-    struct fit fit = {.problem = problem, .involved = verdict->involved};
+    struct fit fit = {.problem = problem, .involved = result->involved};
     estimate_offsets(problem, drift);
     graph_build(&fit.graph, problem, kinds, drift);
     bool possible = relax_both_ways(&fit, &fit.latest_ns, &fit.earliest_ns) && make_possible(&fit);
     for (int clock = 0; possible && clock < problem->clock_count; clock++)
         bridge_silences(&fit, clock);
-    if (possible && kinds & 1U << CLUE_MESSAGES)
+    if (possible && kinds & 1U << CONSTRAINT_MESSAGES)
         settle_offsets(problem);
     for (int clock = 0; possible && clock < problem->clock_count; clock++) {
-        verdict->limits[clock] = count_limits(&fit, clock);
-        if (verdict->limits[clock] == 2 && clock != problem->reference)
+        result->limits[clock] = count_limits(&fit, clock);
+        if (result->limits[clock] == 2 && clock != problem->reference)
             bound_errors(&fit, clock);
     }
     graph_free(&fit.graph);

@@ -1,15 +1,40 @@
-/* Lays out the maps, fits them to as much of the evidence as agrees, and says what is in doubt. */
-#include <sys/param.h>
-
+/* Lays out the maps, fits them to as much of the evidence as agrees, and says what is in doubt.
+ *
+ * An example, in microseconds. Host A is the reference, and host B's log runs from 0 to 3000 on its
+ * own clock. B's offset is what must be added to its times to get A's. There are two constraints:
+ *
+ *     a ping      leaves B at 1000, reaches A at 6030, leaves A at 6040, reaches B at 1060
+ *     a message   leaves A at 7020, reaches B at 2000
+ *
+ * Estimate (estimate.c). The ping's midpoints, 1030 and 6035, give an offset of 5005.
+ *
+ * Limit (graph.c). Nothing arrives before it leaves. So the offset is at most 6030 - 1000 = 5030 at
+ * time 1000, at least 6040 - 1060 = 4980 at 1060, and at least 7020 - 2000 = 5020 at 2000. It
+ * drifts by at most 0.2 in 1000, which carries each limit to all other times: at 3000 the offset
+ * lies between 5019.8 and 5030.4.
+ *
+ * Fit (fit.c). 5005 is too low, so each breakpoint of B's map rises to its lower limit: that at 0
+ * to 5019.6, and the next, at 67109, to 5006.9.
+ *
+ * Settle. The line between them has 5019.2 at 2000, where the message would still run backwards by
+ * 0.8. The breakpoints are pushed up until it does not, which leaves 5020.9 there.
+ *
+ * Bound. The map is farthest from a limit at 3000, where it has 5020.7: the bound is 9.7.
+ *
+ * Had the message left at 7040, the offset would have to be both under 5030.2 and over 5040 at time
+ * 2000. That is a contradiction, and the next attempt believes only the ping: 5005, within 25.4. */
 #include "merge/clock/problem.h"
 
-#ifndef MOST_KNOTS /* the fuzzer has fewer */
-#define MOST_KNOTS (1 << 21)
+#ifndef MOST_BREAKPOINTS /* the fuzzer has fewer */
+#define MOST_BREAKPOINTS (1 << 21)
 #endif
 
 enum { LEAST_SEGMENTS = 64, NAMED_HOSTS = 4 };
 
-enum { PINGS = 1 << CLUE_PING, EVERYTHING = PINGS | 1 << CLUE_MEMBER | 1 << CLUE_MESSAGES };
+enum {
+    PINGS = 1 << CONSTRAINT_PING,
+    EVERYTHING = PINGS | 1 << CONSTRAINT_MEMBER | 1 << CONSTRAINT_MESSAGES
+};
 
 /* Crystals are within 100 ppm of their rate, so two differ by 200 ppm and a hair. A kernel that
  * misjudged the rate at boot can add some hundreds. */
@@ -17,7 +42,7 @@ enum { PINGS = 1 << CLUE_PING, EVERYTHING = PINGS | 1 << CLUE_MEMBER | 1 << CLUE
 #define WILD_DRIFT 1000e-6
 
 /* Tried in order. Pings cannot be mismatched, so they decide whom to believe. */
-static const struct attempt {
+static const struct fit_attempt {
     unsigned kinds;
     double drift;
     const char *outcome;
@@ -31,47 +56,51 @@ static const struct attempt {
 };
 
 struct solver {
-    struct problem problem;
-    struct verdict verdict;
+    struct clock_problem problem;
+    struct fit_result result;
     const char *const *hosts;
     VEC(char *) notes;
 };
 
-static void span_include(struct span *span, int64_t a_ns, int64_t b_ns)
+static void span_include(struct clock_span *span, int64_t a_ns, int64_t b_ns)
 {
-    span->first_ns = MIN(span->first_ns, MIN(a_ns, b_ns));
-    span->last_ns = MAX(span->last_ns, MAX(a_ns, b_ns));
+    span->first_ns = min64(span->first_ns, min64(a_ns, b_ns));
+    span->last_ns = max64(span->last_ns, max64(a_ns, b_ns));
 }
 
-static struct span *empty_spans(int count)
+static struct clock_span *empty_spans(int count)
 {
-    struct span *spans = memory_zeroed((size_t)count, sizeof *spans);
+    struct clock_span *spans = memory_zeroed((size_t)count, sizeof *spans);
     for (int i = 0; i < count; i++)
-        spans[i] = (struct span){CLOCK_MAX_NS, 0};
+        spans[i] = (struct clock_span){CLOCK_MAX_NS, 0};
     return spans;
 }
 
-static void include_clues(const struct clues *clues, struct span *spans)
+static void include_constraints(const struct constraints *constraints, struct clock_span *spans)
 {
-    VEC_EACH (&clues->of[CLUE_PING], clue) {
-        span_include(&spans[clue->clock], clue->ping.sent_ns, clue->ping.returned_ns);
-        span_include(&spans[clue->peer], clue->ping.arrived_ns, clue->ping.answered_ns);
+    VEC_EACH (&constraints->of[CONSTRAINT_PING], constraint) {
+        span_include(&spans[constraint->clock], constraint->ping.sent_ns,
+                     constraint->ping.returned_ns);
+        span_include(&spans[constraint->peer], constraint->ping.arrived_ns,
+                     constraint->ping.answered_ns);
     }
-    VEC_EACH (&clues->of[CLUE_MEMBER], clue)
-        span_include(&spans[clue->clock], clue->member.entered_ns, clue->member.left_ns);
-    VEC_EACH (&clues->of[CLUE_MESSAGES], clue) { /* all of a group lie in the same segments */
-        struct hull_point any = clue->messages.hull.points[0];
-        span_include(&spans[clue->clock], any.sent_ns, any.sent_ns);
-        span_include(&spans[clue->peer], any.received_ns, any.received_ns);
+    VEC_EACH (&constraints->of[CONSTRAINT_MEMBER], constraint)
+        span_include(&spans[constraint->clock], constraint->member.entered_ns,
+                     constraint->member.left_ns);
+    VEC_EACH (&constraints->of[CONSTRAINT_MESSAGES],
+              constraint) { /* all of a group lie in the same segments */
+        struct hull_point any = constraint->messages.hull.points[0];
+        span_include(&spans[constraint->clock], any.sent_ns, any.sent_ns);
+        span_include(&spans[constraint->peer], any.received_ns, any.received_ns);
     }
 }
 
-/* Knots lie on the borders of the windows in which messages were grouped. */
-static struct clock_map blank_map(const struct problem *problem, struct span span)
+/* Breakpoints lie on the borders of the bins in which messages were grouped. */
+static struct clock_map blank_map(const struct clock_problem *problem, struct clock_span span)
 {
-    int64_t most = MAX(MOST_KNOTS / problem->clock_count, LEAST_SEGMENTS);
-    struct clock_map map = {.shift = problem->clues.window_shift};
-    span.first_ns = MIN(span.first_ns, span.last_ns);
+    int64_t most = max64(MOST_BREAKPOINTS / problem->clock_count, LEAST_SEGMENTS);
+    struct clock_map map = {.shift = problem->constraints.bin_shift};
+    span.first_ns = min64(span.first_ns, span.last_ns);
     while ((span.last_ns - span.first_ns) >> map.shift > most)
         map.shift++;
     map.first_ns = span.first_ns >> map.shift << map.shift;
@@ -81,14 +110,14 @@ static struct clock_map blank_map(const struct problem *problem, struct span spa
     return map;
 }
 
-static void lay_out_maps(struct problem *problem)
+static void lay_out_maps(struct clock_problem *problem)
 {
-    struct span *covered = empty_spans(problem->clock_count);
+    struct clock_span *covered = empty_spans(problem->clock_count);
     problem->logged = empty_spans(problem->clock_count);
-    VEC_EACH (&problem->clues.of[CLUE_LOG], clue)
-        covered[clue->clock] = problem->logged[clue->clock] =
-            (struct span){clue->log.first_ns, clue->log.last_ns};
-    include_clues(&problem->clues, covered);
+    VEC_EACH (&problem->constraints.of[CONSTRAINT_LOG], constraint)
+        covered[constraint->clock] = problem->logged[constraint->clock] =
+            (struct clock_span){constraint->log.first_ns, constraint->log.last_ns};
+    include_constraints(&problem->constraints, covered);
     problem->maps = memory_zeroed((size_t)problem->clock_count, sizeof *problem->maps);
     for (int clock = 0; clock < problem->clock_count; clock++)
         problem->maps[clock] = blank_map(problem, covered[clock]);
@@ -116,21 +145,21 @@ static char *name_hosts(const struct solver *solver, const bool *chosen)
     return names;
 }
 
-static const struct attempt *fit_what_agrees(struct solver *solver)
+static const struct fit_attempt *fit_what_agrees(struct solver *solver)
 {
-    bool has_pings = solver->problem.clues.of[CLUE_PING].count > 0;
-    const struct attempt *attempt = attempts;
+    bool has_pings = solver->problem.constraints.of[CONSTRAINT_PING].count > 0;
+    const struct fit_attempt *attempt = attempts;
     for (; attempt < attempts + COUNT_OF(attempts) - 1; attempt++)
         if ((has_pings || attempt->kinds != PINGS) &&
-            fit_maps(&solver->problem, attempt->kinds, attempt->drift, &solver->verdict))
+            fit_maps(&solver->problem, attempt->kinds, attempt->drift, &solver->result))
             return attempt;
-    fit_maps(&solver->problem, attempt->kinds, attempt->drift, &solver->verdict);
+    fit_maps(&solver->problem, attempt->kinds, attempt->drift, &solver->result);
     return attempt;
 }
 
-static void note_contradiction(struct solver *solver, const struct attempt *attempt)
+static void note_contradiction(struct solver *solver, const struct fit_attempt *attempt)
 {
-    char *hosts = name_hosts(solver, solver->verdict.involved);
+    char *hosts = name_hosts(solver, solver->result.involved);
     VEC_PUSH(&solver->notes,
              memory_format("the evidence on the clocks of %s contradicts itself: %s",
                            hosts ? hosts : "the hosts", attempt->outcome));
@@ -140,11 +169,11 @@ static void note_contradiction(struct solver *solver, const struct attempt *atte
 /* Takes the bound from the clocks that have so many limits, or fewer and still a bound. */
 static void withdraw_bounds(struct solver *solver, int limits, const char *reason)
 {
-    const struct problem *problem = &solver->problem;
+    const struct clock_problem *problem = &solver->problem;
     bool *chosen = memory_zeroed((size_t)problem->clock_count, sizeof *chosen);
     for (int clock = 0; clock < problem->clock_count; clock++) {
         const struct clock_map *map = &problem->maps[clock];
-        if (clock == problem->reference || solver->verdict.limits[clock] > limits ||
+        if (clock == problem->reference || solver->result.limits[clock] > limits ||
             map->error_ns[0] < 0)
             continue;
         for (int64_t segment = 0; segment < map->segments; segment++)
@@ -159,11 +188,11 @@ static void withdraw_bounds(struct solver *solver, int limits, const char *reaso
     free(chosen);
 }
 
-static void note_doubts(struct solver *solver, const struct attempt *attempt)
+static void note_doubts(struct solver *solver, const struct fit_attempt *attempt)
 {
     if (attempt->outcome) {
         /* Without pings, wild drift is only one way to explain the contradiction. */
-        bool has_pings = solver->problem.clues.of[CLUE_PING].count > 0;
+        bool has_pings = solver->problem.constraints.of[CONSTRAINT_PING].count > 0;
         note_contradiction(solver, attempt);
         withdraw_bounds(solver, has_pings ? 1 : 2, "nothing trustworthy links them");
     }
@@ -188,19 +217,83 @@ struct clock_solution *clock_solve(const struct clock_evidence *evidence, const 
         return solution;
     struct solver solver = {
         .problem = {.clock_count = (int)clock_count, .reference = reference},
-        .verdict = {memory_zeroed(clock_count, sizeof(int)),
-                    memory_zeroed(clock_count, sizeof(bool))},
+        .result = {memory_zeroed(clock_count, sizeof(int)),
+                   memory_zeroed(clock_count, sizeof(bool))},
         .hosts = hosts,
     };
-    clues_sort(evidence, clock_count, &solver.problem.clues);
+    constraints_sort(evidence, clock_count, &solver.problem.constraints);
     lay_out_maps(&solver.problem);
     note_doubts(&solver, fit_what_agrees(&solver));
 
     *solution = (struct clock_solution){solver.problem.maps, clock_count, solver.notes.items,
                                         solver.notes.count};
-    clues_free(&solver.problem.clues);
+    constraints_free(&solver.problem.constraints);
     free(solver.problem.logged);
-    free(solver.verdict.limits);
-    free(solver.verdict.involved);
+    free(solver.result.limits);
+    free(solver.result.involved);
+    return solution;
+}
+
+/* The solution */
+
+int64_t clock_error(const struct clock_map *map, int64_t first_ns, int64_t last_ns)
+{
+    int64_t error_ns = 0, last = segment_at(map, last_ns);
+    for (int64_t segment = min64(segment_at(map, first_ns), last); segment <= last; segment++) {
+        if (map->error_ns[segment] < 0)
+            return -1;
+        error_ns = max64(error_ns, map->error_ns[segment]);
+    }
+    return error_ns;
+}
+
+void clock_solution_free(struct clock_solution *solution)
+{
+    if (!solution)
+        return;
+    for (size_t clock = 0; clock < solution->clock_count; clock++) {
+        free(solution->maps[clock].offset_ns);
+        free(solution->maps[clock].error_ns);
+    }
+    for (size_t i = 0; i < solution->note_count; i++)
+        free(solution->notes[i]);
+    free(solution->maps);
+    free(solution->notes);
+    free(solution);
+}
+
+void clock_solution_pack(const struct clock_solution *solution, struct parcel *parcel)
+{
+    parcel_put_number(parcel, (int64_t)solution->clock_count);
+    for (size_t clock = 0; clock < solution->clock_count; clock++) {
+        const struct clock_map *map = &solution->maps[clock];
+        parcel_put_number(parcel, map->first_ns);
+        parcel_put_number(parcel, map->shift);
+        parcel_put_number(parcel, map->segments);
+        parcel_put(parcel, map->offset_ns, (size_t)(map->segments + 1) * sizeof(int64_t));
+        parcel_put(parcel, map->error_ns, (size_t)map->segments * sizeof(int64_t));
+    }
+    parcel_put_number(parcel, (int64_t)solution->note_count);
+    for (size_t i = 0; i < solution->note_count; i++)
+        parcel_put_text(parcel, solution->notes[i]);
+}
+
+struct clock_solution *clock_solution_unpack(struct parcel *parcel)
+{
+    struct clock_solution *solution = memory_zeroed(1, sizeof *solution);
+    solution->clock_count = (size_t)parcel_take_number(parcel);
+    solution->maps = memory_zeroed(solution->clock_count, sizeof *solution->maps);
+    for (size_t clock = 0; clock < solution->clock_count; clock++) {
+        struct clock_map *map = &solution->maps[clock];
+        map->first_ns = parcel_take_number(parcel);
+        map->shift = parcel_take_number(parcel);
+        map->segments = parcel_take_number(parcel);
+        map->offset_ns = parcel_take_array(parcel, (size_t)map->segments + 1, sizeof(int64_t));
+        map->error_ns = parcel_take_array(parcel, (size_t)map->segments, sizeof(int64_t));
+    }
+    solution->note_count = (size_t)parcel_take_number(parcel);
+    solution->notes = memory_zeroed(solution->note_count, sizeof *solution->notes);
+    for (size_t i = 0; i < solution->note_count; i++)
+        solution->notes[i] = memory_copy_text(parcel_take_text(parcel));
     return solution;
 }

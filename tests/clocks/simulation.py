@@ -15,6 +15,18 @@ UNIX_NS = 1_700_000_000 * S
 DEFAULT_LIMIT = 1 << 20
 
 
+def solve_rows(build, hosts, rows, queries, limit=DEFAULT_LIMIT, workers=1):
+    """For each query of (clock, time), the reference time and its bound; and the printed lines."""
+    rows.tofile("rows")
+    queries.tofile("queries")
+    lines = run(build.path / "tests/clocks/solve_rows", hosts, limit, workers, "rows", "queries",
+                timeout=600).stdout.splitlines()
+    answers = np.fromfile("queries", np.int64).reshape(-1, 2)
+    Path("rows").unlink()
+    Path("queries").unlink()
+    return answers, lines
+
+
 class Simulation:
     """Clocks are hours apart. Each one's rate is within `ppm` of the truth, and swings by
     `wander_ppm` of that, within a period of one to three `wander_s`."""
@@ -89,16 +101,12 @@ class Simulation:
     def solve(self, build, limit=DEFAULT_LIMIT, workers=1, shuffle=False, probes=2000):
         """`error` and `bound` hold a row of probes through the run for each host."""
         rows = self.all_rows()
-        (self.random.permutation(rows) if shuffle else rows).tofile("rows")
+        dealt = self.random.permutation(rows) if shuffle else rows
         true, hosts = np.meshgrid(np.linspace(0, self.end, probes), range(self.hosts))
         messages = rows[rows[:, 0] == MESSAGE]
-        np.concatenate([np.stack([hosts.ravel(), self.raw(hosts, true).ravel()], 1),
-                        messages[:, [1, 3]], messages[:, [2, 4]]]).tofile("queries")
-        lines = run(build.path / "tests/clocks/solve_rows", self.hosts, limit, workers, "rows",
-                    "queries", timeout=600).stdout.splitlines()
-        answers = np.fromfile("queries", np.int64).reshape(-1, 2)
-        Path("rows").unlink()
-        Path("queries").unlink()
+        queries = np.concatenate([np.stack([hosts.ravel(), self.raw(hosts, true).ravel()], 1),
+                                  messages[:, [1, 3]], messages[:, [2, 4]]])
+        answers, lines = solve_rows(build, self.hosts, dealt, queries, limit, workers)
 
         mapped, bound = answers[:hosts.size].T.reshape(2, *hosts.shape)
         sent, received = answers[hosts.size:, 0].reshape(2, -1)

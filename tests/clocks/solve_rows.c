@@ -32,23 +32,32 @@ static void add_row(struct clock_evidence *evidence, struct row row)
         clock_add_collective(evidence, (uint64_t)row.c, row.clock, row.a, row.b);
 }
 
-static void print_digest(const uint8_t *bytes, size_t size)
+static void print_digest(const struct parcel *parcel)
 {
     uint64_t hash = 0;
-    for (size_t i = 0; i < size; i++)
-        hash = hash * 1000003 + bytes[i];
-    printf("%zu %" PRIu64 "\n", size, hash);
+    VEC_EACH (parcel, byte)
+        hash = hash * 1000003 + *byte;
+    printf("%zu %" PRIu64 "\n", parcel->count, hash);
+}
+
+/* Unpacking must take all that was packed. */
+static void free_taken(struct parcel *parcel)
+{
+    if (parcel->taken != parcel->count)
+        abort();
+    parcel_free(parcel);
 }
 
 static void hand_over(struct clock_evidence *to, struct clock_evidence *from, bool through_bytes)
 {
-    size_t size;
-    void *bytes = through_bytes ? clock_evidence_encode(from, &size) : NULL;
-    if (!bytes)
+    struct parcel parcel = {0};
+    if (through_bytes) {
+        clock_evidence_pack(from, &parcel);
+        clock_evidence_unpack(to, &parcel);
+    } else {
         clock_evidence_combine(to, from);
-    else if (!clock_evidence_decode(to, bytes, size))
-        abort();
-    free(bytes);
+    }
+    free_taken(&parcel);
     clock_evidence_free(from);
 }
 
@@ -69,10 +78,10 @@ static struct clock_evidence *gather(FILE *rows, size_t limit, size_t workers)
 
 static struct clock_solution *solve(struct clock_evidence *evidence, size_t clocks, size_t workers)
 {
-    size_t size;
-    void *bytes = clock_evidence_encode(evidence, &size);
-    print_digest(bytes, size);
-    free(bytes);
+    struct parcel parcel = {0};
+    clock_evidence_pack(evidence, &parcel);
+    print_digest(&parcel);
+    parcel_free(&parcel);
 
     char **hosts = memory_zeroed(clocks, sizeof *hosts);
     for (size_t i = 0; i < clocks; i++)
@@ -84,13 +93,11 @@ static struct clock_solution *solve(struct clock_evidence *evidence, size_t cloc
     free(hosts);
     clock_evidence_free(evidence);
 
-    bytes = clock_solution_encode(solution, &size);
-    print_digest(bytes, size);
+    clock_solution_pack(solution, &parcel);
+    print_digest(&parcel);
     clock_solution_free(solution);
-    if (clock_solution_decode(bytes, size - 1))
-        abort();
-    solution = memory_checked(clock_solution_decode(bytes, size));
-    free(bytes);
+    solution = clock_solution_unpack(&parcel);
+    free_taken(&parcel);
     return solution;
 }
 

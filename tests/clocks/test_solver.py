@@ -2,7 +2,7 @@
 import numpy as np
 import pytest
 
-from clocks.simulation import MESSAGE, MS, PING, S, US, Simulation
+from clocks.simulation import LOG, MESSAGE, MS, PING, S, US, Simulation, solve_rows
 
 
 def assert_honest(result):
@@ -18,6 +18,19 @@ def busy_run(seed=1):
     simulation.ring(every=5 * MS)
     simulation.barriers(simulation.times(20 * MS))
     return simulation
+
+
+@pytest.mark.parametrize("sent_us, offsets_us, bound_us", [(7020, [5020.9, 5020.7], 9.7),
+                                                           (7040, [5005, 5005], 25.4)])
+def test_the_example_at_the_top_of_solve_c(build, sent_us, offsets_us, bound_us):
+    rows = np.array([[LOG, 0, 0, 5000, 8000, 5000, 0], [LOG, 1, 0, 0, 3000, 0, 0],
+                     [PING, 1, 0, 1000, 6030, 6040, 1060], [MESSAGE, 0, 1, sent_us, 2000, 0, 0]])
+    rows[:, 3:] *= US
+    queries = np.array([[1, 2000 * US], [1, 3000 * US]])
+    answers, lines = solve_rows(build, 2, rows, queries)
+    assert list(np.round((answers[:, 0] - queries[:, 1]) / US, 1)) == offsets_us
+    assert round(answers[1, 1] / US, 1) == bound_us
+    assert ("only the pings are trusted" in "".join(lines)) == (sent_us == 7040)
 
 
 def test_pings_alone_give_a_bound_of_microseconds(build):
@@ -65,7 +78,7 @@ def test_evidence_does_not_grow_with_the_run(build):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_messages_that_were_thinned_out_do_not_run_backwards(build, seed):
-    """Within one window, the clocks drift apart by a hundred times the latency."""
+    """Within one bin, the clocks drift apart by a hundred times the latency."""
     simulation = Simulation(8, 30, wander_ppm=10, seed=seed)
     simulation.ring(every=4 * MS, latency=US // 2)
     if seed % 2:

@@ -9,9 +9,9 @@ else()
   target_sources(fuzz_support PRIVATE replay.c)
 endif()
 
-# With all its knots, the clock solver would spend most of the time on logs that claim to last years.
+# With all its breakpoints, the clock solver would spend most time on logs that claim to last years.
 add_executable(fuzz_logs logs.c ${PROJECT_SOURCE_DIR}/merge/clock/solve.c)
-target_compile_definitions(fuzz_logs PRIVATE MOST_KNOTS=1024)
+target_compile_definitions(fuzz_logs PRIVATE MOST_BREAKPOINTS=1024)
 target_link_libraries(fuzz_logs PRIVATE fuzz_support merge_stages team_alone)
 foreach(name timeline analysis options clocks)
   add_executable(fuzz_${name} ${name}.c)

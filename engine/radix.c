@@ -1,12 +1,12 @@
 /* A byte at a time from the lowest, leaving out the bytes in which all keys agree. */
-#include "merge/clock/radix.h"
+#include "engine/radix.h"
 
 static uint8_t byte_of(int64_t key, int shift)
 {
     return (uint8_t)(((uint64_t)key ^ UINT64_C(1) << 63) >> shift);
 }
 
-static void sort_by_byte(const keyed_list *list, int shift, struct keyed *sorted)
+static void sort_by_byte(const struct radix_list *list, int shift, struct radix_item *sorted)
 {
     size_t next[256 + 1] = {0};
     for (size_t i = 0; i < list->count; i++)
@@ -17,18 +17,18 @@ static void sort_by_byte(const keyed_list *list, int shift, struct keyed *sorted
         sorted[next[byte_of(list->items[i].key, shift)]++] = list->items[i];
 }
 
-void radix_sort(keyed_list *list)
+void radix_sort(struct radix_list *list)
 {
     uint64_t changing = 0;
     for (size_t i = 0; i < list->count; i++)
         changing |= (uint64_t)(list->items[i].key ^ list->items[0].key);
-    struct keyed *spare = memory_resize(NULL, list->count, sizeof *spare);
+    struct radix_item *spare = memory_resize(NULL, list->count, sizeof *spare);
     for (int shift = 0; shift < 64; shift += 8) {
         if (!(uint8_t)(changing >> shift))
             continue;
-        struct keyed *unsorted = list->items;
+        struct radix_item *unsorted = list->items;
         sort_by_byte(list, shift, spare);
-        *list = (keyed_list){spare, list->count, list->count};
+        *list = (struct radix_list){spare, list->count, list->count};
         spare = unsorted;
     }
     free(spare);
