@@ -210,21 +210,22 @@ static void disable_kinds(void)
 
 /* Work in flight gets a while to end. CUPTI must keep none of our buffers, or the next client would
  * be given them to free. */
-void activity_hand_over(void)
+bool activity_hand_over(void)
 {
     if (is_abandoned)
-        return;
+        return false;
     disable_kinds();
-    for (int64_t deadline_ns = wait_now_ns() + 2 * SECOND_NS; wait_now_ns() < deadline_ns;) {
+    bool is_drained = false;
+    for (int64_t deadline_ns = wait_now_ns() + 2 * SECOND_NS;
+         !is_drained && wait_now_ns() < deadline_ns; wait_sleep(MILLISECOND_NS)) {
         activity_flush();
-        if (buffers_count().lent == buffers_count().returned)
-            break;
-        wait_sleep(MILLISECOND_NS);
+        is_drained = buffers_count().lent == buffers_count().returned;
     }
     activity_finish();
     promise_zeroed_buffers(false);
     cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
     is_handed_over = is_abandoned = true;
+    return is_drained;
 }
 
 void activity_set_apart(uint32_t correlation, const char *symbol)

@@ -14,8 +14,9 @@ void activity_flush(void);
  * program did not, and the work may never end. */
 void activity_finish(void);
 
-/* Stops tracing, logs what is left, and puts back what we changed of CUPTI's settings. */
-void activity_hand_over(void);
+/* Stops tracing, logs what is left, and puts back what we changed of CUPTI's settings.
+ * Returns whether all the work in flight had ended. */
+bool activity_hand_over(void);
 
 /* CUPTI is finalizing itself, and a later call would start it anew. Nothing is flushed any more. */
 void activity_abandon(void);

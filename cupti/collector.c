@@ -171,8 +171,11 @@ static void finish(void)
     errno = saved_errno;
 }
 
-/* Leaves CUPTI as the program's own profiler expects to find it. */
-static void hand_over(const char *client)
+/* Leaves CUPTI as the program's own profiler expects to find it.
+ *
+ * JAX, which comes by dlsym, sees nothing unless CUPTI starts afresh, and finalizes it itself after
+ * each trace. Others are spared that call, which CUPTI allows only on an idle GPU. */
+static void hand_over(const char *client, bool came_by_dlsym)
 {
     struct timespec deadline = wait_deadline(EXIT_SECONDS * SECOND_NS);
     if (!recorder_is_active() || pthread_mutex_timedlock(&round_lock, &deadline) != 0)
@@ -184,8 +187,8 @@ static void hand_over(const char *client)
     sampling_stop();
     stuck_stop();
     cuptiUnsubscribe(subscriber);
-    activity_hand_over();
-    cuptiFinalize(); /* or JAX's profiler sees nothing */
+    if (activity_hand_over() && came_by_dlsym)
+        cuptiFinalize();
     warning_tracing_ends("%s has started a profiler of its own, and CUPTI "
                          "serves only one; turn that off to record the whole run",
                          client);
@@ -274,8 +277,9 @@ static bool start(void)
 
 void collector_start(void *library, int driver_version)
 {
-    const char *client =
-        driver_bind(library, driver_version) ? other_client_share(start, hand_over) : NULL;
+    const char *client = driver_bind(library, driver_version)
+                             ? other_client_share(CUPTI_SONAME, start, hand_over)
+                             : NULL;
     if (client)
         warning_no_tracing("%s is a CUPTI client itself, and a process can "
                            "have only one; turn its own profiling off",

@@ -45,7 +45,7 @@ static const char *const names[CALL_COUNT] = {FIRST_CALLS(NAME)};
 
 /* Held while the collector starts, and while it hands over. */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static void (*_Atomic hand_over)(const char *file);
+static hand_over_function *_Atomic hand_over;
 static char client_file[128]; /* empty until one has come */
 
 /* The collector's library and its CUPTI's functions. Set before it makes a call. */
@@ -80,9 +80,10 @@ static int set_symbols(struct dl_phdr_info *loaded, size_t size, void *functions
 }
 
 struct client {
+    enum first_call call;
     void *caller;
-    cupti_function *target;
-    bool shares_our_copy;
+    const char *version;    /* NULL if it came by dlsym */
+    cupti_function *target; /* NULL if it has no CUPTI */
 };
 
 static const char *file_at(const void *address)
@@ -99,23 +100,46 @@ static void explain_second_copy(const struct client *client)
                   client_file, file_at((void *)client->target));
 }
 
-static void let_client_in(void *waiting)
+/* From now on the collector does not start, and CUPTI's symbols are its own again. Returns whether
+ * this is the first client. */
+static bool announce(const struct client *client)
 {
-    const struct client *client = waiting;
     const char *file = basename(file_at(client->caller));
     if (!take_lock())
-        return;
+        return false;
     bool is_first = !*client_file;
-    if (is_first)
+    if (is_first) {
         snprintf(client_file, sizeof client_file, "%s", file);
-    void (*leave)(const char *) =
-        client->shares_our_copy ? atomic_exchange(&hand_over, NULL) : NULL;
-    if (leave) {
         dl_iterate_phdr(set_symbols, collectors_calls);
-        leave(client_file);
-    } else if (hand_over && is_first) {
-        explain_second_copy(client);
     }
+    pthread_mutex_unlock(&lock);
+    return is_first;
+}
+
+static cupti_function *find_target(const struct client *client)
+{
+    if (!client->version)
+        return collectors_calls[client->call];
+    struct scope scope;
+    scope_open_version(&scope, client->caller, names[client->call], client->version);
+    cupti_function *target = (cupti_function *)scope_find(&scope, names[client->call]);
+    scope_close(&scope);
+    return target;
+}
+
+static void let_client_in(void *waiting)
+{
+    struct client *client = waiting;
+    bool is_first = announce(client);
+    client->target = find_target(client);
+    if (!take_lock())
+        return;
+    bool shares_our_copy = client->target == collectors_calls[client->call];
+    hand_over_function *leave = shares_our_copy ? atomic_exchange(&hand_over, NULL) : NULL;
+    if (leave)
+        leave(client_file, !client->version);
+    else if (hand_over && is_first)
+        explain_second_copy(client);
     pthread_mutex_unlock(&lock);
 }
 
@@ -127,36 +151,33 @@ static int report_unavailable(void *a, void *b, void *c, void *d)
     return CUPTI_ERROR_NOT_INITIALIZED;
 }
 
-static cupti_function *route(enum first_call call, void *caller, bool is_diverted)
+static cupti_function *route(enum first_call call, void *caller, const char *version)
 {
     if (dynamic_holds(&collector, caller))
         return collectors_calls[call];
     int saved_errno = errno;
-    struct client client = {caller, collectors_calls[call]};
-    if (!is_diverted) {
-        struct scope scope;
-        scope_open(&scope, caller, names[call]);
-        client.target = (cupti_function *)scope_find(&scope, names[call]);
-        scope_close(&scope);
-    }
-    if (client.target == diversions[call])
-        client.target = collectors_calls[call];
-    client.shares_our_copy = client.target == collectors_calls[call];
-    if (client.target)
-        stack_call(let_client_in, &client);
+    struct client client = {call, caller, version};
+    stack_call(let_client_in, &client);
     errno = saved_errno;
     return client.target ? client.target : report_unavailable;
 }
 
-#define FORWARDERS(name)                                                           \
-    ENTRY_POINT cupti_function name;                                               \
-    int name(void *a, void *b, void *c, void *d)                                   \
-    {                                                                              \
-        return route(CALL_##name, __builtin_return_address(0), false)(a, b, c, d); \
-    }                                                                              \
-    static int diverted_##name(void *a, void *b, void *c, void *d)                 \
-    {                                                                              \
-        return route(CALL_##name, __builtin_return_address(0), true)(a, b, c, d);  \
+/* Each name is exported under CUPTI's own symbol versions, and none is the default. So only a file
+ * that was linked with CUPTI finds it, and not one that probes whether CUPTI is there. */
+#define FORWARDER(name, major)                                                                     \
+    ENTRY_POINT cupti_function mpiprof_##name##_##major;                                           \
+    int mpiprof_##name##_##major(void *a, void *b, void *c, void *d)                               \
+    {                                                                                              \
+        return route(CALL_##name, __builtin_return_address(0), "libcupti.so." #major)(a, b, c, d); \
+    }                                                                                              \
+    __asm__(".symver mpiprof_" #name "_" #major ", " #name "@libcupti.so." #major);
+
+#define FORWARDERS(name)                                                               \
+    FORWARDER(name, 12)                                                                \
+    FORWARDER(name, 13)                                                                \
+    FORWARDER(name, 14) static int diverted_##name(void *a, void *b, void *c, void *d) \
+    {                                                                                  \
+        return route(CALL_##name, __builtin_return_address(0), NULL)(a, b, c, d);      \
     }
 FIRST_CALLS(FORWARDERS)
 
@@ -171,19 +192,20 @@ static int find_collector(struct dl_phdr_info *loaded, size_t size, void *addres
     return 0;
 }
 
-static void bind_collector(void *address)
+static void bind_collector(void *address, const char *version)
 {
     struct scope scope;
-    scope_open(&scope, address, names[0]);
+    scope_open_version(&scope, address, names[0], version);
     for (int i = 0; i < CALL_COUNT; i++)
         collectors_calls[i] = (cupti_function *)scope_find(&scope, names[i]);
     scope_close(&scope);
     dl_iterate_phdr(find_collector, address);
 }
 
-const char *other_client_share(bool (*start)(void), void (*on_client)(const char *file))
+const char *other_client_share(const char *version, bool (*start)(void),
+                               hand_over_function *on_client)
 {
-    bind_collector((void *)start);
+    bind_collector((void *)start, version);
     if (!take_lock())
         return "the program";
     const char *earlier = *client_file ? client_file : NULL;

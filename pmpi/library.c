@@ -31,18 +31,12 @@ static bool is_tool_for(const void *front, const void *real)
            (dynamic_imports(&module.dynamic, "dlsym") && scope_is_initial(real));
 }
 
-static bool is_same_file(const void *one, const void *other)
-{
-    Dl_info first, second;
-    return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
-}
-
 /* The file in the way of the real MPI, if `name` leads to one. */
 static void *find_substitute(const struct scope *scope, const char *name, const void *real)
 {
     void *front = scope_find(scope, name);
-    return front && !(real && (is_same_file(front, real) || is_tool_for(front, real))) ? front
-                                                                                       : NULL;
+    return front && !(real && (scope_is_one_file(front, real) || is_tool_for(front, real))) ? front
+                                                                                            : NULL;
 }
 
 bool library_open(struct library *library, const struct scope *scope, const char *name)

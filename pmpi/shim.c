@@ -157,10 +157,15 @@ static int report_unavailable(void)
     return ERROR_IN_EVERY_ABI;
 }
 
+static const char *name_of(const struct route *route)
+{
+    return shim_functions[route->function].profiling_name + !route->profiling;
+}
+
 static void find_target(void *unrouted)
 {
     struct route *route = unrouted;
-    const char *name = shim_functions[route->function].profiling_name + !route->profiling;
+    const char *name = name_of(route);
     struct scope scope;
     struct library library;
     scope_open(&scope, route->caller, name);
@@ -180,8 +185,7 @@ static void find_target(void *unrouted)
     dlerror(); /* our failed look-ups are none of the program's business */
 }
 
-/* Targets, by a slot and a return address or a file. Under no slot, the files that use the recorded
- * MPI. */
+/* Targets, by a slot and a return address or a file. */
 static struct lookup routes;
 
 static uint64_t route_key(const void *slot, const void *caller)
@@ -213,29 +217,38 @@ static bool uses_mpi(const struct dynamic *file)
            dynamic_definition(file, "MPI_Init");
 }
 
-/* The loader is asked once for a file that uses the recorded MPI, and once a function for another.
- * Asking is slow, and clears an error that the program has yet to fetch with dlerror. */
+/* A PMPI tool is called as it is, since it may be only this plugin's. Its own calls come back. */
+static any_function ask_loader(struct route *route)
+{
+    stack_call(find_target, route);
+    any_function wrapper = recorded_targets[route->function].pmpi;
+    any_function bound = shim_slots[route->function].mpi;
+    if (route->is_recorded && !route->profiling && bound != shim_binder)
+        return bound;
+    bool is_mpis_own =
+        route->is_recorded && scope_is_one_file((void *)route->target, recorded_base);
+    return is_mpis_own && wrapper ? wrapper : route->target;
+}
+
+/* The loader is asked only where there is a choice, and then once for each file and function. To
+ * ask is slow, waits for a dlopen under way, and clears an error that dlerror has yet to fetch. */
 static any_function choose_target(const void *slot, struct route *route)
 {
+    any_function wrapper = has_targets ? recorded_targets[route->function].pmpi : NULL;
+    if (wrapper && scope_has_one_definer(name_of(route), recorded_base))
+        return wrapper;
+
     struct module file = {0};
     module_find(route->caller, &file);
-    uint64_t file_key = route_key(NULL, file.dynamic.entries);
-    uint64_t function_key = route_key(slot, file.dynamic.entries);
-    const struct slots *recorded = &recorded_targets[route->function];
-    const _Atomic(any_function) *wrapper = route->profiling ? &recorded->pmpi : &recorded->mpi;
-    if (lookup_find(&routes, file_key) && *wrapper)
-        return *wrapper;
-    if (lookup_find(&routes, function_key))
-        return (any_function)lookup_find(&routes, function_key);
-
+    any_function target = (any_function)lookup_find(&routes, route_key(slot, file.dynamic.entries));
+    if (target)
+        return target;
     bool is_direct = uses_mpi(&file.dynamic);
     if (!is_direct && last_caller && last_caller != route->caller)
         return by_last_caller;
-    stack_call(find_target, route);
-    bool is_wrapped = route->is_recorded && *wrapper;
-    any_function target = is_wrapped ? *wrapper : route->target;
+    target = ask_loader(route);
     if (is_direct && target)
-        remember(is_wrapped ? file_key : function_key, target);
+        remember(route_key(slot, file.dynamic.entries), target);
     return target ? target : (any_function)report_unavailable;
 }
 

@@ -88,9 +88,60 @@ bool scope_is_initial(const void *address)
     return place >= 0 && place < count_initial_files();
 }
 
+bool scope_is_one_file(const void *one, const void *other)
+{
+    return place_of(one) == place_of(other);
+}
+
 bool scope_is_ours(const void *address)
 {
-    return place_of(address) == place_of(&scope_unloads);
+    return scope_is_one_file(address, &scope_unloads);
+}
+
+struct definers {
+    const char *name;
+    const void *known;
+};
+
+static int is_other_definer(struct dl_phdr_info *loaded, size_t size, void *data)
+{
+    (void)size;
+    const struct definers *definers = data;
+    struct dynamic dynamic = dynamic_of(loaded);
+    return dynamic.symbols && dynamic_definition(&dynamic, definers->name) &&
+           !dynamic_holds(loaded, definers->known) && !dynamic_holds(loaded, &scope_unloads);
+}
+
+bool scope_has_one_definer(const char *name, const void *address)
+{
+    return !dl_iterate_phdr(is_other_definer, &(struct definers){name, address});
+}
+
+static int needs_later_file(struct dl_phdr_info *loaded, size_t size, void *data)
+{
+    (void)size;
+    const struct dl_phdr_info *wanted = data;
+    if (loaded->dlpi_phdr == wanted->dlpi_phdr)
+        return -1;
+    struct dynamic dynamic = dynamic_of(loaded);
+    for (ElfW(Dyn) *entry = NULL; (entry = dynamic_next_entry(&dynamic, entry, DT_NEEDED));)
+        if (is_named(wanted, dynamic.names + entry->d_un.d_val))
+            return 1;
+    return 0;
+}
+
+static int check_nth_is_needed(struct dl_phdr_info *loaded, size_t size, void *countdown)
+{
+    (void)size;
+    return (*(int *)countdown)-- ? 0 : dl_iterate_phdr(needs_later_file, loaded);
+}
+
+/* The file that was named in the dlopen which brought this one: no earlier file needs it. */
+static int find_opened_place(int place)
+{
+    while (place > count_initial_files() && dl_iterate_phdr(check_nth_is_needed, &(int){place}) > 0)
+        place--;
+    return place;
 }
 
 /* Finding names */
@@ -111,25 +162,25 @@ static int copy_nth_name(struct dl_phdr_info *loaded, size_t size, void *data)
 }
 
 /* dlsym goes by its return address, so this must not become a jump. */
-static void *find_global(const char *name)
+static void *find_in(void *handle, const char *name, const char *version)
 {
-    void *volatile symbol = dlsym(RTLD_NEXT, name);
+    void *volatile symbol = version ? dlvsym(handle, name, version) : dlsym(handle, name);
     return symbol;
 }
 
-static void *find_local(void *handle, const char *name)
+static void *find_local(void *handle, const char *name, const char *version)
 {
-    void *symbol = handle ? dlsym(handle, name) : NULL;
+    void *symbol = handle ? find_in(handle, name, version) : NULL;
     return symbol && !scope_is_ours(symbol) ? symbol : NULL;
 }
 
 /* The file is opened outside dl_iterate_phdr, which holds another lock of the loader's. */
-static void *open_if_it_reaches(int place, const char *name)
+static void *open_if_it_reaches(int place, const char *name, const char *version)
 {
     struct nth_file nth = {.countdown = place};
     void *handle =
         dl_iterate_phdr(copy_nth_name, &nth) ? dlopen(nth.name, RTLD_NOLOAD | RTLD_LAZY) : NULL;
-    if (!handle || find_local(handle, name))
+    if (!handle || find_local(handle, name, version))
         return handle;
     dlclose(handle);
     return NULL;
@@ -146,14 +197,20 @@ static bool was_bound_before(int caller_place, const void *global, int files_wit
 
 void scope_open(struct scope *scope, const void *caller, const char *name)
 {
+    scope_open_version(scope, caller, name, NULL);
+}
+
+void scope_open_version(struct scope *scope, const void *caller, const char *name,
+                        const char *version)
+{
     static atomic_int files_without_global;
     int caller_place = place_of(caller), first = count_initial_files(), count = count_files();
-    void *global = find_global(name);
-    *scope = (struct scope){0};
-    for (int place = caller_place; place >= first && !scope->local; place--)
-        scope->local = open_if_it_reaches(place, name);
+    void *global = find_in(RTLD_NEXT, name, version);
+    *scope = (struct scope){version};
+    for (int place = find_opened_place(caller_place); place >= first && !scope->local; place--)
+        scope->local = open_if_it_reaches(place, name, version);
     for (int place = first; place < count && !scope->local && !global; place++)
-        scope->local = open_if_it_reaches(place, name);
+        scope->local = open_if_it_reaches(place, name, version);
 
     if (global)
         scope->is_local_first = was_bound_before(caller_place, global, files_without_global);
@@ -169,7 +226,8 @@ void scope_close(struct scope *scope)
 
 void *scope_find(const struct scope *scope, const char *name)
 {
-    void *local = find_local(scope->local, name), *global = find_global(name);
+    void *local = find_local(scope->local, name, scope->version);
+    void *global = find_in(RTLD_NEXT, name, scope->version);
     return local && (scope->is_local_first || !global) ? local : global;
 }
 
@@ -187,7 +245,7 @@ ENTRY_POINT int dlclose(void *handle)
 {
     static int (*_Atomic next)(void *);
     if (!next)
-        next = (int (*)(void *))find_global("dlclose");
+        next = (int (*)(void *))find_in(RTLD_NEXT, "dlclose", NULL);
     int result = next(handle);
     dl_iterate_phdr(read_unloads, NULL);
     return result;

@@ -5,7 +5,7 @@
  * Python one module's MPI_Init may be MPICH's while another's is a serial stand-in's. Our own names
  * are global, so both calls come to us, and we must tell them apart.
  *
- * All of these take the loader's lock, so hold none of ours. */
+ * To open, search or close a scope takes the loader's lock, so hold none of ours. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,6 +14,7 @@
 #include "base/export.h"
 
 struct scope {
+    const char *version; /* of the symbols, or NULL for the default */
     void *local;         /* a handle for the caller's own libraries, or NULL */
     bool is_local_first; /* the caller was bound before a global library had the name */
 };
@@ -21,14 +22,22 @@ struct scope {
 /* Finds where the code at `caller` looks for `name` and its kin. A caller that could not have
  * reached the name at all gets the first loaded library that has it. */
 void scope_open(struct scope *scope, const void *caller, const char *name);
+void scope_open_version(struct scope *scope, const void *caller, const char *name,
+                        const char *version);
 void scope_close(struct scope *scope);
 
 /* The definition that is not ours, or NULL. */
 void *scope_find(const struct scope *scope, const char *name) CORE_EXPORT(scope_find);
 
+/* Whether no loaded file but ours and the one at `address` defines the name. */
+bool scope_has_one_definer(const char *name, const void *address);
+
 /* Whether the address is in a file that the program started with. Such a file is global, comes
  * before every plugin's libraries, and is never unloaded. */
 bool scope_is_initial(const void *address);
+
+/* Whether one file holds both addresses. */
+bool scope_is_one_file(const void *one, const void *other);
 
 /* Whether the address is in the core library. */
 bool scope_is_ours(const void *address);

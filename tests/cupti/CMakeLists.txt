@@ -13,6 +13,8 @@ foreach(target double_driver double_nvml)
   target_compile_options(${target} PRIVATE -Wno-unused-parameter -Wno-missing-prototypes)
 endforeach()
 target_include_directories(double_driver SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/counters/std)
+file(GENERATE OUTPUT double.map CONTENT "libcupti.so.${CUDA_MAJOR} { global: cupti*; };")
+target_link_options(double_driver PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/double.map)
 target_link_libraries(double_driver PRIVATE cupti_library Threads::Threads ${CMAKE_DL_LIBS})
 
 list(GET MPI_ABIS 0 abi)

@@ -1,12 +1,12 @@
 """The collector takes nothing from the program: not its libraries, its profiler or its stack."""
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
 from analysis.reports import report
+from support.build import SOURCE
 from support.commands import our_lines, run
 from support.measured import measurements, warnings
 
@@ -77,6 +77,24 @@ def test_the_cupti_that_python_may_yet_import_is_used(double, folder):
         str(Path(folder, name).resolve())}
 
 
+@pytest.mark.parametrize("second_copy", [False, True])
+def test_a_client_in_a_plugin(double, second_copy):
+    """As under Python, no CUPTI is global. The double gets to the collector by a common plugin."""
+    driver, name = double.folder / "double/libcuda.so.1", cupti_of(double)[0]
+    library("cuda.so", "int cuInit(int); int work(void) { return cuInit(0); }",
+            "-Wl,--no-as-needed", driver, double.collector())
+    Path("own.map").write_text(name + " { global: *; };")
+    library("./own.so", "int cuptiSubscribe(void) { return 39; }", "-Wl,--version-script=own.map")
+    library("client.so", f"""int cuptiSubscribe(void *, void *, void *);
+        int work(void) {{ void *it; return cuptiSubscribe(&it, work, 0) != {39 * second_copy}; }}""",
+            "own.so" if second_copy else driver)
+    run("cc", SOURCE / "tests/mpi/plugins.c", "-ldl", "-o", "host")
+    [warning, _] = our_lines(run(
+        double.build.mpiprof, "./host", "./cuda.so", "./client.so",
+        env={"LD_LIBRARY_PATH": f".:{driver.parent}:{double.collector().parent}"}))
+    assert ("a second copy of CUPTI" if second_copy else "later GPU work is not") in warning
+
+
 @pytest.mark.parametrize("start", ["profile", "profile:libcuda.so.1"])
 @pytest.mark.parametrize("options", ["", "-k f --replay-mode spread --gpu-metrics"])
 def test_the_programs_profiler_takes_over(double, start, options):
@@ -109,9 +127,22 @@ def test_the_programs_profiler_comes_first(double):
     assert "Ranks 0-1 recorded no GPU work" in caveats["gpu_gap"]
 
 
-def test_a_program_without_cupti_is_told_so(build):
-    script = "import ctypes; print(ctypes.CDLL(None).cuptiActivityEnable(1))"
-    assert run(build.mpiprof, sys.executable, "-c", script).stdout == "15\n"
+def test_a_program_that_probes_for_cupti_finds_none(build):
+    Path("probe.c").write_text("""#include <dlfcn.h>
+        int cuptiSubscribe(void) __attribute__((weak));
+        int main(void) { return cuptiSubscribe || dlsym(RTLD_DEFAULT, "cuptiSubscribe"); }""")
+    run("cc", "-D_GNU_SOURCE", "-fPIC", "probe.c", "-ldl", "-o", "probe")
+    run(build.mpiprof, "./probe")
+
+
+def test_the_collector_keeps_to_its_own_major_version(double):
+    Path("old.map").write_text("libcupti.so.11 { global: *; };")
+    library("old.so", "int cuptiSubscribe(void) { __builtin_trap(); }",
+            "-Wl,--version-script=old.map")
+    behind = "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:./old.so" exec "$@"', "sh"
+    run(double.build.mpiprof, "-o", "logs", *behind, double.folder / "actor", "cuda", "launch:f",
+        env={**double.environment(), **LINKED})
+    assert len(double.build.merge("logs").kernels) == 1
 
 
 def test_a_process_that_keeps_moving_is_not_looked_into(double):

@@ -77,15 +77,6 @@ def test_torch_profiler_sees_what_it_would_without_us(gpu, first):
     assert "stopped recording GPU work" in report(gpu.build, "logs.h5").texts("caveats")["gpu_gap"]
 
 
-def test_a_second_copy_of_cupti_is_named(gpu):
-    """Before any package is imported, nothing shows which copy the program will bring."""
-    need_module("torch")
-    first = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"
-    timeline = gpu.timeline(sys.executable, "-c", first + TORCH_PROFILER)
-    assert sum("gemm" in name for name in timeline.kernels.text("name")) == 18
-    assert "second copy of CUPTI" in timeline.all_notes()
-
-
 def test_jax_profiler_sees_what_it_would_without_us(gpu):
     need_module("jax")
     timeline = gpu.timeline(sys.executable, "-c", """

@@ -1,6 +1,7 @@
 """Each caller reaches the library that it would reach without mpiprof."""
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +82,67 @@ def test_a_tool_that_finds_mpi_by_dlsym_is_no_translator(mpi):
                             os.path.abspath("tool.so"), mpi.program("habits"), "plain")
 
     assert timeline.mpi.counts()["MPI_Allreduce"] == 10
+
+
+CALLER = """#include <dlfcn.h>
+    #include <string.h>
+    int main(int argc, char **argv) {
+        void *last = 0;
+        for (char **word = argv + 1; *word; word++)
+            if (**word == '.' ? !(last = dlopen(*word, RTLD_NOW)) : !strcmp(*word, "close")
+                ? dlclose(last) : ((int (*)(void))dlsym(last, *word))())
+                return word - argv;
+    }"""
+CALLS = """#include <mpi.h>
+    int init(void) { return 2 * MPI_Init(0, 0); }
+    int barrier(void) { return MPI_Barrier(MPI_COMM_WORLD) != EXPECTED; }
+    int size(void) { int size; return MPI_Comm_size(MPI_COMM_WORLD, &size) || size != 1; }
+    int finalize(void) { return 2 * MPI_Finalize(); }"""
+
+
+def write_library(compiler, name, text, *flags):
+    Path("part.c").write_text(text)
+    library(compiler, "part.c", name, "-Wl,--no-as-needed", *flags)
+
+
+def call_in_turn(mpi, words):
+    """Opens the libraries and calls the functions that are named, unprofiled and profiled."""
+    Path("caller.c").write_text(CALLER)
+    run("cc", "caller.c", "-ldl", "-o", "caller")
+    run("./caller", *words.split())
+    run(mpi.build.mpiprof, "-o", "logs", "./caller", *words.split(), timeout=20)
+    return mpi.build.merge("logs").mpi.counts()
+
+
+def test_a_constructor_that_waits_for_a_thread_in_mpi(mpi):
+    write_library(mpi.tools["cc"], "plain.so", CALLS, "-DEXPECTED=0")
+    write_library(mpi.tools["cc"], "joining.so", """#include <mpi.h>
+        #include <pthread.h>
+        static void *call(void *unused) { return MPI_Barrier(MPI_COMM_WORLD) ? &unused : 0; }
+        __attribute__((constructor)) static void start(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, call, 0);
+            pthread_join(thread, 0);
+        }""", "-pthread", "-w")
+    counts = call_in_turn(mpi, "./plain.so init barrier ./joining.so ./plain.so finalize")
+    assert counts["MPI_Barrier"] == 2
+
+
+def test_a_tool_serves_only_the_plugin_that_links_it(build):
+    mpi = build.mpi("mpich")
+    write_library(mpi.tools["cc"], "tool.so", """#include <mpi.h>
+        int MPI_Barrier(MPI_Comm comm) { return 100 + PMPI_Barrier(comm); }""")
+    write_library(mpi.tools["cc"], "plain.so", CALLS, "-DEXPECTED=0")
+    write_library(mpi.tools["cc"], "tooled.so", CALLS, "-DEXPECTED=100", "./tool.so")
+    counts = call_in_turn(mpi, "./plain.so ./tooled.so init barrier close ./plain.so barrier "
+                          "./tooled.so barrier ./plain.so barrier finalize")
+    assert counts["MPI_Barrier"] == 4
+
+
+def test_a_dependency_reaches_what_its_plugin_links_first(build):
+    mpi = build.mpi("mpich")
+    library("cc", PLUGINS, "libseq.so", "-DSTAND_IN")
+    write_library("cc", "solver.so", "int MPI_Init(); int start(void) { return 2 * MPI_Init(0, 0); }",
+                  "./libseq.so")
+    write_library(mpi.tools["cc"], "plugin.so", CALLS, "-DEXPECTED=0", "./solver.so")
+    assert call_in_turn(mpi, "./plugin.so start size finalize")["MPI_Init"] == 1
