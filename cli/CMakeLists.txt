@@ -1,10 +1,9 @@
-add_library(run_options STATIC foreign_flags.c options.c)
+add_library(run_options STATIC options.c)
 target_link_libraries(run_options PUBLIC config usage)
 
 list(JOIN MPI_ABIS " " mpis)
 
-add_executable(mpiprof checks.c folder.c gather.c inject.c main.c origin.c program.c
-               report_once.c run.c starter.c)
+add_executable(mpiprof folder.c gather.c inject.c main.c program.c run.c)
 target_link_libraries(mpiprof PRIVATE run_options slurm)
 set_source_files_properties(main.c PROPERTIES COMPILE_DEFINITIONS
                             "MPIPROF_MPIS=\"${mpis}\";MPIPROF_CUDA=\"${CUDA_RELEASE}\"")

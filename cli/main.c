@@ -48,7 +48,7 @@ static int run_command(int argc, char **argv)
     return run_program(argv + (argc > 0) + has_verb);
 }
 
-struct command {
+struct invocation {
     int argc;
     char **argv;
     int status;
@@ -56,13 +56,13 @@ struct command {
 
 static void run_with_room(void *unrun)
 {
-    struct command *command = unrun;
+    struct invocation *command = unrun;
     command->status = run_command(command->argc, command->argv);
 }
 
 int main(int argc, char **argv)
 {
-    struct command command = {argc, argv};
+    struct invocation command = {argc, argv};
     stack_call(run_with_room, &command);
     return command.status;
 }

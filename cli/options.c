@@ -1,11 +1,101 @@
 #include "cli/options.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/foreign_flags.h"
 
-/* The table of flags: the settings, and after them the habits */
+/* The flags of nsys and ncu that mpiprof lacks, but that their users' fingers and scripts add. */
+
+struct foreign_flag {
+    const char *name;
+    char letter;
+    /* A switch has "true" or "false" as its value, and "true" if it is given none. */
+    enum { FOREIGN_SWITCH, FOREIGN_VALUE } takes;
+    const char *harmless; /* the values that ask for what mpiprof does anyway: "a|b", "*" or "" */
+    /* For other values: whether to stop, since the run would not bring what it was made for. */
+    enum { FOREIGN_IGNORED, FOREIGN_REFUSED } verdict;
+    const char *advice;
+};
+
+#define NO_SAMPLING "mpiprof does not sample the CPU"
+#define AFTERWARDS "mpiprof report prints the figures, as text or CSV, after the run"
+#define AS_IT_RUNS "mpiprof measures a kernel as the job runs it, with its clocks and caches"
+#define NEVER_ENDS "the program always runs to its own end"
+#define USE_METRICS "mpiprof metrics lists the sets and metrics"
+#define ONE_RATE "--gpu-metrics[=INTERVAL] samples the GPUs that the ranks use"
+
+/* clang-format off */
+static const struct foreign_flag foreign_flags[] = {
+    /* Both */
+    {"force-overwrite", 'f', FOREIGN_SWITCH, "*"},
+    {"kill", 0, FOREIGN_VALUE, "none|no|off|0|false", FOREIGN_IGNORED, NEVER_ENDS},
+    {"export", 0, FOREIGN_VALUE, "none", FOREIGN_REFUSED,
+     "-o names the folder of logs, and mpiprof merge and mpiprof export convert it after the run"},
+
+    /* nsys */
+    {"stats", 0, FOREIGN_SWITCH, "false", FOREIGN_IGNORED, AFTERWARDS},
+    {"sample", 0, FOREIGN_VALUE, "none", FOREIGN_IGNORED, NO_SAMPLING},
+    {"cpuctxsw", 0, FOREIGN_VALUE, "none", FOREIGN_IGNORED, NO_SAMPLING},
+    {"backtrace", 'b', FOREIGN_VALUE, "none", FOREIGN_IGNORED, NO_SAMPLING},
+    {"cudabacktrace", 0, FOREIGN_VALUE, "none", FOREIGN_IGNORED, "only MPI calls have their call site"},
+    {"mpi-impl", 0, FOREIGN_VALUE, "*"},
+    {"trace-fork-before-exec", 0, FOREIGN_SWITCH, "false", FOREIGN_IGNORED,
+     "a forked child is recorded only once it has called exec"},
+    {"show-output", 'w', FOREIGN_SWITCH, "true", FOREIGN_IGNORED, "the program's output stays its own"},
+    {"stop-on-exit", 'x', FOREIGN_SWITCH, "true", FOREIGN_IGNORED, "recording ends with the process"},
+    {"wait", 0, FOREIGN_VALUE, "*"},
+    {"cuda-graph-trace", 0, FOREIGN_VALUE, "node", FOREIGN_IGNORED, "each node of a graph is recorded"},
+    {"nic-metrics", 0, FOREIGN_SWITCH, "false", FOREIGN_IGNORED,
+     "mpiprof does not read the network's counters"},
+    {"env-var", 'e', FOREIGN_VALUE, "", FOREIGN_REFUSED, "set the variable before the launcher"},
+    {"gpu-metrics-device", 0, FOREIGN_VALUE, "none", FOREIGN_REFUSED, ONE_RATE},
+    {"gpu-metrics-devices", 0, FOREIGN_VALUE, "none", FOREIGN_REFUSED, ONE_RATE},
+    {"gpu-metrics-frequency", 0, FOREIGN_VALUE, "", FOREIGN_REFUSED, ONE_RATE},
+
+    /* ncu */
+    {"target-processes", 0, FOREIGN_VALUE, "all", FOREIGN_IGNORED,
+     "child processes are recorded too, and --ranks and --replay-ranks choose among ranks"},
+    {"nvtx", 0, FOREIGN_SWITCH, "true", FOREIGN_IGNORED, "leave nvtx out of --trace instead"},
+    {"kernel-name-base", 0, FOREIGN_VALUE, "function|demangled", FOREIGN_IGNORED,
+     "-k takes any form of a name, and regex: searches the demangled one"},
+    {"clock-control", 0, FOREIGN_VALUE, "none", FOREIGN_IGNORED, AS_IT_RUNS},
+    {"cache-control", 0, FOREIGN_VALUE, "none", FOREIGN_IGNORED, AS_IT_RUNS},
+    {"import-source", 0, FOREIGN_SWITCH, "false", FOREIGN_IGNORED,
+     "mpiprof has no source-line view of kernels"},
+    {"csv", 0, FOREIGN_SWITCH, "false", FOREIGN_IGNORED, AFTERWARDS},
+    {"page", 0, FOREIGN_VALUE, "", FOREIGN_IGNORED, AFTERWARDS},
+    {"print-summary", 0, FOREIGN_VALUE, "none", FOREIGN_IGNORED, AFTERWARDS},
+    {"section", 0, FOREIGN_VALUE, "", FOREIGN_REFUSED, "choose with --set or --metrics"},
+    {"kernel-regex", 0, FOREIGN_VALUE, "", FOREIGN_REFUSED, "write -k regex:EXPR"},
+    {"profile-from-start", 0, FOREIGN_SWITCH, "true", FOREIGN_REFUSED,
+     "choose launches with -s or --nvtx-include, and the traced time with --capture-range"},
+    {"list-sets", 0, FOREIGN_SWITCH, "", FOREIGN_REFUSED, USE_METRICS},
+    {"query-metrics", 0, FOREIGN_SWITCH, "", FOREIGN_REFUSED, USE_METRICS},
+    {0},
+};
+/* clang-format on */
+
+/* NULL if there is none. */
+static const struct foreign_flag *find_foreign(const char *name)
+{
+    for (const struct foreign_flag *foreign = foreign_flags; foreign->name; foreign++)
+        if (strcmp(foreign->name, name) == 0)
+            return foreign;
+    return NULL;
+}
+
+static bool is_harmless(const struct foreign_flag *foreign, const char *value)
+{
+    if (foreign->takes == FOREIGN_SWITCH)
+        value = value && text_truth(value) == 0 ? "false" : "true";
+    return strcmp(foreign->harmless, "*") == 0 ||
+           text_place_among(foreign->harmless, value, strlen(value)) >= 0;
+}
+
+/* The options of a run */
+
+/* The table of flags: the settings, and after them the foreign flags */
 
 static char *describe(const struct setting *setting)
 {
@@ -22,10 +112,10 @@ static struct flag *make_flags(void)
                  (struct flag){setting->name, setting->letter,
                                setting->choices ? setting->choices : setting->value_name,
                                describe(setting), .is_optional = setting->takes == VALUE_OPTIONAL});
-    for (const struct habit *habit = habits_table; habit->name; habit++)
-        VEC_PUSH(&flags, (struct flag){habit->name, habit->letter,
-                                       habit->takes == HABIT_VALUE ? "VALUE" : NULL,
-                                       .is_optional = habit->takes == HABIT_SWITCH});
+    for (const struct foreign_flag *foreign = foreign_flags; foreign->name; foreign++)
+        VEC_PUSH(&flags, (struct flag){foreign->name, foreign->letter,
+                                       foreign->takes == FOREIGN_VALUE ? "VALUE" : NULL,
+                                       .is_optional = foreign->takes == FOREIGN_SWITCH});
     VEC_PUSH(&flags, (struct flag){0});
     return flags.items;
 }
@@ -88,15 +178,17 @@ static char *whole_value(struct given_flag *given, char *const *words)
 
 /* Taking an option */
 
-static int take_habit(struct options *options, const struct habit *habit, const char *value)
+static int take_foreign(struct options *options, const struct foreign_flag *foreign,
+                        const char *value)
 {
-    if (habit->takes == HABIT_SWITCH && value && text_truth(value) < 0)
-        return fail(0, "--%s '%s' is neither true nor false; leave it out", habit->name, value);
-    if (habits_is_harmless(habit, value))
+    if (foreign->takes == FOREIGN_SWITCH && value && text_truth(value) < 0)
+        return fail(0, "--%s '%s' is neither true nor false; leave it out", foreign->name, value);
+    if (is_harmless(foreign, value))
         return 0;
-    if (habit->verdict == HABIT_REFUSED)
-        return fail(0, "--%s is not an option here; %s", habit->name, habit->advice);
-    VEC_PUSH(&options->remarks, memory_format("--%s is ignored; %s", habit->name, habit->advice));
+    if (foreign->verdict == FOREIGN_REFUSED)
+        return fail(0, "--%s is not an option here; %s", foreign->name, foreign->advice);
+    VEC_PUSH(&options->remarks,
+             memory_format("--%s is ignored; %s", foreign->name, foreign->advice));
     return 0;
 }
 
@@ -124,7 +216,7 @@ static int take_value(struct options *options, const char *name, const char *val
 {
     const struct setting *setting = values_find_setting(name);
     if (!setting)
-        return take_habit(options, habits_find(name), value);
+        return take_foreign(options, find_foreign(name), value);
     if (strcmp(name, "output") == 0 && value && has_placeholder(value))
         VEC_PUSH(&options->remarks,
                  memory_format("nothing in -o %s is expanded; all ranks share that one folder, and "

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options/help.h"
-#include "options/values.h"
+#include "options/variables.h"
 
 struct options {
     struct values values;

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,47 @@
 #include "base/secret_words.h"
 #include "base/secrets.h"
 #include "base/vec.h"
+
+/* Recognises a command that starts several workers, as torchrun does */
+
+static bool mentions_starter(const char *text)
+{
+    static const char *const names[] = {"torchrun", "torch.distributed.run",
+                                        "torch.distributed.launch", "deepspeed", "accelerate"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        for (const char *at = text; (at = strstr(at, names[i])); at++)
+            if (strchr(" \t\n\\", at[strlen(names[i])])) /* or the text ends */
+                return true;
+    return false;
+}
+
+static bool script_mentions_starter(const char *path)
+{
+    char text[1 << 15] = "";
+    struct stat file;
+    int fd =
+        stat(path, &file) == 0 && S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    bool is_script =
+        read(fd, text, sizeof text - 1) > 0 && (strncmp(text, "#!", 2) == 0 || strstr(path, ".sh"));
+    close(fd);
+    return is_script && mentions_starter(text);
+}
+
+bool starter_is_in(char *const *command)
+{
+    for (char *const *word = command; *word; word++)
+        if (mentions_starter(*word))
+            return true;
+    char *program = program_locate(command[0]);
+    bool found = (program && script_mentions_starter(program)) ||
+                 (command[1] && strstr(command[1], ".sh") && script_mentions_starter(command[1]));
+    free(program);
+    return found;
+}
+
+/* The program */
 
 static int why_not_runnable(const char *path)
 {
@@ -67,17 +109,17 @@ bool program_is_static(const char *path)
 
 /* The order of the line */
 
-struct line {
+struct command_words {
     VEC(char *) words;
 };
 
-static void add_words(struct line *line, char *const *words, size_t most)
+static void add_words(struct command_words *line, char *const *words, size_t most)
 {
     for (size_t i = 0; i < most && words[i]; i++)
         VEC_PUSH(&line->words, words[i]);
 }
 
-static int refuse_with(struct line *line, const char *cause, const char *name)
+static int refuse_with(struct command_words *line, const char *cause, const char *name)
 {
     VEC_PUSH(&line->words, NULL);
     char *command = secrets_mask_words(line->words.items);
@@ -123,7 +165,7 @@ static size_t launched_word(char *const *words)
 
 static int refuse_launcher(char *const *program, char *const *option_words, const char *name)
 {
-    struct line line = {0};
+    struct command_words line = {0};
     size_t launched = launched_word(program);
     add_words(&line, program, launched);
     VEC_PUSH(&line.words, program_invocation_name);
@@ -149,7 +191,7 @@ static int refuse_container(char *const *program, char *const *option_words, con
     if (!program[image])
         return 0;
 
-    struct line line = {0};
+    struct command_words line = {0};
     char *prefix = install_path(""), *self = install_path("bin/mpiprof");
     add_words(&line, program, verb);
     add_words(&line, (char *[]){"exec", "--bind", prefix}, 3);

@@ -3,26 +3,137 @@
 #include "cli/run.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/install.h"
+#include "base/message.h"
 #include "base/ranks.h"
 #include "base/secrets.h"
-#include "cli/checks.h"
 #include "cli/folder.h"
 #include "cli/gather.h"
 #include "cli/inject.h"
 #include "cli/program.h"
-#include "cli/report_once.h"
-#include "cli/starter.h"
+#include "launch/launch.h"
+#include "launch/settings.h"
 #include "options/config.h"
 #include "options/help.h"
 #include "slurm/follow_up.h"
 
+/* Every rank runs the same command, but a fault should be reported once, not 64 times. */
+
+/* For a fault that may concern one node or rank: whether this is the first process of the launch on
+ * its node to report `subject`. */
+/* Ranks of one launch share their parent on each node. The claim is a lock on one byte of
+ * /dev/null, which needs no writable folder and leaves nothing behind. It lasts as long as the
+ * process. */
+static bool report_once_for_node(const struct launch *launch, const char *subject)
+{
+    if (launch->size == 1)
+        return true;
+    uint64_t hash = hash_text(hash_text((uint64_t)getppid(), launch->host), subject);
+    struct flock claim = {.l_type = F_WRLCK, .l_start = (off_t)(hash >> 2), .l_len = 1};
+    int fd = open("/dev/null", O_WRONLY);
+    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &claim) == 0)
+        return true;
+    bool taken = errno == EAGAIN || errno == EACCES;
+    close(fd);
+    return !taken;
+}
+
+/* For a fault that every rank must meet, on the command line: whether this one reports it. */
+static bool report_once_for_job(const struct launch *launch)
+{
+    /* Where ranks run different command lines, rank 0 may not run mpiprof at all. */
+    const char *command_lines = getenv("OMPI_NUM_APP_CTX");
+    if (command_lines && strcmp(command_lines, "1") != 0)
+        return report_once_for_node(launch, "usage");
+    return launch->rank == 0;
+}
+
+/* Before exiting without a word: gives the one who reports time to, since a launcher may end all
+ * ranks as soon as one has failed. */
+static void report_once_defer(void)
+{
+    sleep(1);
+}
+
+/* What can be wrong with a run's settings although each value is well formed. */
+
+enum { MOST_UNSEEN_RANKS = 1 << 16 };
+
+/* False if the program may start the ranks itself: a script without a launcher, or torchrun. */
+static bool checks_know_ranks(const struct launch *launch)
+{
+    return launch->is_worker || (launch->launcher != LAUNCHER_NONE && !launch->wraps_starter);
+}
+
+static int check_rank_list(const char *list, const char *option, const struct launch *launch)
+{
+    if (!checks_know_ranks(launch) || ranks_lowest(list) < launch->size)
+        return 0;
+    return fail(0, "%s %s names no rank of this job; its ranks are 0 to %d", option, list,
+                launch->size - 1);
+}
+
+/* The ranks of `list` can do what it asks only if they record. */
+static int check_recording(const struct settings *settings, const char *list, const char *option,
+                           const char *verb, const struct launch *launch)
+{
+    if (check_rank_list(list, option, launch) < 0)
+        return -1;
+    int lowest = ranks_lowest(list),
+        size = checks_know_ranks(launch) ? launch->size : MOST_UNSEEN_RANKS;
+    for (int rank = lowest; rank >= 0 && (rank < size || rank == lowest); rank++)
+        if (ranks_contain(list, rank, true) && ranks_contain(settings->ranks, rank, true))
+            return 0;
+    return lowest < 0
+               ? 0
+               : fail(0, "no rank both records (--ranks %s) and %s (%s %s); name one in both",
+                      settings->ranks, verb, option, list);
+}
+
+/* Each returns 0, or -1 after a message. */
+static int checks_ranks(const struct settings *settings, const struct launch *launch)
+{
+    if (check_rank_list(settings->ranks, "--ranks", launch) < 0 ||
+        check_recording(settings, settings->replay_ranks, "--replay-ranks", "measures", launch) < 0)
+        return -1;
+    return strcmp(settings->gpu_metrics_ranks, "all") == 0
+               ? 0
+               : check_recording(settings, settings->gpu_metrics_ranks, "--gpu-metrics-ranks",
+                                 "samples", launch);
+}
+
+/* The metrics tool knows the names; it needs CUPTI, which this command does not load. Every rank
+ * asks, since those that went on would wait in MPI_Init for one that stopped. */
+static int checks_metrics(const struct settings *settings)
+{
+    if (!settings->metrics)
+        return 0;
+    int status = 0;
+    char *tool = install_path("libexec/mpiprof/metrics");
+    pid_t child = fork();
+    if (child == 0) {
+        execl(tool, tool, "--check", (char *)NULL);
+        _exit(EXIT_FAILED);
+    }
+    free(tool);
+    if (child > 0)
+        waitpid(child, &status, 0);
+    return WIFEXITED(status) && WEXITSTATUS(status) == EXIT_USAGE ? -1 : 0;
+}
+
+/* The run */
+
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
 
-struct run {
+struct program_run {
     struct launch launch;
     struct options options;
     struct settings settings;
@@ -30,15 +141,15 @@ struct run {
 
 static int check_settings(void *context)
 {
-    struct run *run = context;
+    struct program_run *run = context;
     return settings_from_environment(&run->settings) < 0
                ? -1
                : checks_ranks(&run->settings, &run->launch);
 }
 
-/* The first reading is silent, so that a correct line claims no voice. Only it takes in the site's
- * file, whose faults are not the user's and stop nothing. */
-static int read_settings(struct run *run, char **words, bool is_first)
+/* The first reading is silent, so that a correct line does not take the one turn to report. Only it
+ * takes in the site's file, whose faults are not the user's and stop nothing. */
+static int read_settings(struct program_run *run, char **words, bool is_first)
 {
     struct options *options = &run->options;
     message_mute(is_first || !report_once_for_job(&run->launch));
@@ -196,7 +307,7 @@ static char **copy_environment(void)
 int run_program(char **words)
 {
     char **given_environment = copy_environment();
-    struct run run;
+    struct program_run run;
     launch_detect(&run.launch);
     message_listen(inject_note);
     int status = read_settings(&run, words, true) < 0 ? EXIT_USAGE : EXIT_OK;

@@ -1,11 +1,35 @@
 #include "counters/catalog.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "counters/nearest.h"
+
+/* Starts CUPTI's profiler, which measurements and sampling share */
+
+CUptiResult catalog_find_chip(int ordinal, const char **chip)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool initialized;
+    CUptiResult result = CUPTI_SUCCESS;
+    pthread_mutex_lock(&lock);
+    if (!initialized)
+        result = cuptiProfilerInitialize(
+            &(CUpti_Profiler_Initialize_Params){CUpti_Profiler_Initialize_Params_STRUCT_SIZE});
+    initialized = result == CUPTI_SUCCESS;
+    pthread_mutex_unlock(&lock);
+
+    PARAMS(CUpti_Device_GetChipName_Params, .deviceIndex = (size_t)ordinal);
+    if (result == CUPTI_SUCCESS)
+        result = cuptiDeviceGetChipName(&params);
+    *chip = params.pChipName;
+    return result;
+}
+
+/* The catalog */
 
 enum { NAME_BYTES = 256, SUGGESTIONS = 3 };
 
@@ -31,10 +55,10 @@ static const char *known_chip(const char *chip)
     return NULL;
 }
 
-static CUptiResult open_for(struct catalog *catalog, CUpti_ProfilerType type, const char *chip,
-                            const uint8_t *availability)
+static CUptiResult open_for(struct metric_catalog *catalog, CUpti_ProfilerType type,
+                            const char *chip, const uint8_t *availability)
 {
-    *catalog = (struct catalog){known_chip(chip)};
+    *catalog = (struct metric_catalog){known_chip(chip)};
     if (!catalog->chip)
         return CUPTI_ERROR_INVALID_DEVICE;
     PARAMS(CUpti_Profiler_Host_Initialize_Params, .profilerType = type, .pChipName = catalog->chip,
@@ -44,18 +68,19 @@ static CUptiResult open_for(struct catalog *catalog, CUpti_ProfilerType type, co
     return result;
 }
 
-CUptiResult catalog_open(struct catalog *catalog, const char *chip, const uint8_t *availability)
+CUptiResult catalog_open(struct metric_catalog *catalog, const char *chip,
+                         const uint8_t *availability)
 {
     return open_for(catalog, CUPTI_PROFILER_TYPE_RANGE_PROFILER, chip, availability);
 }
 
-CUptiResult catalog_open_for_sampling(struct catalog *catalog, const char *chip,
+CUptiResult catalog_open_for_sampling(struct metric_catalog *catalog, const char *chip,
                                       const uint8_t *availability)
 {
     return open_for(catalog, CUPTI_PROFILER_TYPE_PM_SAMPLING, chip, availability);
 }
 
-void catalog_close(struct catalog *catalog)
+void catalog_close(struct metric_catalog *catalog)
 {
     PARAMS(CUpti_Profiler_Host_Deinitialize_Params, .pHostObject = catalog->host);
     if (catalog->host)
@@ -63,7 +88,7 @@ void catalog_close(struct catalog *catalog)
     catalog->host = NULL;
 }
 
-struct names catalog_bases(const struct catalog *catalog, CUpti_MetricType type)
+struct names catalog_bases(const struct metric_catalog *catalog, CUpti_MetricType type)
 {
     PARAMS(CUpti_Profiler_Host_GetBaseMetrics_Params, .pHostObject = catalog->host,
            .metricType = type);
@@ -79,7 +104,8 @@ static const char *suffix_of(const char *name)
 }
 
 /* CUPTI 13 describes a bare base too, and scheduling one spoils the host object for good. */
-bool catalog_describe(const struct catalog *catalog, const char *name, struct metric_facts *facts)
+bool catalog_describe(const struct metric_catalog *catalog, const char *name,
+                      struct metric_facts *facts)
 {
     PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params, .pHostObject = catalog->host,
            .pMetricName = name);
@@ -91,7 +117,7 @@ bool catalog_describe(const struct catalog *catalog, const char *name, struct me
 }
 
 /* CUPTI 12 cannot list a base's suffixes, so the usual ones are tried. */
-static struct nearest nearest_suffixes(const struct catalog *catalog, const char *base,
+static struct nearest nearest_suffixes(const struct metric_catalog *catalog, const char *base,
                                        const char *wanted, size_t limit)
 {
     const char *const suffixes[] = {wanted,
@@ -117,7 +143,7 @@ static struct nearest nearest_suffixes(const struct catalog *catalog, const char
     return nearest;
 }
 
-static struct nearest nearest_bases(const struct catalog *catalog, const char *wanted)
+static struct nearest nearest_bases(const struct metric_catalog *catalog, const char *wanted)
 {
     struct nearest nearest = {.limit = SUGGESTIONS};
     for (CUpti_MetricType type = 0; type < CUPTI_METRIC_TYPE__COUNT; type++) {
@@ -128,7 +154,8 @@ static struct nearest nearest_bases(const struct catalog *catalog, const char *w
     return nearest;
 }
 
-void catalog_explain(const struct catalog *catalog, const char *name, char *line, size_t size)
+void catalog_explain(const struct metric_catalog *catalog, const char *name, char *line,
+                     size_t size)
 {
     char base[NAME_BYTES];
     const char *suffix = suffix_of(name);

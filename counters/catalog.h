@@ -11,7 +11,7 @@ struct names {
     size_t count;
 };
 
-struct catalog {
+struct metric_catalog {
     const char *chip;
     CUpti_Profiler_Host_Object *host;
 };
@@ -27,15 +27,23 @@ bool catalog_is_available(void);
 struct names catalog_chips(void);
 
 /* `availability` says which counters a real device has, or is NULL. */
-CUptiResult catalog_open(struct catalog *catalog, const char *chip, const uint8_t *availability);
-CUptiResult catalog_open_for_sampling(struct catalog *catalog, const char *chip,
+CUptiResult catalog_open(struct metric_catalog *catalog, const char *chip,
+                         const uint8_t *availability);
+CUptiResult catalog_open_for_sampling(struct metric_catalog *catalog, const char *chip,
                                       const uint8_t *availability);
-void catalog_close(struct catalog *catalog);
+void catalog_close(struct metric_catalog *catalog);
 
-struct names catalog_bases(const struct catalog *catalog, CUpti_MetricType type);
+struct names catalog_bases(const struct metric_catalog *catalog, CUpti_MetricType type);
 
 /* False unless it is the whole name of a metric that the chip has. */
-bool catalog_describe(const struct catalog *catalog, const char *name, struct metric_facts *facts);
+bool catalog_describe(const struct metric_catalog *catalog, const char *name,
+                      struct metric_facts *facts);
 
 /* Writes one line that says that the name is wrong, and gives the nearest right ones. */
-void catalog_explain(const struct catalog *catalog, const char *name, char *line, size_t size);
+void catalog_explain(const struct metric_catalog *catalog, const char *name, char *line,
+                     size_t size);
+
+/* Starts CUPTI's profiler, which measurements and sampling share. Any thread may call this. */
+
+/* The name, such as GA100, is CUPTI's own. */
+CUptiResult catalog_find_chip(int ordinal, const char **chip);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "counters/catalog.h"
+#include "metrics/sampled.h"
 
 enum { PLAN_MOST_METRICS = 1024 };
 
 struct plan {
-    struct catalog catalog;
+    struct metric_catalog catalog;
     const char *names[PLAN_MOST_METRICS]; /* in a measurement's, the first is the duration */
     size_t count;
     char *own_names; /* holds the names that came from the user */
@@ -22,7 +23,7 @@ struct plan_request {
     const char *set;             /* NULL means basic, or nothing if there are `metrics` */
     const char *metrics;         /* parted by commas or spaces, or NULL */
     /* Told of each name that the chip lacks, which is left out. */
-    void (*on_unknown)(const struct catalog *catalog, const char *name, bool is_from_set);
+    void (*on_unknown)(const struct metric_catalog *catalog, const char *name, bool is_from_set);
 };
 
 /* Free the plan whatever the result. The second takes only the chip and its availability from the
@@ -36,3 +37,20 @@ void plan_free(struct plan *plan);
  * except that a throughput is just the largest of the parts that it has so far. */
 CUptiResult plan_evaluate(const struct plan *plan, const uint8_t *counters, size_t size,
                           size_t index, double *values);
+
+/* Which of the table's counters a chip can sample together. That needs no GPU. Prints nothing. */
+
+struct sampled_choice {
+    struct plan plan;                     /* of one pass */
+    enum counter counters[SAMPLED_COUNT]; /* what each of the plan's names counts */
+    char left_out[256];                   /* the others' names, parted by commas */
+};
+
+/* False if the loaded CUPTI is older than 12.6, in which case nothing that samples may be called.
+ */
+bool plan_can_sample(void);
+
+/* Takes each counter that the chip has, unless it would need a second pass. `availability` is as
+ * for catalog_open. On success, free the plan. */
+CUptiResult plan_choose_sampled(struct sampled_choice *choice, const char *chip,
+                                const uint8_t *availability);

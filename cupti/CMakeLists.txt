@@ -7,20 +7,20 @@ endif()
 target_sources(core PRIVATE other_client.c)
 target_link_options(core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/other_client.map)
 
-mpiprof_guest_library(cuda_loader mpiprof-cuda loader.c unlist.c warning.c)
+mpiprof_guest_library(cuda_loader mpiprof-cuda loader.c warning.c)
 target_link_libraries(cuda_loader PRIVATE core guest_support log_format ${CMAKE_DL_LIBS})
 
 mpiprof_guest_library(cuda_collector mpiprof-cuda${CUDA_MAJOR}
-  activity.c buffers.c calls.c captures.c collector.c correlation.c device.c driver.c
-  last_launch.c long_polls.c memory.c nvml.c orderings.c polls.c stuck.c translate.c warning.c)
+  activity.c buffers.c calls.c captures.c collector.c device.c driver.c
+  memory.c nvml.c orderings.c polls.c stuck.c translate.c warning.c)
 target_compile_definitions(cuda_collector PRIVATE CUPTI_SONAME="libcupti.so.${CUDA_MAJOR}")
 target_link_libraries(cuda_collector PRIVATE core ranges metric_plans cupti_library
                       launch guest_support log_format demangle Threads::Threads ${CMAKE_DL_LIBS})
 if(HAVE_RANGE_PROFILER)
-  foreach(part gate kernel measurement pass pattern refusal replay safety selection session trial)
+  foreach(part gate kernel measurement pass refusal replay safety selection session trial)
     target_sources(cuda_collector PRIVATE replay/${part}.c)
   endforeach()
-  foreach(part meter sampler sampling series turn)
+  foreach(part meter sampling turn)
     target_sources(cuda_collector PRIVATE sampling/${part}.c)
   endforeach()
 else()

@@ -2,9 +2,29 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 
 #include "record/recorder.h"
+
+/* CUPTI numbers the CUDA calls in 32 bits, which a polling program uses up in an hour */
+
+enum { PASSING = 1 << 20 };
+
+int64_t calls_widen_correlation(uint32_t id)
+{
+    static _Atomic int64_t greatest;
+    int64_t known = atomic_load_explicit(&greatest, memory_order_relaxed);
+    int64_t ahead = (int32_t)(id - (uint32_t)known);
+    if (!id && llabs(ahead) > PASSING)
+        return 0;
+    int64_t wide = known + ahead < 0 ? id : known + ahead;
+    /* If a race loses the greater of two, the other is near enough. */
+    if (wide > known)
+        atomic_store_explicit(&greatest, wide, memory_order_relaxed);
+    return wide;
+}
+
+/* Names and kinds of calls */
 
 /* Beginnings of names. These calls only look something up, take less time than recording them
  * would, and come by the thousand. The collector's own queries are among them. */

@@ -1,6 +1,7 @@
 /* The names of CUDA's runtime and driver calls, and which of them are worth recording. */
 #pragma once
 
+#include <stdint.h>
 #include <string.h>
 
 #include "counters/api.h"
@@ -33,3 +34,10 @@ bool calls_can_mute(void);
 
 /* The string id of the name that the programmer wrote, or 0 for a trivial call. */
 int64_t calls_string(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+
+/* CUPTI numbers the CUDA calls in 32 bits, which a polling program uses up in an hour. */
+
+/* The number that counts on past 2^32: of those that end in these bits, the nearest to the greatest
+ * so far. 0, which CUPTI gives to work without a call, stays 0 unless the count is just passing it.
+ * For any thread. */
+int64_t calls_widen_correlation(uint32_t id);

@@ -10,18 +10,18 @@
 
 enum { ATTRIBUTE_MPS_ENABLED = 133 }; /* older headers lack it */
 
-static struct device devices[MAX_DEVICES];
+static struct gpu_device devices[MAX_DEVICES];
 static atomic_bool described[MAX_DEVICES];
 static atomic_int contexts_made;
 static pthread_mutex_t describing = PTHREAD_MUTEX_INITIALIZER;
 
-static int64_t attribute(const struct device *device, int which)
+static int64_t attribute(const struct gpu_device *device, int which)
 {
     int value = 0;
     return driver.device_attribute(&value, which, device->ordinal) == CUDA_SUCCESS ? value : 0;
 }
 
-static void read_identity(struct device *device)
+static void read_identity(struct gpu_device *device)
 {
     CUuuid uuid = {0};
     driver.device_name(device->name, sizeof device->name - 1, device->ordinal);
@@ -37,7 +37,7 @@ static void read_identity(struct device *device)
 
 #define ATTRIBUTE(name) attribute(device, CU_DEVICE_ATTRIBUTE_##name)
 
-static void describe(struct device *device)
+static void describe(struct gpu_device *device)
 {
     size_t memory_bytes = 0;
     read_identity(device);
@@ -91,12 +91,12 @@ int device_contexts_made(void)
     return contexts_made;
 }
 
-const struct device *device_at(int ordinal)
+const struct gpu_device *device_at(int ordinal)
 {
     return ordinal >= 0 && described[ordinal] ? &devices[ordinal] : NULL;
 }
 
-const struct device *device_of(CUcontext context)
+const struct gpu_device *device_of(CUcontext context)
 {
     return device_at(ordinal_of(context));
 }

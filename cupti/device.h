@@ -9,7 +9,7 @@
 
 enum { MAX_DEVICES = 64 };
 
-struct device {
+struct gpu_device {
     int ordinal; /* the driver's, and its id in the log */
     char name[128];
     char uuid[48]; /* as nvidia-smi shows it */
@@ -25,8 +25,8 @@ void device_add_context(CUcontext context);
 int device_contexts_made(void);
 
 /* NULL if the process has not used it. A device never changes once it is returned. */
-const struct device *device_at(int ordinal);
-const struct device *device_of(CUcontext context);
+const struct gpu_device *device_at(int ordinal);
+const struct gpu_device *device_of(CUcontext context);
 
 /* Lets the MPI wrappers ask whether a buffer is device memory. */
 void device_offer_probe(void);

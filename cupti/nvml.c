@@ -35,7 +35,7 @@ static void load(void)
     nvml.processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3");
 }
 
-static void *handle_of(const struct device *device)
+static void *handle_of(const struct gpu_device *device)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     void *handle;
@@ -43,14 +43,14 @@ static void *handle_of(const struct device *device)
     return nvml.by_uuid && nvml.by_uuid(device->uuid, &handle) == 0 ? handle : NULL;
 }
 
-static void log_reading(const struct device *device, const char *name, double value)
+static void log_reading(const struct gpu_device *device, const char *name, double value)
 {
     struct log_gpu_sample sample = {device->ordinal, recorder_string(name)};
     memcpy(&sample.value_bits, &value, sizeof value);
     stream_append(LOG_GPU_SAMPLE, ticks_now(), &sample);
 }
 
-static void sample(const struct device *device, void *handle)
+static void sample(const struct gpu_device *device, void *handle)
 {
     unsigned value;
     unsigned long long bits;
@@ -69,7 +69,7 @@ void nvml_sample(void)
         int64_t due_ns;
     } watched[MAX_DEVICES];
     for (int ordinal = 0; ordinal < MAX_DEVICES; ordinal++) {
-        const struct device *device = device_at(ordinal);
+        const struct gpu_device *device = device_at(ordinal);
         if (!device || wait_now_ns() < watched[ordinal].due_ns)
             continue;
         if (!watched[ordinal].due_ns)
@@ -80,7 +80,7 @@ void nvml_sample(void)
     }
 }
 
-bool nvml_sees_others(const struct device *device)
+bool nvml_sees_others(const struct gpu_device *device)
 {
     void *handle = handle_of(device);
     unsigned count = 0;

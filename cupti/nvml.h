@@ -10,4 +10,4 @@
 void nvml_sample(void);
 
 /* Whether another process is known to compute on the device. */
-bool nvml_sees_others(const struct device *device);
+bool nvml_sees_others(const struct gpu_device *device);

@@ -7,7 +7,6 @@
 
 #include "cupti/calls.h"
 #include "cupti/captures.h"
-#include "cupti/correlation.h"
 #include "cupti/device.h"
 #include "record/lookup.h"
 #include "record/recorder.h"
@@ -33,7 +32,7 @@ static const struct ordering_call {
     {"cuCtxRecordEvent", SYNC_EVENT_RECORD, .context_at = 1, .event_at = 2},
 };
 
-static struct watched_call {
+static struct ordering_rule {
     const struct ordering_call *row;
     bool is_per_thread; /* a null stream means the thread's own */
 } watched[MAX_CALL_ID];
@@ -85,7 +84,7 @@ static int64_t default_stream_id(CUcontext context, CUstream stream, bool is_per
 }
 
 /* A default stream is the current context's. Any other may belong to another. */
-static void find_stream(const struct watched_call *it, const CUpti_CallbackData *call,
+static void find_stream(const struct ordering_rule *it, const CUpti_CallbackData *call,
                         struct log_cuda_ordering *ordering)
 {
     CUstream stream = argument(call, it->row->stream_at);
@@ -99,10 +98,11 @@ static void find_stream(const struct watched_call *it, const CUpti_CallbackData 
     ordering->stream = ids ? (int64_t)(ids & UINT32_MAX) : -1;
 }
 
-static void log_ordering(const struct watched_call *it, const CUpti_CallbackData *call)
+static void log_ordering(const struct ordering_rule *it, const CUpti_CallbackData *call)
 {
     struct log_cuda_ordering ordering = {.duration = ticks_now() - own.entered_ticks,
-                                         .correlation = correlation_widen(call->correlationId),
+                                         .correlation =
+                                             calls_widen_correlation(call->correlationId),
                                          .kind = it->row->kind,
                                          .context = call->contextUid,
                                          .stream = -1,
@@ -165,7 +165,7 @@ static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     const char *raw = calls_raw_name(domain, id);
     if (raw)
-        watched[id] = (struct watched_call){row_named(raw), strstr(raw, "_ptsz") != NULL};
+        watched[id] = (struct ordering_rule){row_named(raw), strstr(raw, "_ptsz") != NULL};
     return watched[id].row != NULL;
 }
 

@@ -1,25 +1,136 @@
 #include "cupti/polls.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
+#include "cupti/calls.h"
+#include "cupti/translate.h"
+#include "cupti/wait.h"
+#include "record/recorder.h"
 #include "record/stream.h"
+
+/* CUPTI settles at a call's entry whether to record it, so a switch at a poll's exit counts each of
+ * that thread's polls once. Another thread's polls during the switch may be miscounted. */
+
+/* Slower polls, such as those of PyTorch's watchdog, are no loop that a rank waits in. */
+enum { FEWEST_POLLS_PER_SECOND = 50 };
+
+static const char *const queries[] = {"EventQuery", "StreamQuery", NULL};
+
+static bool is_query[2][MAX_CALL_ID]; /* by whether the driver has the call, and its id */
+static int64_t second_ticks;
+static _Atomic int64_t wanted_until_ticks;
+static atomic_bool is_muted;
+
+static _Thread_local struct {
+    unsigned depth; /* the runtime's call makes the driver's */
+    uint32_t tid;
+    int64_t entered_ticks;                     /* 0 if CUPTI records this call */
+    int64_t failures, first_ticks, last_ticks; /* since its last success or pause */
+} own;
+
+static void mute(bool mutes)
+{
+    static atomic_flag is_switching = ATOMIC_FLAG_INIT;
+    if (is_muted == mutes || atomic_flag_test_and_set(&is_switching))
+        return;
+    for (CUpti_CallbackId id = 1; id < MAX_CALL_ID; id++) {
+        if (is_query[false][id])
+            cuptiActivityEnableRuntimeApi(id, !mutes);
+        if (is_query[true][id])
+            cuptiActivityEnableDriverApi(id, !mutes);
+    }
+    is_muted = mutes;
+    atomic_flag_clear(&is_switching);
+}
+
+/* A thread may give up polling without a success, so its wish lasts only a second. */
+static void note_outcome(bool has_failed, int64_t now_ticks)
+{
+    if (!own.failures || now_ticks - own.last_ticks > second_ticks) {
+        own.failures = 0;
+        own.first_ticks = now_ticks;
+    }
+    int64_t seconds = (now_ticks - own.first_ticks) / second_ticks;
+    if (seconds && own.failures >= seconds * FEWEST_POLLS_PER_SECOND)
+        atomic_store_explicit(&wanted_until_ticks, has_failed ? now_ticks + second_ticks : 0,
+                              memory_order_relaxed);
+    own.failures = has_failed ? own.failures + 1 : 0;
+    own.last_ticks = now_ticks;
+}
+
+static void leave(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    int64_t now_ticks = ticks_now();
+    uint32_t result = *(const uint32_t *)call->functionReturnValue;
+    if (own.entered_ticks) {
+        own.tid = own.tid ? own.tid : (uint32_t)launch_thread_id();
+        translate_call(&(CUpti_ActivityAPI){.cbid = id,
+                                            .start = (uint64_t)own.entered_ticks,
+                                            .end = (uint64_t)now_ticks,
+                                            .threadId = own.tid,
+                                            .correlationId = call->correlationId,
+                                            .returnValue = result},
+                       domain);
+    }
+    note_outcome(result == CUDA_ERROR_NOT_READY, now_ticks);
+    mute(now_ticks < wanted_until_ticks);
+}
+
+bool long_polls_are_under_way(void)
+{
+    return ticks_now() < wanted_until_ticks;
+}
+
+bool long_polls_watches(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    return id < MAX_CALL_ID && is_query[domain == CUPTI_CB_DOMAIN_DRIVER_API][id];
+}
+
+void long_polls_on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                        const CUpti_CallbackData *call)
+{
+    int saved_errno = errno;
+    if (call->callbackSite == CUPTI_API_ENTER && own.depth++ == 0)
+        own.entered_ticks = is_muted ? ticks_now() : 0;
+    if (call->callbackSite == CUPTI_API_EXIT && own.depth && --own.depth == 0)
+        leave(domain, id, call);
+    errno = saved_errno;
+}
+
+static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    return is_query[domain == CUPTI_CB_DOMAIN_DRIVER_API][id] = calls_is_among(domain, id, queries);
+}
+
+void long_polls_start(CUpti_SubscriberHandle subscriber)
+{
+    if (!(recorder_settings()->trace & TRACE_CUDA) || !calls_can_mute())
+        return;
+    second_ticks = ticks_from_ns(SECOND_NS);
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, choose_call);
+    calls_watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, choose_call);
+}
+
+/* Polls from activity records */
 
 /* A thread that polls with only short gaps is taken to be doing nothing else. A few such gaps in a
  * row may be one look at several events, but a long streak of them is a spin. */
 enum { SHORT_GAP_NS = 250000, LONG_STREAK_CALLS = 64, LONG_STREAK_GAPS = 4, MOST_RUNS = 32 };
 
-struct run {
+struct poll_run {
     int64_t start_ticks, end_ticks;
     int64_t streak_calls, streak_ticks; /* since its last long gap */
     int64_t piece_start_ticks;          /* of the part that is not logged yet, */
     struct log_cuda_polls piece;        /* and the rest about it */
 };
 
-static struct run runs[MOST_RUNS];
+static struct poll_run runs[MOST_RUNS];
 static atomic_int run_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void log_piece(struct run *run)
+static void log_piece(struct poll_run *run)
 {
     struct log_cuda_polls *piece = &run->piece;
     int64_t start_ticks = piece->calls ? run->piece_start_ticks : run->end_ticks;
@@ -30,7 +141,7 @@ static void log_piece(struct run *run)
     piece->calls = piece->inside = 0;
 }
 
-static void end_run(struct run *run)
+static void end_run(struct poll_run *run)
 {
     log_piece(run);
     *run = runs[--run_count];
@@ -38,7 +149,7 @@ static void end_run(struct run *run)
 
 /* A spin survives a long gap after a long streak, as when its thread loses the processor, unless
  * that gap would be most of it. Leisurely polls end where a spin begins. */
-static bool continue_run(struct run *run, int64_t start_ticks)
+static bool continue_run(struct poll_run *run, int64_t start_ticks)
 {
     static int64_t short_gap;
     if (!short_gap)
@@ -60,27 +171,27 @@ static bool continue_run(struct run *run, int64_t start_ticks)
 
 static void end_stalest_run(void)
 {
-    struct run *stalest = runs;
-    for (struct run *run = runs; run < runs + run_count; run++)
+    struct poll_run *stalest = runs;
+    for (struct poll_run *run = runs; run < runs + run_count; run++)
         if (run->end_ticks < stalest->end_ticks)
             stalest = run;
     end_run(stalest);
 }
 
 /* Buffers overtake each other, so a thread may have a later run open beside the poll's own. */
-static struct run *run_before(int64_t start_ticks, const struct log_cuda_call *poll)
+static struct poll_run *run_before(int64_t start_ticks, const struct log_cuda_call *poll)
 {
-    struct run *latest = NULL;
-    for (struct run *run = runs; run < runs + run_count; run++)
+    struct poll_run *latest = NULL;
+    for (struct poll_run *run = runs; run < runs + run_count; run++)
         if (run->piece.tid == poll->tid && run->piece.name == poll->name &&
             run->start_ticks <= start_ticks && (!latest || run->start_ticks > latest->start_ticks))
             latest = run;
     return latest;
 }
 
-static struct run *run_for(int64_t start_ticks, const struct log_cuda_call *poll)
+static struct poll_run *run_for(int64_t start_ticks, const struct log_cuda_call *poll)
 {
-    struct run *run = run_before(start_ticks, poll);
+    struct poll_run *run = run_before(start_ticks, poll);
     if (run && continue_run(run, start_ticks))
         return run;
     if (run)
@@ -88,7 +199,7 @@ static struct run *run_for(int64_t start_ticks, const struct log_cuda_call *poll
     if (run_count == MOST_RUNS)
         end_stalest_run();
     run = &runs[run_count++];
-    *run = (struct run){
+    *run = (struct poll_run){
         .start_ticks = start_ticks,
         .piece = {.tid = poll->tid, .name = poll->name, .correlation = poll->correlation}};
     return run;
@@ -97,7 +208,7 @@ static struct run *run_for(int64_t start_ticks, const struct log_cuda_call *poll
 void polls_count_failure(int64_t start_ticks, const struct log_cuda_call *poll)
 {
     pthread_mutex_lock(&lock);
-    struct run *run = run_for(start_ticks, poll);
+    struct poll_run *run = run_for(start_ticks, poll);
     if (!run->piece.calls++)
         run->piece_start_ticks = start_ticks;
     if (!run->streak_calls++)
@@ -127,7 +238,7 @@ void polls_end_at(const struct log_cuda_call *call)
 void polls_log_progress(void)
 {
     pthread_mutex_lock(&lock);
-    for (struct run *run = runs; run < runs + run_count; run++)
+    for (struct poll_run *run = runs; run < runs + run_count; run++)
         log_piece(run);
     pthread_mutex_unlock(&lock);
 }

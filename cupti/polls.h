@@ -1,9 +1,10 @@
 /* Folds the CUDA calls that find work unfinished, such as cudaEventQuery, into LOG_CUDA_POLLS. It
- * takes the records as CUPTI hands them over, and those of cupti/long_polls.h, on any thread. */
+ * takes the records as CUPTI hands them over, and those of cupti/polls.h, on any thread. */
 #pragma once
 
 #include <stdbool.h>
 
+#include "counters/api.h"
 #include "log/records_cuda.h"
 
 void polls_count_failure(int64_t start_ticks, const struct log_cuda_call *poll);
@@ -13,3 +14,19 @@ void polls_end_at(const struct log_cuda_call *call);
 
 /* Logs what the open runs have gained since the last time. */
 void polls_log_progress(void);
+
+/* CUPTI returns its buffers in order, so none comes back while a kernel runs. A loop that polls for
+ * that kernel would fill 50 MB of them a second, and never show in the log of a hung job. So once a
+ * thread has polled in vain for a second, CUPTI is told to make no records of polls, and they are
+ * logged from their callbacks. */
+
+void long_polls_start(CUpti_SubscriberHandle subscriber);
+
+bool long_polls_watches(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+
+/* Takes the callback of a call that it watches. Keeps errno. */
+void long_polls_on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                        const CUpti_CallbackData *call);
+
+/* Whether some thread has been polling in vain for a second or more. */
+bool long_polls_are_under_way(void);

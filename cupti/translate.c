@@ -1,7 +1,6 @@
 #include "cupti/translate.h"
 
 #include "cupti/calls.h"
-#include "cupti/correlation.h"
 #include "cupti/memory.h"
 #include "cupti/polls.h"
 #include "cupti/replay/replay.h"
@@ -50,7 +49,7 @@ struct kernel_run translate_kernel(const CUpti_Activity *record)
             .context = run->contextId,
             .stream = run->streamId,
             .name = recorder_string(run->name ? run->name : UNNAMED_KERNEL),
-            .correlation = correlation_widen(run->correlationId),
+            .correlation = calls_widen_correlation(run->correlationId),
             .grid_x = run->gridX,
             .grid_y = run->gridY,
             .grid_z = run->gridZ,
@@ -78,7 +77,7 @@ static bool log_kernel(const CUpti_Activity *record)
         .duration = (int64_t)((record)->end - (record)->start), .device = (record)->deviceId, \
         .context = (record)->contextId, .stream = (record)->streamId,                         \
         .bytes = (int64_t)(record)->bytes,                                                    \
-        .correlation = correlation_widen((record)->correlationId),                            \
+        .correlation = calls_widen_correlation((record)->correlationId),                      \
     }
 
 bool translate_transfer(uint64_t start, uint64_t end, struct log_memcpy fields, const char *kind,
@@ -126,7 +125,7 @@ bool translate_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain)
     if (!name || !timed)
         return !name;
     struct log_cuda_call fields = {(int64_t)(call->end - call->start), call->threadId, name,
-                                   correlation_widen(call->correlationId)};
+                                   calls_widen_correlation(call->correlationId)};
     if (is_failed_poll(call)) {
         polls_count_failure((int64_t)call->start, &fields);
         return true;

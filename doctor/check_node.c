@@ -165,7 +165,7 @@ void check_slurm(struct checkup *checkup)
         return;
     char answer[512];
     enum follow_up_verdict verdict = follow_up_test(&checkup->settings, answer, sizeof answer);
-    enum health if_not = checkup->settings.submit_merge ? HEALTH_BROKEN : HEALTH_LIMITED;
+    enum node_health if_not = checkup->settings.submit_merge ? HEALTH_BROKEN : HEALTH_LIMITED;
     if (verdict == FOLLOW_UP_ACCEPTED)
         checkup_add(checkup, HEALTH_GOOD, "sbatch", memory_copy_text("it accepts the merge job"));
     else

@@ -1,4 +1,4 @@
-/* mpiprof doctor: says what will work on this node, and how to mend the rest. */
+/* mpiprof doctor: says what will work on this node, and how to fix the rest. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,14 +7,14 @@
 #include "launch/launch.h"
 #include "launch/settings.h"
 
-enum health {
+enum node_health {
     HEALTH_GOOD,
     HEALTH_LIMITED, /* worth knowing, and may be just as intended: a login node has no GPU */
     HEALTH_BROKEN,
 };
 
-struct finding {
-    enum health health;
+struct diagnosis {
+    enum node_health health;
     const char *topic;
     char *text;
 };
@@ -22,14 +22,14 @@ struct finding {
 struct checkup {
     struct launch launch;
     struct settings settings;
-    VEC(struct finding) findings;
+    VEC(struct diagnosis) findings;
 };
 
 /* Takes the text over. */
-static inline void checkup_add(struct checkup *checkup, enum health health, const char *topic,
+static inline void checkup_add(struct checkup *checkup, enum node_health health, const char *topic,
                                char *text)
 {
-    VEC_PUSH(&checkup->findings, (struct finding){health, topic, text});
+    VEC_PUSH(&checkup->findings, (struct diagnosis){health, topic, text});
 }
 
 void check_mpi(struct checkup *checkup);

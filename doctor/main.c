@@ -8,22 +8,22 @@
 #include "options/config.h"
 #include "options/tool.h"
 
-struct request {
+struct doctor_request {
     const char *output;
     bool is_trial;
 };
 
 static const struct flag flags[] = {
     {"output", 'o', "DIR", "where the logs would go (default: here)", flags_take_text,
-     offsetof(struct request, output)},
-    {"trial", 0, NULL, NULL, flags_take_switch, offsetof(struct request, is_trial)},
+     offsetof(struct doctor_request, output)},
+    {"trial", 0, NULL, NULL, flags_take_switch, offsetof(struct doctor_request, is_trial)},
     {0},
 };
 
-static const struct tool tool = {
+static const struct tool_command tool = {
     .usage = {.command = "doctor",
               .forms = "mpiprof doctor [-o DIR]",
-              .about = "Says what will work on this node, and how to mend the rest. It checks the "
+              .about = "Says what will work on this node, and how to fix the rest. It checks the "
                        "MPI, the driver, CUPTI, the clock, the output folder and sbatch, and "
                        "measures a small kernel on the first GPU.\n"
                        "Under srun or mpirun it prints one line for each node. The status is 1 if "
@@ -40,9 +40,9 @@ static void print_findings(const struct checkup *checkup)
         printf("%-7s%-10s%s\n", marks[finding->health], finding->topic, finding->text);
 }
 
-static enum health worst_health(const struct checkup *checkup)
+static enum node_health worst_health(const struct checkup *checkup)
 {
-    enum health worst = HEALTH_GOOD;
+    enum node_health worst = HEALTH_GOOD;
     VEC_EACH (&checkup->findings, finding)
         worst = finding->health > worst ? finding->health : worst;
     return worst;
@@ -53,7 +53,7 @@ static void print_verdict(const struct checkup *checkup, bool with_causes)
 {
     static const char *const verdicts[] = {"ready", "ready, with limits", "NOT READY"};
     printf("%s: %s", checkup->launch.host, verdicts[worst_health(checkup)]);
-    for (enum health health = HEALTH_BROKEN; with_causes && health > HEALTH_GOOD; health--)
+    for (enum node_health health = HEALTH_BROKEN; with_causes && health > HEALTH_GOOD; health--)
         VEC_EACH (&checkup->findings, finding)
             if (finding->health == health)
                 printf(" | %s: %s", finding->topic, finding->text);
@@ -83,7 +83,7 @@ static int examine(struct checkup *checkup)
 
 int main(int argc, char **argv)
 {
-    struct request request = {0};
+    struct doctor_request request = {0};
     (void)argc;
     tool_start(&tool, argv, &request);
     if (request.is_trial)

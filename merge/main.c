@@ -92,7 +92,7 @@ static const struct flag flags[] = {
 };
 /* clang-format on */
 
-static const struct tool tool = {
+static const struct tool_command tool = {
     .usage = {.command = "merge",
               .forms = "mpiprof merge [OPTION...] DIR...",
               .about =

@@ -1,4 +1,4 @@
-add_library(config STATIC config.c config_line.c values.c variables.c)
+add_library(config STATIC config.c config_line.c variables.c)
 target_link_libraries(config PUBLIC launch)
 
 # What every command's options and help go through.

@@ -7,7 +7,6 @@
 
 #include "base/install.h"
 #include "options/config_line.h"
-#include "options/values.h"
 #include "options/variables.h"
 
 static bool is_overridden(const struct setting *setting)
@@ -87,19 +86,20 @@ static int read_file(struct values *values, const char *path)
 
 /* A value that is well formed may still not suit a run: "replay-ranks = 17" for 4 ranks. */
 
-struct trial {
+struct config_check {
     config_check *check;
     void *context;
 };
 
-static bool export_all_and_check(const struct values *values, bool is_wanted, struct trial trial)
+static bool export_all_and_check(const struct values *values, bool is_wanted,
+                                 struct config_check trial)
 {
     values_export(values, is_wanted);
     return trial.check(trial.context) == 0;
 }
 
 /* Twice over, since one may need another that comes later. */
-static void export_those_that_suit(const struct values *values, struct trial trial)
+static void export_those_that_suit(const struct values *values, struct config_check trial)
 {
     for (int round = 0; round < 2; round++) {
         VEC_EACH (&values->given, value) {
@@ -109,7 +109,8 @@ static void export_those_that_suit(const struct values *values, struct trial tri
     }
 }
 
-static int name_the_unsuited(const struct values *values, const char *path, struct trial trial)
+static int name_the_unsuited(const struct values *values, const char *path,
+                             struct config_check trial)
 {
     int faults = 0;
     VEC_EACH (&values->given, value) {
@@ -128,7 +129,7 @@ static int name_the_unsuited(const struct values *values, const char *path, stru
 int config_apply(config_check *check, void *context, bool speaks)
 {
     struct values values = {0};
-    struct trial trial = {check, context};
+    struct config_check trial = {check, context};
     char *path = install_path("etc/mpiprof.conf");
     message_mute(!speaks);
     variables_expand_home();

@@ -12,7 +12,7 @@
 
 enum { COLUMNS = 80, OPTION_INDENT = 10 };
 
-static const struct command {
+static const struct command_entry {
     const char *name, *purpose;
     const char *in_nsys;
 } commands[] = {
@@ -21,13 +21,13 @@ static const struct command {
     {"export", "convert a timeline for Perfetto or Vampir", ""},
     {"diff", "compare two runs", ""},
     {"metrics", "list or check kernel metrics", ""},
-    {"doctor", "say what will work on this node, and how to mend the rest", "status"},
+    {"doctor", "say what will work on this node, and how to fix the rest", "status"},
     {0},
 };
 
-static const struct command *find_command(const char *name)
+static const struct command_entry *find_command(const char *name)
 {
-    for (const struct command *command = commands; command->name; command++)
+    for (const struct command_entry *command = commands; command->name; command++)
         if (strcmp(command->name, name) == 0)
             return command;
     return NULL;
@@ -40,7 +40,7 @@ bool help_is_command(const char *name)
 
 const char *help_meant_command(const char *word)
 {
-    for (const struct command *command = commands; command->name; command++)
+    for (const struct command_entry *command = commands; command->name; command++)
         if (text_distance(word, command->name) <= 1 + (strlen(word) > 4) ||
             text_place_among(command->in_nsys, word, strlen(word)) >= 0)
             return command->name;
@@ -94,7 +94,7 @@ static void print_text(const struct usage *usage)
     print_wrapped(0, usage->about);
     if (!usage->command) {
         puts("\nCommands:");
-        for (const struct command *command = commands; command->name; command++)
+        for (const struct command_entry *command = commands; command->name; command++)
             printf("  %-9s%s\n", command->name, command->purpose);
     }
     puts("\nOptions:");
@@ -167,7 +167,8 @@ static void print_man(const struct usage *usage)
                             "cannot be started.");
     if (usage->command)
         puts(".BR mpiprof (1)");
-    for (const struct command *command = commands; !usage->command && command->name; command++)
+    for (const struct command_entry *command = commands; !usage->command && command->name;
+         command++)
         printf(".TP\n.BR mpiprof\\-%s (1)\n%s\n", command->name, command->purpose);
     puts(".PP\nThe manual is in share/doc/mpiprof under the install prefix.");
 }

@@ -18,7 +18,7 @@ static int take_option(const struct usage *usage, char *const *words, void *requ
     return (int)given.words;
 }
 
-static int check_operands(const struct tool *tool, char *const *operands, int count)
+static int check_operands(const struct tool_command *tool, char *const *operands, int count)
 {
     const char *command = tool->usage.command;
     if (count > tool->most_operands) {
@@ -57,7 +57,7 @@ static int take_words(const struct usage *usage, char *const *words, void *reque
     return HELP_NONE;
 }
 
-int tool_read(const struct tool *tool, char *const *words, void *request)
+int tool_read(const struct tool_command *tool, char *const *words, void *request)
 {
     operand_list operands = {0};
     int status = take_words(&tool->usage, words, request, &operands);
@@ -70,7 +70,7 @@ int tool_read(const struct tool *tool, char *const *words, void *request)
     return status;
 }
 
-void tool_start(const struct tool *tool, char *const *argv, void *request)
+void tool_start(const struct tool_command *tool, char *const *argv, void *request)
 {
     bool speaks = tool_launch().rank == 0;
     message_mute(!speaks);

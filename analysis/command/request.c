@@ -135,10 +135,10 @@ struct output_request request_parse(const struct report_command *command, char *
     char tables[2048];
     list_tables(command->sheets, tables, sizeof tables);
     int inputs = command->compares ? 2 : 1;
-    struct tool tool = {command->usage, inputs, inputs,
-                        inputs == 1 ? "one timeline or folder of logs"
-                                    : "two timelines or folders of logs",
-                        finish_request};
+    struct tool_command tool = {command->usage, inputs, inputs,
+                                inputs == 1 ? "one timeline or folder of logs"
+                                            : "two timelines or folders of logs",
+                                finish_request};
     tool.usage.flags = command->compares ? diff_flags : report_flags;
     tool.usage.notes = tables;
     tool_start(&tool, argv, &request);

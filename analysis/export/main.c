@@ -72,7 +72,7 @@ static const struct flag flags[] = {
 };
 /* clang-format on */
 
-static const struct tool tool = {
+static const struct tool_command tool = {
     .usage = {.command = "export",
               .forms = "mpiprof export --format perfetto|otf2 -o PATH [OPTION...] FILE|DIR",
               .about = "Converts a timeline for other viewers. A folder of logs is merged first.",

@@ -6,7 +6,7 @@
 #include "counters/sets.h"
 #include "options/tool.h"
 
-struct request {
+struct metrics_request {
     struct query query;
     bool lists_all, checks;
 };
@@ -20,12 +20,12 @@ static int take_set(const struct flag *flag, const char *value, void *field)
 
 static int finish_request(void *whole, char *const *operands)
 {
-    struct request *request = whole;
+    struct metrics_request *request = whole;
     request->query.word = operands[0] ? operands[0] : request->lists_all ? "" : NULL;
     return 0;
 }
 
-#define FIELD(name) offsetof(struct request, name)
+#define FIELD(name) offsetof(struct metrics_request, name)
 
 /* clang-format off */
 static const struct flag flags[] = {
@@ -42,7 +42,7 @@ static const struct flag flags[] = {
 };
 /* clang-format on */
 
-static const struct tool tool = {
+static const struct tool_command tool = {
     .usage = {.command = "metrics",
               .forms = "mpiprof metrics [OPTION...] [WORD]",
               .about = "Lists and validates what a run's --set and --metrics can measure. Alone, "
@@ -67,7 +67,7 @@ static int check_for_launcher(const struct launch *launch)
 
 int main(int argc, char **argv)
 {
-    struct request request = {0};
+    struct metrics_request request = {0};
     (void)argc;
     tool_start(&tool, argv, &request);
     unsetenv("CUDA_INJECTION64_PATH"); /* this is no rank, and CUPTI has room for one client */

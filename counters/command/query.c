@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "counters/choice.h"
 #include "counters/plan.h"
 #include "counters/sets.h"
 
@@ -61,7 +60,7 @@ static int refuse_chip(const char *chip)
 
 static int wrong_names;
 
-static void tell_unknown(const struct catalog *catalog, const char *name, bool is_from_set)
+static void tell_unknown(const struct metric_catalog *catalog, const char *name, bool is_from_set)
 {
     char line[1024];
     if (is_from_set) {
@@ -85,7 +84,7 @@ static int make_plan(struct plan *plan, const char *chip, const char *set, const
     return EXIT_FAILED;
 }
 
-static void print_metric(const struct catalog *catalog, const char *name)
+static void print_metric(const struct metric_catalog *catalog, const char *name)
 {
     struct metric_facts facts = {"", ""};
     catalog_describe(catalog, name, &facts);
@@ -126,8 +125,8 @@ static int show_sets(const char *chip)
 
 static int show_sampled(const char *chip)
 {
-    struct choice choice;
-    if (choice_make(&choice, chip, NULL) != CUPTI_SUCCESS) {
+    struct sampled_choice choice;
+    if (plan_choose_sampled(&choice, chip, NULL) != CUPTI_SUCCESS) {
         message_print("%s cannot sample its counters; --gpu-metrics needs a Turing or later GPU",
                       chip);
         return EXIT_FAILED;
@@ -140,14 +139,14 @@ static int show_sampled(const char *chip)
     return EXIT_OK;
 }
 
-static bool mentions(const struct catalog *catalog, const char *name, const char *word)
+static bool mentions(const struct metric_catalog *catalog, const char *name, const char *word)
 {
     struct metric_facts facts;
     return strcasestr(name, word) ||
            (catalog_describe(catalog, name, &facts) && strcasestr(facts.description, word));
 }
 
-static int search(const struct catalog *catalog, const char *word)
+static int search(const struct metric_catalog *catalog, const char *word)
 {
     static const char *const usual_suffixes[CUPTI_METRIC_TYPE__COUNT] = {
         [CUPTI_METRIC_TYPE_COUNTER] = ".sum",
@@ -183,7 +182,7 @@ int query_answer(const struct query *query)
         return query_answer_from_table(
             query, "there is no GPU here; name a chip, such as --chip GA100 for the A100");
 
-    struct catalog catalog;
+    struct metric_catalog catalog;
     if (catalog_open(&catalog, chip, NULL) != CUPTI_SUCCESS)
         return refuse_chip(chip);
     int status = query->lists_sampled           ? show_sampled(catalog.chip)
@@ -194,7 +193,7 @@ int query_answer(const struct query *query)
     return status;
 }
 
-static void count_unknown(const struct catalog *catalog, const char *name, bool is_from_set)
+static void count_unknown(const struct metric_catalog *catalog, const char *name, bool is_from_set)
 {
     (void)catalog;
     (void)name;

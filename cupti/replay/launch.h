@@ -11,7 +11,7 @@ struct launch_shape {
 
 struct kernel_launch {
     struct kernel *kernel;
-    const struct device *device;
+    const struct gpu_device *device;
     CUcontext context;
     uint32_t context_id, correlation;
     CUstream stream;

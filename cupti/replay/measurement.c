@@ -34,18 +34,18 @@ bool measurement_wants(const struct kernel_launch *launch)
            (kernel->measured_shape == shape_key(launch) || recorder_settings()->replay_any_grid);
 }
 
-static bool is_shared(const struct measurement *measurement, const struct device *device)
+static bool is_shared(const struct measurement *measurement, const struct gpu_device *device)
 {
     return measurement->shares_device || refusal_met_others(device) || nvml_sees_others(device);
 }
 
-bool measurement_has_sequel(const struct measurement *measurement, const struct device *device)
+bool measurement_has_sequel(const struct measurement *measurement, const struct gpu_device *device)
 {
     return measurement->kernel->measurements_done + 1 < recorder_settings()->launch_count &&
            !is_shared(measurement, device);
 }
 
-static void choose_mode(struct measurement *measurement, const struct device *device)
+static void choose_mode(struct measurement *measurement, const struct gpu_device *device)
 {
     int64_t mode = recorder_settings()->replay_mode;
     const char *objection = safety_objection(device);
@@ -186,7 +186,7 @@ static void add_duration_caveat(const struct measurement *measurement, char cave
 
 static void list_caveats(const struct measurement *measurement, char caveats[CAVEATS_BYTES])
 {
-    const struct device *device = device_at(measurement->kernel->measured_device);
+    const struct gpu_device *device = device_at(measurement->kernel->measured_device);
     caveats[0] = '\0';
     if (measurement->risk)
         add_caveat(caveats, "the replay was forced, and may have erased others' writes");

@@ -36,7 +36,7 @@ struct measurement {
 bool measurement_wants(const struct kernel_launch *launch);
 
 /* Whether its kernel is to be measured again, on a device that no other process is waiting for. */
-bool measurement_has_sequel(const struct measurement *measurement, const struct device *device);
+bool measurement_has_sequel(const struct measurement *measurement, const struct gpu_device *device);
 
 /* Chooses the mode. NULL without memory. */
 struct measurement *measurement_new(const struct kernel_launch *launch, const struct plan *plan);

@@ -1,7 +1,7 @@
 #include "cupti/replay/pass.h"
 
 #include "cupti/activity.h"
-#include "cupti/correlation.h"
+#include "cupti/calls.h"
 #include "cupti/driver.h"
 #include "cupti/replay/gate.h"
 #include "cupti/replay/refusal.h"
@@ -161,8 +161,8 @@ static struct kernel_run run_as_launched(const struct kernel_launch *launch)
     const unsigned *grid = launch->shape.grid, *block = launch->shape.block;
     return (struct kernel_run){.fields = {0, launch->device->ordinal, launch->context_id,
                                           launch_stream_id(launch), launch->kernel->string,
-                                          correlation_widen(launch->correlation), grid[0], grid[1],
-                                          grid[2], block[0], block[1], block[2]}};
+                                          calls_widen_correlation(launch->correlation), grid[0],
+                                          grid[1], grid[2], block[0], block[1], block[2]}};
 }
 
 /* The kernel stays inside its launch call, and the rest of that call is our delay. Returns when
@@ -246,7 +246,7 @@ void pass_release_idle_counters(const struct kernel_launch *launch)
 
 void pass_release_context(CUcontext context)
 {
-    const struct device *device = device_of(context);
+    const struct gpu_device *device = device_of(context);
     if (!device || !session_is_idle(device, context, 0))
         return;
     /* The session must not outlive its context, with the gate or without. */

@@ -64,7 +64,7 @@ static const char *listed_cause(CUptiResult result)
     return NULL;
 }
 
-void refusal_explain(const struct device *device, CUptiResult result, const char *what)
+void refusal_explain(const struct gpu_device *device, CUptiResult result, const char *what)
 {
     bool has_volta = api_version() < 13000;
     int64_t capability = device->facts.compute_major * 10 + device->facts.compute_minor;
@@ -106,12 +106,12 @@ static void tell_occupied(struct obstacles *state)
                       "follows a synchronisation");
 }
 
-bool refusal_allows(const struct device *device)
+bool refusal_allows(const struct gpu_device *device)
 {
     return wait_now_ns() >= obstacles[device->ordinal].next_attempt_ns;
 }
 
-void refusal_report(const struct device *device, CUptiResult result)
+void refusal_report(const struct gpu_device *device, CUptiResult result)
 {
     struct obstacles *state = &obstacles[device->ordinal];
     if (result != CUPTI_ERROR_HARDWARE_BUSY) {
@@ -127,7 +127,7 @@ void refusal_report(const struct device *device, CUptiResult result)
         tell_busy(state);
 }
 
-void refusal_report_occupied(const struct device *device, int64_t waited_ns)
+void refusal_report_occupied(const struct gpu_device *device, int64_t waited_ns)
 {
     struct obstacles *state = &obstacles[device->ordinal];
     if (atomic_fetch_add(&state->waited_ns, waited_ns + 1) + waited_ns < MOST_WAITING_NS)
@@ -136,13 +136,13 @@ void refusal_report_occupied(const struct device *device, int64_t waited_ns)
     tell_occupied(state);
 }
 
-void refusal_clear(const struct device *device)
+void refusal_clear(const struct gpu_device *device)
 {
     obstacles[device->ordinal].busy_attempts = 0;
     obstacles[device->ordinal].waited_ns = 0;
 }
 
-bool refusal_met_others(const struct device *device)
+bool refusal_met_others(const struct gpu_device *device)
 {
     return obstacles[device->ordinal].met_others;
 }

@@ -14,21 +14,21 @@
     "or use the site's switch, such as --constraint=nsight or --disable-dcgm"
 
 /* Warns of `what` cannot be done, with the cause and its remedy. */
-void refusal_explain(const struct device *device, CUptiResult result, const char *what);
+void refusal_explain(const struct gpu_device *device, CUptiResult result, const char *what);
 
 /* False while it is useless to try. */
-bool refusal_allows(const struct device *device);
+bool refusal_allows(const struct gpu_device *device);
 
 /* CUPTI said no. That is final, unless someone else merely holds the counters. */
-void refusal_report(const struct device *device, CUptiResult result);
+void refusal_report(const struct gpu_device *device, CUptiResult result);
 
 /* The GPU did not go idle in `waited_ns`. Any thread may call this. */
-void refusal_report_occupied(const struct device *device, int64_t waited_ns);
+void refusal_report_occupied(const struct gpu_device *device, int64_t waited_ns);
 
-void refusal_clear(const struct device *device);
+void refusal_clear(const struct gpu_device *device);
 
 /* Whether anyone else was ever found holding the counters. */
-bool refusal_met_others(const struct device *device);
+bool refusal_met_others(const struct gpu_device *device);
 
 /* Reports the obstacles that were expected to pass, and did not. */
 void refusal_finish(void);

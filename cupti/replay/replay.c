@@ -14,12 +14,12 @@
 #include "cupti/replay/selection.h"
 #include "cupti/warning.h"
 
-enum call_role { CALL_WAITS, CALL_NEW_STREAM, CALL_LAUNCH, CALL_LAUNCH_EX };
+enum watched_role { CALL_WAITS, CALL_NEW_STREAM, CALL_LAUNCH, CALL_LAUNCH_EX };
 
 /* The first row whose name begins the call's applies. All these calls wait while a pass runs. */
 static const struct watched_call {
     const char *name;
-    enum call_role role;
+    enum watched_role role;
     enum risk risk;
 } watched_calls[] = {
     {"cuLaunchKernelEx", CALL_LAUNCH_EX},
@@ -117,7 +117,7 @@ void replay_watch(CUpti_SubscriberHandle subscriber)
          (struct launch_shape){{(from)->gridDimX, (from)->gridDimY, (from)->gridDimZ}, \
                                {(from)->blockDimX, (from)->blockDimY, (from)->blockDimZ}})
 
-static bool read_launch(enum call_role role, const CUpti_CallbackData *call,
+static bool read_launch(enum watched_role role, const CUpti_CallbackData *call,
                         struct kernel_launch *launch)
 {
     const cuLaunchKernel_params *plain = call->functionParams;
@@ -138,7 +138,7 @@ static bool read_launch(enum call_role role, const CUpti_CallbackData *call,
 }
 
 /* Returns whether a pass has begun. */
-static bool consider_launch(enum call_role role, const CUpti_CallbackData *call)
+static bool consider_launch(enum watched_role role, const CUpti_CallbackData *call)
 {
     struct kernel_launch launch;
     if (!replay_is_rank_chosen() || !read_launch(role, call, &launch))

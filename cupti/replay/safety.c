@@ -53,7 +53,7 @@ bool safety_expects_waiting_work(void)
     return seen[RISK_PEER_KERNELS] || seen[RISK_WAITING_WORK];
 }
 
-const char *safety_objection(const struct device *device)
+const char *safety_objection(const struct gpu_device *device)
 {
     unsigned flags = hazard_flags;
     int mpi_thread = hazard_mpi_thread;

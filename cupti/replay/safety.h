@@ -43,4 +43,4 @@ bool safety_waits_for_peers(const struct kernel *kernel);
 bool safety_expects_waiting_work(void);
 
 /* Why the calling thread must not replay a kernel on this device, or NULL if it may. */
-const char *safety_objection(const struct device *device);
+const char *safety_objection(const struct gpu_device *device);

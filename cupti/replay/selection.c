@@ -1,20 +1,176 @@
 #include "cupti/replay/selection.h"
 
 #include <inttypes.h>
+#include <regex.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "counters/nearest.h"
-#include "cupti/replay/pattern.h"
 #include "cupti/replay/safety.h"
 #include "cupti/warning.h"
 #include "host/ranges.h"
 #include "record/recorder.h"
 
+/* The patterns of the selection options. They are parsed once and never freed. */
+
+/* A text to equal, or after "regex:" an expression to search for. An empty one matches all. */
+struct selection_pattern {
+    const char *text;
+    regex_t *expression;
+};
+
+struct pattern_list {
+    struct pattern_list *next;
+    const char *text; /* as the user gave it */
+    struct selection_pattern name;
+    struct selection_pattern context, stream, invocation; /* only of a --kernel-id */
+};
+
+enum filter_syntax { FILTER_NAME, FILTER_KERNEL_ID };
+
+static const char regex_prefix[] = "regex:";
+
+static bool compile(struct selection_pattern *pattern, const char *expression)
+{
+    pattern->expression = malloc(sizeof *pattern->expression);
+    return pattern->expression && regcomp(pattern->expression, expression, REG_EXTENDED) == 0;
+}
+
+static bool parse_name(struct selection_pattern *pattern, const char *text)
+{
+    pattern->text = text;
+    return strncmp(text, regex_prefix, strlen(regex_prefix)) != 0 ||
+           compile(pattern, text + strlen(regex_prefix));
+}
+
+static bool parse_number(struct selection_pattern *pattern, const char *text)
+{
+    pattern->text = text;
+    return !*text || compile(pattern, text);
+}
+
+/* The name may hold colons of its own. The filter keeps the text. */
+static bool parse_kernel_id(struct pattern_list *filter, char *text)
+{
+    const char *context = strsep(&text, ":"), *stream = strsep(&text, ":");
+    char *last_colon = text ? strrchr(text, ':') : NULL;
+    if (!last_colon)
+        return false;
+    *last_colon = '\0';
+    return parse_number(&filter->context, context) && parse_number(&filter->stream, stream) &&
+           parse_name(&filter->name, text) && parse_number(&filter->invocation, last_colon + 1);
+}
+
+/* One allocation holds the filter, the line, and a copy of it to cut up. */
+static struct pattern_list *new_filter(const char *line, size_t length)
+{
+    struct pattern_list *filter = calloc(1, sizeof *filter + 2 * (length + 1));
+    if (!filter)
+        return NULL;
+    filter->text = memcpy(filter + 1, line, length);
+    memcpy((char *)(filter + 1) + length + 1, line, length);
+    return filter;
+}
+
+/* Makes a list from an option's value, which has a filter a line, or is NULL. False after a
+ * warning. */
+static bool pattern_parse_filters(const char *lines, enum filter_syntax syntax,
+                                  struct pattern_list **filters)
+{
+    for (size_t length; lines && *(lines += strspn(lines, "\n")); lines += length) {
+        length = strcspn(lines, "\n");
+        struct pattern_list *filter = *filters = new_filter(lines, length);
+        char *copy = filter ? (char *)(filter + 1) + length + 1 : NULL;
+        if (!copy || !(syntax == FILTER_NAME ? parse_name(&filter->name, copy)
+                                             : parse_kernel_id(filter, copy))) {
+            warning_share("no kernel is measured: cannot read '%.*s'; %s", (int)length, lines,
+                          syntax == FILTER_NAME
+                              ? "give a name or regex:EXPR"
+                              : "give CONTEXT:STREAM:NAME:INVOCATION, such as ::stencil:5");
+            return false;
+        }
+        filters = &filter->next;
+    }
+    return true;
+}
+
+/* An expression is looked for in the full name and the label. A text may equal any name. */
+static bool pattern_matches_kernel(const struct selection_pattern *pattern,
+                                   const struct kernel *kernel)
+{
+    if (kernel->unlabelled && pattern_matches_kernel(pattern, kernel->unlabelled))
+        return true;
+    if (pattern->expression)
+        return regexec(pattern->expression, kernel->full_name, 0, NULL, 0) == 0;
+    const char *function_with_arguments = kernel->instance + (kernel->function - kernel->qualified);
+    const char *names[] = {"",
+                           kernel->function,
+                           function_with_arguments,
+                           kernel->qualified,
+                           kernel->instance,
+                           kernel->full_name,
+                           kernel->symbol};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(pattern->text, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* The whole number must match. */
+static bool pattern_matches_number(const struct selection_pattern *pattern, int64_t number)
+{
+    if (!pattern->expression)
+        return true;
+    char digits[24];
+    regmatch_t match;
+    int length = snprintf(digits, sizeof digits, "%" PRId64, number);
+    return regexec(pattern->expression, digits, 1, &match, 0) == 0 && match.rm_so == 0 &&
+           match.rm_eo == length;
+}
+
+struct range_search {
+    const struct selection_pattern *pattern;
+    const char *rest; /* what is still to be found, or NULL before the first name */
+};
+
+/* What follows `word` and its `mark` at the start of the text, or NULL. */
+static const char *after(const char *text, const char *word, char mark)
+{
+    size_t length = strlen(word);
+    if (!text || !length || strncmp(text, word, length) != 0)
+        return NULL;
+    return text[length] == mark ? text + length + 1 : text[length] ? NULL : text + length;
+}
+
+/* Names are compared against the pattern, not cut from it, so they may hold '@' and '/'. */
+static bool visit_range(const char *domain, const char *name, void *state)
+{
+    struct range_search *search = state;
+    if (search->pattern->expression)
+        return regexec(search->pattern->expression, name, 0, NULL, 0) == 0;
+    const char *text = search->pattern->text;
+    const char *rest = search->rest ? after(search->rest, name, '/') : after(text, name, '/');
+    if (!rest && !search->rest)
+        rest = after(after(text, domain, '@'), name, '/');
+    if (rest)
+        search->rest = rest;
+    return rest && !*rest;
+}
+
+/* Whether this thread is inside [DOMAIN@]NAME[/NAME...][/], where each range lies in the last. */
+static bool pattern_matches_open_ranges(const struct selection_pattern *pattern)
+{
+    return ranges_visit_open(visit_range, &(struct range_search){pattern});
+}
+
+/* Selecting launches */
+
 enum { MOST_UNNAMED_KERNELS = 20 };
 enum { MOST_AHEAD = 16 }; /* how early the trials for a numbered launch may begin */
 
-static struct filter *names, *exclusions, *ranges, *ids;
+static struct pattern_list *names, *exclusions, *ranges, *ids;
 static atomic_int kernels_admitted;
 
 bool selection_start(void)
@@ -48,7 +204,7 @@ struct kernel *selection_label(struct kernel *kernel)
     return label && !safety_waits_for_peers(kernel) ? kernel_labelled(kernel, label) : kernel;
 }
 
-static bool any_names(const struct filter *filter, const struct kernel *kernel)
+static bool any_names(const struct pattern_list *filter, const struct kernel *kernel)
 {
     while (filter && !pattern_matches_kernel(&filter->name, kernel))
         filter = filter->next;
@@ -78,7 +234,7 @@ static bool is_chosen(struct kernel *kernel)
 
 static bool is_in_range(void)
 {
-    const struct filter *filter = ranges;
+    const struct pattern_list *filter = ranges;
     while (filter && !pattern_matches_open_ranges(&filter->name))
         filter = filter->next;
     return !ranges || filter;
@@ -87,7 +243,7 @@ static bool is_in_range(void)
 /* An `invocation` of 0 stands for any. */
 static bool has_id(const struct kernel_launch *launch, int64_t invocation)
 {
-    for (const struct filter *id = ids; id; id = id->next)
+    for (const struct pattern_list *id = ids; id; id = id->next)
         if ((!invocation || pattern_matches_number(&id->invocation, invocation)) &&
             pattern_matches_number(&id->context, launch->context_id) &&
             pattern_matches_number(&id->stream, launch_stream_id(launch)) &&
@@ -134,7 +290,7 @@ bool selection_admits(const struct kernel_launch *launch)
     return true;
 }
 
-static void list_nearest(const struct pattern *pattern, char *list, size_t size)
+static void list_nearest(const struct selection_pattern *pattern, char *list, size_t size)
 {
     const char *wanted = pattern->expression ? strchr(pattern->text, ':') + 1 : pattern->text;
     struct nearest nearest = {.limit = NEAREST_MOST};
@@ -147,7 +303,7 @@ static void list_nearest(const struct pattern *pattern, char *list, size_t size)
     }
 }
 
-static void explain_unmatched(const struct filter *filter)
+static void explain_unmatched(const struct pattern_list *filter)
 {
     for (; filter; filter = filter->next) {
         const struct kernel *kernel = kernel_latest();

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "counters/chip.h"
+#include "counters/catalog.h"
 #include "cupti/sampling/sampling.h"
 #include "cupti/wait.h"
 #include "cupti/warning.h"
@@ -32,7 +32,7 @@ static CUptiResult find_availability(CUcontext context, uint8_t **image)
     return *image ? cuptiProfilerGetCounterAvailability(&params) : CUPTI_ERROR_OUT_OF_MEMORY;
 }
 
-static void tell_unknown(const struct catalog *catalog, const char *name, bool is_from_set)
+static void tell_unknown(const struct metric_catalog *catalog, const char *name, bool is_from_set)
 {
     char line[1024];
     if (is_from_set) {
@@ -49,7 +49,7 @@ static CUptiResult make_plan(const struct kernel_launch *launch, struct plan *pl
     struct plan_request request = {.set = recorder_settings()->set,
                                    .metrics = recorder_settings()->metrics,
                                    .on_unknown = tell_unknown};
-    CUptiResult result = chip_find(launch->device->ordinal, &request.chip);
+    CUptiResult result = catalog_find_chip(launch->device->ordinal, &request.chip);
     if (result == CUPTI_SUCCESS)
         result = find_availability(launch->context, &availability);
     request.availability = availability;
@@ -202,7 +202,7 @@ CUptiResult session_start(const struct kernel_launch *launch, struct measurement
     return result;
 }
 
-CUptiResult session_stop(const struct device *device, struct measurement *measurement)
+CUptiResult session_stop(const struct gpu_device *device, struct measurement *measurement)
 {
     struct session *session = &sessions[device->ordinal];
     struct progress after = measurement->progress;
@@ -223,13 +223,13 @@ CUptiResult session_stop(const struct device *device, struct measurement *measur
     return result;
 }
 
-void session_close(const struct device *device)
+void session_close(const struct gpu_device *device)
 {
     disable(&sessions[device->ordinal]);
     sampling_resume(device);
 }
 
-bool session_is_idle(const struct device *device, CUcontext context, int64_t for_ns)
+bool session_is_idle(const struct gpu_device *device, CUcontext context, int64_t for_ns)
 {
     const struct session *session = &sessions[device->ordinal];
     return session->context == context && wait_now_ns() - session->last_pass_ns >= for_ns;

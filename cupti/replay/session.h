@@ -17,10 +17,10 @@ CUptiResult session_start(const struct kernel_launch *launch, struct measurement
 
 /* Adds the kernel's counts to the measurement's progress. If that is then complete and has no
  * sequel, or this fails, the session is closed. */
-CUptiResult session_stop(const struct device *device, struct measurement *measurement);
+CUptiResult session_stop(const struct gpu_device *device, struct measurement *measurement);
 
 /* Forgets the pass that was started, if one was. */
-void session_close(const struct device *device);
+void session_close(const struct gpu_device *device);
 
 /* Whether a session on this context has had no pass for so long. Needs no gate. */
-bool session_is_idle(const struct device *device, CUcontext context, int64_t for_ns);
+bool session_is_idle(const struct gpu_device *device, CUcontext context, int64_t for_ns);

@@ -17,8 +17,8 @@ void sampling_add_context(CUcontext context);
 /* Around a measurement's use of the counters; both may be repeated. The first stops the device's
  * sampler, in whichever process it is, and returns false if that has not stopped in time. Only the
  * thread that has closed the gate may call these. */
-bool sampling_give_way(const struct device *device);
-void sampling_resume(const struct device *device);
+bool sampling_give_way(const struct gpu_device *device);
+void sampling_resume(const struct gpu_device *device);
 
 #define SAMPLING_NEEDS_NEWER_CUPTI                                                             \
     "GPU metrics cannot be sampled: that needs CUPTI 12.6 or later, and this is %d.%d; build " \

@@ -16,17 +16,17 @@
 #include "record/recorder.h"
 
 /* The bytes of the file. A forked child inherits none of these locks. */
-enum flag { FLAG_PRESENT, FLAG_SEAT, FLAG_HELD, FLAG_WANTED };
+enum flag_file { FLAG_PRESENT, FLAG_SEAT, FLAG_HELD, FLAG_WANTED };
 
 enum { ATTEMPTS = 50 };
 
-static bool lock(const struct turn *turn, enum flag flag, short type)
+static bool lock(const struct turn *turn, enum flag_file flag, short type)
 {
     struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = flag, .l_len = 1};
     return turn->fd < 0 || fcntl(turn->fd, F_SETLK, &range) == 0;
 }
 
-static bool is_locked_by_other(const struct turn *turn, enum flag flag)
+static bool is_locked_by_other(const struct turn *turn, enum flag_file flag)
 {
     struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = flag, .l_len = 1};
     return turn->fd >= 0 && fcntl(turn->fd, F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
@@ -52,7 +52,7 @@ static int enter(struct turn *turn)
     return error;
 }
 
-void turn_join(struct turn *turn, const struct device *device)
+void turn_join(struct turn *turn, const struct gpu_device *device)
 {
     uint64_t key = hash_text(hash_text(geteuid(), recorder_settings()->output), device->uuid);
     snprintf(turn->path, sizeof turn->path, "/dev/shm/mpiprof-gpu-%016" PRIx64, key);

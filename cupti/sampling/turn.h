@@ -14,7 +14,7 @@ struct turn {
     atomic_bool is_wanted, is_held; /* in this process */
 };
 
-void turn_join(struct turn *turn, const struct device *device);
+void turn_join(struct turn *turn, const struct gpu_device *device);
 
 /* The last to leave removes the file. */
 void turn_leave(struct turn *turn);
