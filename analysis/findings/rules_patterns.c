@@ -2,6 +2,7 @@
 #include "analysis/findings/rules.h"
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/overview.h"
+#include "analysis/measure/stuck.h"
 #include "analysis/model/cover.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
@@ -356,6 +357,8 @@ static void find_patterns(struct results *results, void *result)
 {
     const struct run *run = results->run;
     struct patterns *patterns = result;
+    if (RESULT(results, stuck)->spoils_run)
+        return;
     uint8_t *unpaired = find_unpaired(run);
     pool_for(run->rank_count, 1, search_ranks,
              &(struct pattern_gathering){run, patterns->by_kind, unpaired});
@@ -366,6 +369,7 @@ const struct measure patterns_measure = {
     .compute = find_patterns,
     .size = sizeof(struct patterns),
     .stages = RUN_WAITS,
+    .needs = {&stuck_measure},
 };
 
 /* The rules that put a pattern into words. The time at stake is a rank's mean. */

@@ -315,24 +315,25 @@ static void measure_stuck(struct results *results, void *result)
     pendings_free(&describing.pendings);
 }
 
+// clang-format off
+#define WHERE_FIELDS                                                        \
+    FIELD(stuck_rank, "call", "call", TEXT, call),                          \
+    OPTIONAL_FIELD(stuck_rank, "site", "site", TEXT, site),                 \
+    FIELD(stuck_rank, "ns", "for", TIME, ns),                               \
+    FIELD(stuck_rank, "waiting_for", "waiting for", TEXT, waiting_for),     \
+    OPTIONAL_FIELD(stuck_rank, "last_launch", "last launch", TEXT, last_launch)
+// clang-format on
+
 static const struct field stuck_group_fields[] = {
     FIELD(stuck_rank, "ranks", "ranks", TEXT, ranks),
     FIELD(stuck_rank, "count", NULL, COUNT, count),
-    FIELD(stuck_rank, "call", "call", TEXT, call),
-    OPTIONAL_FIELD(stuck_rank, "site", "site", TEXT, site),
-    FIELD(stuck_rank, "ns", "for", TIME, ns),
-    FIELD(stuck_rank, "waiting_for", "waiting for", TEXT, waiting_for),
-    OPTIONAL_FIELD(stuck_rank, "last_launch", "last launch", TEXT, last_launch),
+    WHERE_FIELDS,
     {0},
 };
 
 static const struct field stuck_fields[] = {
     FIELD(stuck_rank, "rank", "rank", NUMBER, rank),
-    FIELD(stuck_rank, "call", "call", TEXT, call),
-    OPTIONAL_FIELD(stuck_rank, "site", "site", TEXT, site),
-    FIELD(stuck_rank, "ns", "for", TIME, ns),
-    FIELD(stuck_rank, "waiting_for", "waiting for", TEXT, waiting_for),
-    OPTIONAL_FIELD(stuck_rank, "last_launch", "last launch", TEXT, last_launch),
+    WHERE_FIELDS,
     {0},
 };
 

@@ -9,13 +9,22 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* `units` ends with NULL; each is `step` times the one before. */
-static struct formatted scaled(double value, double step, const char *const *units)
+int format_scale(double *value, double step, const char *const *units)
 {
     int unit = 0;
-    for (; fabs(value) >= 999.5 && units[unit + 1]; unit++)
-        value /= step;
-    int decimals = !unit || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    for (; fabs(*value) >= 999.5 && units[unit + 1]; unit++)
+        *value /= step;
+    return unit;
+}
+
+int format_decimals(double value)
+{
+    return fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+}
+
+static struct formatted scaled(double value, double step, const char *const *units)
+{
+    int unit = format_scale(&value, step, units), decimals = unit ? format_decimals(value) : 0;
     struct formatted result;
     snprintf(result.text, sizeof result.text, "%.*f%s", decimals, value, units[unit]);
     return result;

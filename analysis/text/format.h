@@ -1,5 +1,5 @@
-/* Numbers as people read them, to three digits. Each comes back by value, so that it can stand in
- * a call: printf("%s", format_time(ns).text). */
+/* Numbers and names as people read them in a terminal. Numbers have three digits, and come back by
+ * value, so that they can stand in a call: printf("%s", format_time(ns).text). */
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +14,13 @@ struct formatted format_time(int64_t ns);         /* "1.25 ms" */
 struct formatted format_bytes(int64_t bytes);     /* "12.5 MiB" */
 struct formatted format_count(int64_t count);     /* "8136", "1.25M" */
 struct formatted format_percent(double fraction); /* "62%", "0.4%" */
+
+/* Divides the value until it is short, and returns its unit's place in `units`. Those end with
+ * NULL, and each is `step` times the one before. */
+int format_scale(double *value, double step, const char *const *units);
+
+/* How many decimals give it three digits. */
+int format_decimals(double value);
 
 /* "" for 1, else "s". */
 const char *format_plural(int64_t count);

@@ -49,6 +49,17 @@ def test_what_changed_comes_first(build):
     assert max(map(len, lines.splitlines())) <= 100
 
 
+def test_a_hang_does_not_pass_for_slow_transfers(build):
+    write("a", {"step": 10})
+    job = started(2)
+    for rank in job:
+        rank.recv(10, None, source=1 - rank.rank)
+        rank.killed(5000)
+    job.write("b")
+    after = {row["name"]: row["after"] for row in diff(build)["efficiency"]}
+    assert after["transfer"] is after["serialisation"] is None and after["parallel"] < 0.01
+
+
 def test_cuda_calls_and_peak_memory(build):
     for folder, ms, sizes in (("a", 4, {"device": 100, "pinned": 8}),
                               ("b", 1, {"device": 150, "managed": 6}), ("c", 1, {})):

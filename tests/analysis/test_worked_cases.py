@@ -35,6 +35,40 @@ def test_a_chain_of_three(build):
     assert result.ms("by_rank", "rank") == {0: 10, 1: 11, 2: 11}
 
 
+def relay(first_range):
+    """Rank 0 sends to rank 1 at 30, and that to rank 2 at 40."""
+    job = started(3)
+    job[0].range("write", 25, 30)
+    job[0].send(30, 30, to=1)
+    job[1].range(first_range, 0, 10)
+    job[1].recv(10, 30, source=0)
+    job[1].range("pack", 30, 40)
+    job[1].send(40, 40, to=2)
+    job[2].range(first_range, 0, 10)
+    job[2].recv(10, 40, source=1)
+    return job
+
+
+def test_the_example_in_blame_c(build):
+    job = relay("solve")
+    job[0].range("solve", 0, 25)
+    result = report(build, finished(job, 40))
+    assert result.waits() == {(1, "late_sender"): 20, (2, "late_sender"): 30}
+    assert result.ms("blame", "rank", "name") == {
+        (0, "solve"): 30, (0, "write"): 10, (1, "pack"): 10}
+
+
+def test_the_example_in_path_c(build):
+    job = relay("setup")
+    job[0].kernel("solve", 2, 25, launch=(0, 1))
+    job[0].synchronize(1, 25)
+    job[2].range("update", 40, 50)
+    result = report(build, finished(job, 30, 40, 50))
+    assert result.ms("by_name", "name") == {
+        "update": 10, "pack": 10, "write": 5, "solve": 23, "GPU launch and queueing": 2}
+    assert result.ms("by_rank", "rank") == {0: 30, 1: 10, 2: 10}
+
+
 def test_waitall_is_charged_its_longest_wait(build):
     job = started(3)
     job[0].wait(0, 10, job[0].irecv(0, 0, source=1), job[0].irecv(0, 0, source=2))
