@@ -2,15 +2,15 @@ add_subdirectory(clock)
 
 # The stages lack a team of tasks, which each program supplies.
 add_library(merge_stages STATIC
-  agree.c backlog.c destination.c earlier.c match.c merge.c notes.c route.c skips.c
+  agree.c destination.c earlier.c merge.c notes.c
   input/binary.c input/catalog.c input/choose.c input/comms.c input/debug_info.c input/programs.c
   input/sites.c input/survey.c input/timebase.c
-  scan/calls.c scan/gpu.c scan/gpu_launches.c scan/gpu_order.c scan/operation.c scan/pending.c
-  scan/gpu_memory.c scan/gpu_pending.c scan/gpu_polls.c
-  scan/ranges.c scan/requests.c scan/scan.c scan/thread.c scan/totals.c scan/windows.c
-  scan/samples.c
-  input/nccl_names.c scan/nccl.c scan/tracks.c
+  input/nccl_names.c
+  match/match.c match/route.c match/skips.c
+  scan/calls.c scan/gpu.c scan/gpu_links.c scan/gpu_memory.c scan/handler.c scan/mpi.c scan/nccl.c
+  scan/pairing.c scan/process.c scan/ranges.c scan/samples.c scan/scan.c scan/windows.c
   output/columns.c output/describe.c output/emit.c)
+target_link_libraries(merge_stages PRIVATE operations)
 target_link_libraries(merge_stages PUBLIC engine timeline_reader log_format clock_solver dw_any demangle)
 
 add_library(merge_command OBJECT handover.c main.c)

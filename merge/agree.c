@@ -27,19 +27,19 @@ static void share_summaries(struct job *job)
 }
 
 struct all_series {
-    struct series *items;
+    struct collective_series *items;
     size_t count, capacity;
 };
 
 static int compare_series(const void *left, const void *right)
 {
-    const struct series *a = left, *b = right;
+    const struct collective_series *a = left, *b = right;
     return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->begin, b->begin);
 }
 
 static int compare_with_holder(const void *part, const void *whole)
 {
-    const struct series *a = part, *b = whole;
+    const struct collective_series *a = part, *b = whole;
     return a->key == b->key && a->begin >= b->begin ? a->begin > b->count : compare_series(a, b);
 }
 
@@ -68,7 +68,7 @@ static struct all_series share_series(const struct job *job)
     VEC_EACH (&all, series)
         parcel_put(&parcel, series, sizeof *series);
     team_share(&parcel);
-    for (struct series series; parcel_has_more(&parcel); VEC_PUSH(&all, series))
+    for (struct collective_series series; parcel_has_more(&parcel); VEC_PUSH(&all, series))
         parcel_take(&parcel, &series, sizeof series);
     parcel_free(&parcel);
     unite(&all);
@@ -85,9 +85,10 @@ static void number_collectives(struct job *job)
     }
     VEC_EACH (&job->own, rank) {
         VEC_EACH (&(*rank)->series, series) {
-            const struct series *holder = all.count ? bsearch(series, all.items, all.count,
-                                                              sizeof *series, compare_with_holder)
-                                                    : NULL;
+            const struct collective_series *holder =
+                all.count
+                    ? bsearch(series, all.items, all.count, sizeof *series, compare_with_holder)
+                    : NULL;
             series->first = holder ? holder->first : 0;
         }
     }
@@ -109,14 +110,14 @@ void agree_on_rows(struct job *job)
 
 /* Time */
 
-struct level {
+struct combining_level {
     struct clock_evidence **evidence;
     size_t step;
 };
 
 static void combine_pair(void *context, size_t item)
 {
-    const struct level *level = context;
+    const struct combining_level *level = context;
     struct clock_evidence **kept = &level->evidence[2 * item * level->step];
     struct clock_evidence *other = kept[level->step];
     if (*kept && other) {
@@ -132,7 +133,7 @@ static void combine_workers(struct job *job)
     size_t threads = (size_t)job->options.threads;
     for (size_t step = 1; step < threads; step *= 2)
         pool_run((threads + step - 1) / (2 * step), combine_pair,
-                 &(struct level){job->evidence, step});
+                 &(struct combining_level){job->evidence, step});
 }
 
 /* Along a binary tree, so that no task holds more than two at a time. */

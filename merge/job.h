@@ -18,11 +18,10 @@ enum { NONE = -1 }; /* as a row, a rank, a tag or a size */
 
 /* Collectives that all members of a communicator take in the same order: its ordinary ones, or the
  * starts of one persistent request. */
-struct series {
+struct collective_series {
     int64_t key;
     int64_t begin, count; /* it has the turns from `begin` up to `count` */
     int64_t first;        /* the number that its turn 0 has, or would have, in the timeline */
-    int64_t sequel;       /* the place of its turns after the next skipped ones, or 0 */
 };
 
 /* What the other tasks learn of a rank once its log has been read. */
@@ -45,7 +44,7 @@ struct rank {
     struct tape tables[TABLE_COUNT]; /* of the structs in merge/rows.h */
     struct tape receives;
     struct letters inbox; /* the sends to it */
-    VEC(struct series) series;
+    VEC(struct collective_series) series;
     struct notes notes;
 };
 

@@ -16,34 +16,39 @@ struct call_row {
     int64_t device_buffer;
 };
 
-/* A send and a receive pair only within one lane. Above 0 is a partitioned request's own. */
-enum lane {
-    LANE_ORDINARY = 0,
-    LANE_UNPAIRED = -1,
-    LANE_VOID = -2,     /* nothing was moved */
-    LANE_DOUBTFUL = -3, /* a send that may have gone or not */
+/* A send and a receive pair only within one queue. Above 0 is a partitioned request's own. */
+enum message_queue {
+    QUEUE_ORDINARY = 0,
+    QUEUE_UNPAIRED = -1,
+    QUEUE_VOID = -2,     /* nothing was moved */
+    QUEUE_DOUBTFUL = -3, /* a send that may have gone or not */
 };
 
 /* Sends and receives are kept in the order in which they were posted. One whose call (`send` or
  * `recv_post`) is NONE stands for those skipped between two windows, and `bytes` is their number.
  */
 struct send_row {
-    int64_t dst, comm, tag, lane, bytes;
+    int64_t dst, comm, tag, queue, bytes;
     int64_t send, send_done;
     int64_t sent_ns;
 };
 
 struct receive_row {
-    int64_t src, comm, tag, lane, bytes; /* a wildcard is NONE until the receive completes */
+    int64_t src, comm, tag, queue, bytes; /* a wildcard is NONE until the receive completes */
     int64_t recv_post, recv;
     int64_t received_ns, blocked_ns;
     int64_t thread, rivals; /* how many of the next were posted while its own call lasted */
 };
 
-static inline uint64_t channel_of(int64_t src, int64_t comm, int64_t tag, int64_t lane)
+/* Two numbers of 32 bits as one key. */
+static inline uint64_t pack_halves(int64_t high, int64_t low)
 {
-    return hash_mix(hash_mix(0, (uint64_t)src << 32 | (uint64_t)comm),
-                    (uint64_t)lane << 32 | (uint32_t)tag);
+    return (uint64_t)high << 32 | (uint32_t)low;
+}
+
+static inline uint64_t channel_of(int64_t peer, int64_t comm, int64_t tag, int64_t queue)
+{
+    return hash_mix(hash_mix(0, pack_halves(peer, comm)), pack_halves(queue, tag));
 }
 
 struct message_row {
@@ -106,8 +111,13 @@ struct range_row {
     int64_t start_ns, end_ns;
 };
 
+struct thread_moment {
+    int64_t thread, time_ns;
+};
+
 struct nccl_row {
-    int64_t thread, time_ns, batch;
+    struct thread_moment at;
+    int64_t batch;
     int64_t name, communicator, peer, bytes;
     int64_t kernel, operation;
 };

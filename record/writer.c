@@ -51,7 +51,7 @@ static void write_until_closing(void)
             bool beats = periods++ % PERIODS_PER_HEARTBEAT == 0 || scope == BATCH_HEARTBEAT;
             scope = beats ? BATCH_HEARTBEAT : BATCH_ALL;
         }
-        write_batch(scope, asked != flushes_done ? SIEVE_FLUSH : SIEVE_USUAL);
+        write_batch(scope, asked != flushes_done ? FILTER_FLUSH : FILTER_USUAL);
         if (atomic_exchange(&flushes_done, asked) != asked)
             lock_announce(&queue_progress);
         if (scope == BATCH_HEARTBEAT && spawn_only_ours_remain())
@@ -77,9 +77,9 @@ static void *run(void *unused)
     write_until_closing();
 
     /* The end goes in a batch of its own: a log that has it lacks nothing before it. */
-    write_batch(BATCH_LAST, SIEVE_LAST);
+    write_batch(BATCH_LAST, FILTER_LAST);
     queue_define(&(struct log_record){.kind = LOG_END, .end = {status_at_exit}});
-    write_batch(BATCH_DEFINITIONS, SIEVE_LAST);
+    write_batch(BATCH_DEFINITIONS, FILTER_LAST);
     output_close();
     closed = true;
     lock_announce(&queue_progress);

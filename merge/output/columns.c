@@ -113,7 +113,7 @@ static struct recipe recipes[COLUMN_COUNT] = {
     [COL_MEMCPYS_AFTER_MEMCPY] = FROM(work_row, after_memcpy),
 
     [COL_NCCL_NAME] = FROM(nccl_row, name),
-    [COL_NCCL_TIME] = FROM(nccl_row, time_ns),
+    [COL_NCCL_TIME] = FROM(nccl_row, at.time_ns),
     [COL_NCCL_COMMUNICATOR] = FROM(nccl_row, communicator),
     [COL_NCCL_PEER] = FROM(nccl_row, peer),
     [COL_NCCL_BYTES] = FROM(nccl_row, bytes),

@@ -1,216 +1,174 @@
 #include "merge/scan/calls.h"
 
-static struct ending ending_of(const struct thread *thread)
+#include "engine/progress.h"
+
+/* How many runs of polls may overlap. The recorder keeps far fewer open. */
+enum { MAX_POLL_RUNS = 256 };
+
+void calls_open(struct call_reader *reader, struct scan *scan, size_t stream_index)
 {
-    return (struct ending){thread->row, thread->call.start_ns, thread->call.end_ns};
+    *reader = (struct call_reader){0};
+    scan_stream_open(&reader->stream, scan, stream_index);
 }
 
-static void show_envelope(struct call_row *row, struct envelope envelope)
+void calls_close(struct call_reader *reader)
 {
-    row->comm = envelope.comm;
-    row->peer = envelope.peer;
-    row->tag = envelope.tag;
+    reader_stop(&reader->stream.cursor);
+    VEC_FREE(&reader->polls);
+    VEC_FREE(&reader->call.handles);
+    VEC_FREE(&reader->call.dones);
 }
 
-static void show_turn(struct call_row *row, const struct operation *operation)
+static enum log_step next_step(struct call_reader *reader)
 {
-    row->series = operation->turn == NONE ? NONE : operation->series;
-    row->turn = operation->turn;
+    if (!reader->reads_again)
+        reader->step = scan_stream_next_mpi(&reader->stream);
+    reader->reads_again = false;
+    return reader->step;
 }
 
-static void claim_requests(struct scan *scan, struct thread *thread)
+int64_t calls_last_ns(const struct call_reader *reader)
 {
-    VEC_EACH (&thread->call.handles, handle)
-        VEC_PUSH(&thread->claims,
-                 requests_claim(&scan->requests, HANDLE_REQUEST, *handle, thread->number));
+    return max64(reader->call.end_ns,
+                 timebase_ns(&reader->stream.scan->timebase, reader->stream.handed_ticks));
 }
 
-/* The operation of the call's request number `index`, or NULL. */
-static struct operation *claimed(struct scan *scan, const struct thread *thread, int64_t index)
+static void note_gap(struct call_reader *reader)
 {
-    if (index < 0 || (size_t)index >= thread->claims.count || thread->claims.items[index] < 0)
-        return NULL;
-    return requests_operation(&scan->requests, thread->claims.items[index]);
+    if (reader->has_gap)
+        return;
+    reader->has_gap = true;
+    reader->gap_ns = calls_last_ns(reader);
 }
 
-static void retire(struct scan *scan, struct thread *thread, int64_t index)
+/* False if the point is not defined. Nothing is then known of the call, which makes it a gap. */
+static bool begin_call(struct call_reader *reader, struct log_enter_on on, int64_t ticks)
 {
-    requests_retire(&scan->requests, thread->claims.items[index]);
-    thread->claims.items[index] = -1;
-}
-
-static void restore_claims(struct scan *scan, struct thread *thread)
-{
-    while (thread->claims.count) {
-        int32_t slot = thread->claims.items[--thread->claims.count];
-        if (slot >= 0)
-            requests_restore(&scan->requests, slot);
+    struct scan *scan = reader->stream.scan;
+    struct scanned_call *call = &reader->call;
+    const struct point *point = definitions_point(scan->definitions, on.point);
+    if (!point) {
+        note_gap(reader);
+        return false;
     }
+    const struct group *group =
+        on.comm != NO_COMM ? definitions_group(scan->definitions, on.comm) : NULL;
+    int64_t earliest_ns = call->is_polls ? call->start_ns : call->end_ns;
+    call->point = point;
+    call->group = group && group->row != NONE ? group : NULL;
+    logged_call_begin(&call->logged, point->role, point->flags, on);
+    call->start_ns = call->end_ns = max64(timebase_ns(&scan->timebase, ticks), earliest_ns);
+    call->calls = 1;
+    call->between_ns = 0;
+    call->is_polls = call->is_stuck = false;
+    call->handles.count = call->dones.count = 0;
+    return true;
 }
 
-/* The row gets the bytes that it sends or, if it only receives, later those that it received. */
-static void start_requests(struct scan *scan, struct thread *thread, struct call_row *row)
+/* Returns whether the record ends the call. */
+static bool take_detail(struct call_reader *reader)
 {
-    int64_t count = (int64_t)thread->claims.count;
-    bool only_receives = true;
-    for (int64_t i = 0; i < count; i++) {
-        struct operation *operation = claimed(scan, thread, i);
-        only_receives &= !operation || operation->receives;
+    const struct log_record *record = &reader->stream.record;
+    struct scanned_call *call = &reader->call;
+    if (record->kind == LOG_REQUEST || record->kind == LOG_MESSAGE) {
+        VEC_PUSH(&call->handles, record->request.handle);
+    } else if (record->kind == LOG_DONE) {
+        VEC_PUSH(&call->dones, record->done);
+    } else if (!logged_call_take(&call->logged, record)) {
+        reader->reads_again = true; /* the next call: an error handler left this one by a jump */
+        call->logged.outcome = OUTCOME_FAILED;
+    } else if (call->logged.outcome != OUTCOME_UNKNOWN) {
+        call->end_ns =
+            max64(timebase_ns(&reader->stream.scan->timebase, record->ticks), call->start_ns);
     }
-    for (int64_t i = 0; i < count; i++) {
-        struct operation *operation = claimed(scan, thread, i);
-        if (!operation || !(operation->point->flags & FLAG_PERSISTENT))
-            continue;
-        operation_start(operation, scan, ending_of(thread), thread->number);
-        operation->showing = !only_receives ? SHOW_NOTHING : count == 1 ? SHOW_ALL : SHOW_BYTES;
-        row->bytes = amount_add(row->bytes, operation->bytes);
-        if (count == 1)
-            show_turn(row, operation);
-    }
+    return call->logged.outcome != OUTCOME_UNKNOWN;
 }
 
-static void drop_requests(struct scan *scan, struct thread *thread, bool frees)
+static bool read_call(struct call_reader *reader)
 {
-    for (int64_t i = 0; i < (int64_t)thread->claims.count; i++) {
-        struct operation *operation = claimed(scan, thread, i);
-        if (!operation)
-            continue;
-        if (frees) {
-            operation_abandon(operation, scan);
-            retire(scan, thread, i);
-        } else {
-            operation->is_cancelled = true;
+    if (!begin_call(reader, logged_call_arguments(&reader->stream.record),
+                    reader->stream.record.ticks))
+        return false;
+    while (next_step(reader) == STEP_RECORD)
+        if (take_detail(reader))
+            return true;
+    reader->reads_again = true;
+    reader->call.is_stuck = reader->step == STEP_END && !reader->stream.scan->end_is_lost;
+    return true;
+}
+
+static int compare_last_first(const void *a, const void *b)
+{
+    const struct log_polls *first = a, *second = b;
+    return first->start_ticks != second->start_ticks
+               ? COMPARE(second->start_ticks, first->start_ticks)
+               : COMPARE(second->point, first->point);
+}
+
+static void gather_polls(struct call_reader *reader)
+{
+    do {
+        const struct log_polls *run = &reader->stream.record.polls;
+        size_t place = 0;
+        while (place < reader->polls.count && compare_last_first(&reader->polls.items[place], run))
+            place++;
+        if (place == reader->polls.count)
+            VEC_PUSH(&reader->polls, *run);
+        reader->polls.items[place] = *run;
+    } while (next_step(reader) == STEP_RECORD && reader->stream.record.kind == LOG_POLLS &&
+             reader->polls.count < MAX_POLL_RUNS);
+    reader->reads_again = true;
+    VEC_SORT(&reader->polls, compare_last_first);
+}
+
+static bool tell_polls(struct call_reader *reader)
+{
+    const struct log_polls *run = &reader->polls.items[--reader->polls.count];
+    struct timebase *timebase = &reader->stream.scan->timebase;
+    struct scanned_call *call = &reader->call;
+    if (!begin_call(reader, (struct log_enter_on){run->point, run->comm, run->peer, run->tag},
+                    run->start_ticks))
+        return false;
+    call->is_polls = true;
+    call->calls = max64(amount_of(run->calls), 1);
+    call->end_ns =
+        max64(timebase_end_ns(timebase, run->start_ticks, run->duration), call->start_ns);
+    int64_t busy_until_ns = timebase_end_ns(timebase, run->start_ticks, run->inside);
+    call->between_ns = max64(call->end_ns - max64(busy_until_ns, call->start_ns), 0);
+    return true;
+}
+
+static bool find_call(struct call_reader *reader)
+{
+    for (;;) {
+        while (reader->polls.count)
+            if (tell_polls(reader))
+                return true;
+        enum log_step step = next_step(reader);
+        enum log_kind kind = reader->stream.record.kind;
+        if (step == STEP_END)
+            return false;
+        if (step == STEP_GAP) {
+            reader->stream.scan->gaps++;
+            note_gap(reader);
+        } else if (kind == LOG_POLLS) {
+            gather_polls(reader);
+        } else if ((kind == LOG_ENTER || kind == LOG_ENTER_ON) && read_call(reader)) {
+            return true;
         }
     }
 }
 
-static void begin_on_requests(struct scan *scan, struct thread *thread, struct call_row *row)
+void calls_advance(struct call_reader *reader)
 {
-    enum log_role role = thread->call.point->role;
-    claim_requests(scan, thread);
-    if (thread->claims.count == 1 && claimed(scan, thread, 0))
-        show_envelope(row, claimed(scan, thread, 0)->envelope);
-    if (role == ROLE_COMPLETE)
+    reader->has_call = find_call(reader);
+    while (reader->blocks_reported < reader->stream.cursor.next_block)
+        progress_add(reader->stream.cursor.stream->blocks.items[reader->blocks_reported++].length);
+    if (reader->has_call)
         return;
-    if (thread->call.outcome != OUTCOME_FAILED && role == ROLE_START)
-        start_requests(scan, thread, row);
-    else if (thread->call.outcome != OUTCOME_FAILED)
-        drop_requests(scan, thread, role == ROLE_REQUEST_FREE);
-    restore_claims(scan, thread);
-}
-
-/* It takes over the receive that a matched probe began. */
-static void begin_matched_receive(struct scan *scan, struct thread *thread, struct call_row *row)
-{
-    struct operation *operation = &thread->operation;
-    int32_t slot = thread->call.handles.count
-                       ? requests_claim(&scan->requests, HANDLE_MESSAGE,
-                                        thread->call.handles.items[0], thread->number)
-                       : -1;
-    if (slot < 0)
-        return;
-    *operation = *requests_operation(&scan->requests, slot);
-    requests_retire(&scan->requests, slot);
-    operation->point = thread->call.point;
-    operation->posted = thread->row;
-    operation->showing = SHOW_ALL;
-    show_envelope(row, operation->envelope);
-    row->bytes = NONE;
-}
-
-static void begin_operation(struct scan *scan, struct thread *thread, struct call_row *row)
-{
-    const struct call *call = &thread->call;
-    struct operation *operation = &thread->operation;
-    operation_make(operation, scan, call, thread->row);
-    if (!(call->point->flags & FLAG_PERSISTENT)) {
-        operation_start(operation, scan, ending_of(thread), thread->number);
-        row->bytes = operation->bytes;
-    }
-    show_turn(row, operation);
-    show_envelope(row, operation->envelope);
-    if (call->has_status && !operation->sends && call->group)
-        show_envelope(row, envelope_of(scan, call->group, call->status.source, call->status.tag));
-    if (call->point->role == ROLE_MATCHED_RECV)
-        begin_matched_receive(scan, thread, row);
-}
-
-static bool is_on_requests(const struct call *call)
-{
-    return call->point->role >= ROLE_START && call->point->role <= ROLE_CANCEL;
-}
-
-void calls_begin(struct scan *scan, struct thread *thread)
-{
-    const struct call *call = &thread->call;
-    struct tape *calls = &scan->tables[TABLE_MPI];
-    thread->row = calls->count;
-    struct call_row *row = tape_edit(calls, calls->count++);
-    *row = (struct call_row){thread_number(thread), call->point->name,
-                             call->point->site,     call->start_ns,
-                             call->end_ns,          call->calls,
-                             call->between_ns,      .comm = NONE,
-                             .peer = NONE,          .tag = NONE,
-                             .bytes = NONE,         .series = NONE,
-                             .turn = NONE,          .device_buffer = call->has_device_buffer};
-    scan_cover(scan, call->start_ns, call->end_ns);
-    if (call->outcome == OUTCOME_POLLS)
-        show_envelope(row, envelope_of(scan, call->group, call->peer, call->tag));
-    else if (is_on_requests(call))
-        begin_on_requests(scan, thread, row);
-    else
-        begin_operation(scan, thread, row);
-}
-
-static void complete_requests(struct scan *scan, struct thread *thread)
-{
-    VEC_EACH (&thread->call.dones, done) {
-        struct operation *operation = claimed(scan, thread, done->index);
-        if (!operation)
-            continue;
-        if (operation->is_active && done->bytes < 0) {
-            operation_void(operation, scan);
-        } else if (operation->is_active) {
-            operation_learn(operation, scan,
-                            (struct log_received){done->source, done->tag, done->bytes});
-            operation_complete(operation, scan, ending_of(thread));
-            if (thread->call.dones.count == 1)
-                show_envelope(tape_edit(&scan->tables[TABLE_MPI], thread->row),
-                              operation->envelope);
-        }
-        if (!(operation->point->flags & FLAG_PERSISTENT))
-            retire(scan, thread, done->index);
-    }
-    restore_claims(scan, thread);
-}
-
-static void count_rivals(struct scan *scan, const struct thread *thread)
-{
-    struct tape *receives = &scan->rank->receives;
-    int64_t place = thread->operation.receive;
-    if (place != NONE && place + 1 < receives->count && thread->operation.made == thread->row)
-        ((struct receive_row *)tape_edit(receives, place))->rivals = receives->count - place - 1;
-}
-
-static void end_operation(struct scan *scan, struct thread *thread)
-{
-    const struct call *call = &thread->call;
-    struct operation *operation = &thread->operation;
-    count_rivals(scan, thread);
-    if (call->has_status)
-        operation_learn(operation, scan, call->status);
-    if (call->outcome == OUTCOME_REQUEST)
-        requests_add(&scan->requests,
-                     call->point->role == ROLE_MATCHED_PROBE ? HANDLE_MESSAGE : HANDLE_REQUEST,
-                     call->handle, thread->number, operation);
-    else if (call->outcome == OUTCOME_RETURNED && operation->is_active)
-        operation_complete(operation, scan, ending_of(thread));
-}
-
-void calls_end(struct scan *scan, struct thread *thread)
-{
-    if (is_on_requests(&thread->call))
-        complete_requests(scan, thread);
-    else if (thread->call.outcome != OUTCOME_POLLS)
-        end_operation(scan, thread);
+    reader_stop(&reader->stream.cursor);
+    if (!reader->call.point && reader->stream.handed_ticks)
+        reader->has_gap = false; /* it seems to be no thread that calls MPI */
+    else if (reader->stream.cursor.log->damaged_bytes)
+        note_gap(reader); /* no later block can show that the last ones are missing */
 }

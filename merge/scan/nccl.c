@@ -1,7 +1,9 @@
-#include "merge/scan/nccl.h"
-
+/* The handler for NCCL's calls. It ties them to their kernels, and gives the calls that meet on
+ * different ranks one number. A kernel serves the last batch of calls that its thread made before
+ * the launch. */
 #include "base/nccl.h"
 #include "merge/input/nccl_names.h"
+#include "merge/scan/handler.h"
 
 /* Why kernels cannot be matched. */
 enum obstacle { IN_GRAPH, NO_LAUNCH, NO_CALL, NO_COMM, MIXED_GROUP, SEVERAL_GPUS, OBSTACLES };
@@ -18,7 +20,7 @@ static const char *const obstacle_texts[OBSTACLES] = {
 };
 
 struct nccl_launch {
-    int64_t thread, time_ns; /* as in struct nccl_row */
+    struct thread_moment at;
     int64_t kernel;
 };
 
@@ -31,7 +33,7 @@ struct tying {
 };
 
 /* The calls from `first` up to `end`, and what they have in common. */
-struct batch {
+struct nccl_batch {
     int64_t first, end;
     int64_t label, communicator, bytes;
     bool has_messages, mixes_comms;
@@ -62,27 +64,32 @@ static int64_t operation_of(const struct scan *scan, const struct nccl_row *call
     return (int64_t)(channel >> 7) + turn;
 }
 
-void nccl_take(struct scan *scan, int64_t thread, const struct log_record *record)
+static void take(struct scan *scan, void *state, struct scan_stream *stream,
+                 const struct log_record *record)
 {
+    (void)state;
+    if (record->kind != LOG_NCCL_CALL)
+        return;
     const struct log_nccl_call *it = &record->nccl_call;
-    struct nccl_row call = {thread,
-                            timebase_ns(&scan->timebase, record->ticks),
-                            it->batch,
-                            scan_string(scan, it->name),
-                            scan_string(scan, it->comm),
-                            it->peer >= 0 && it->peer <= INT32_MAX ? it->peer : NONE,
-                            amount_of(it->bytes),
-                            NONE};
+    struct nccl_row call = {
+        {scan_stream_thread(stream), timebase_ns(&scan->timebase, record->ticks)},
+        it->batch,
+        scan_string(scan, it->name),
+        scan_string(scan, it->comm),
+        it->peer >= 0 && it->peer <= INT32_MAX ? it->peer : NONE,
+        amount_of(it->bytes),
+        NONE};
     call.operation = operation_of(scan, &call, it->turn);
-    scan_cover(scan, call.time_ns, call.time_ns);
+    scan_cover(scan, call.at.time_ns, call.at.time_ns);
     TAPE_PUSH(&scan->tables[TABLE_NCCL], call);
 }
 
-/* Of calls and launches alike. */
+/* Of calls and launches alike, which both begin with their moment. */
 static int compare_moments(const void *a, const void *b)
 {
-    const int64_t *first = a, *second = b;
-    return first[0] != second[0] ? COMPARE(first[0], second[0]) : COMPARE(first[1], second[1]);
+    const struct thread_moment *first = a, *second = b;
+    return first->thread != second->thread ? COMPARE(first->thread, second->thread)
+                                           : COMPARE(first->time_ns, second->time_ns);
 }
 
 /* Labels each kernel by its own name, until its calls tell better. */
@@ -101,19 +108,19 @@ static void find_launches(struct tying *tying)
         if (!call || strstr(catalog_text(tying->catalog, call->name), "Graph"))
             tying->met[call ? IN_GRAPH : NO_LAUNCH] = true;
         else
-            TAPE_PUSH(&tying->launches, (struct nccl_launch){call->thread, call->start_ns, row});
+            TAPE_PUSH(&tying->launches, (struct nccl_launch){{call->thread, call->start_ns}, row});
     }
     tape_sort(&tying->launches, compare_moments);
 }
 
-static struct batch read_batch(struct tying *tying, int64_t first)
+static struct nccl_batch read_batch(struct tying *tying, int64_t first)
 {
     struct nccl_row lead = *(const struct nccl_row *)tape_get(tying->calls, first);
-    struct batch batch = {first, first, lead.name, lead.communicator};
+    struct nccl_batch batch = {first, first, lead.name, lead.communicator};
     bool has_collectives = false, is_mixed = false;
     for (; batch.end < tying->calls->count; batch.end++) {
         const struct nccl_row *call = tape_get(tying->calls, batch.end);
-        if (call->thread != lead.thread || call->batch != lead.batch)
+        if (call->at.thread != lead.at.thread || call->batch != lead.batch)
             break;
         *(is_message(tying->catalog, call->name) ? &batch.has_messages : &has_collectives) = true;
         is_mixed |= call->name != lead.name;
@@ -135,7 +142,7 @@ static int64_t launch_from(struct tying *tying, int64_t row, const struct nccl_r
 }
 
 /* Members split a group of collectives into kernels alike, so they meet in the first. */
-static void tie_batch(struct tying *tying, const struct batch *batch, int64_t first_launch,
+static void tie_batch(struct tying *tying, const struct nccl_batch *batch, int64_t first_launch,
                       int64_t launches)
 {
     if (batch->mixes_comms || (launches > 1 && batch->has_messages)) {
@@ -159,16 +166,16 @@ static void tie_batch(struct tying *tying, const struct batch *batch, int64_t fi
 static void tie_calls(struct tying *tying)
 {
     int64_t passed = 0, tied = 0;
-    for (struct batch batch = {0}; batch.end < tying->calls->count;) {
+    for (struct nccl_batch batch = {0}; batch.end < tying->calls->count;) {
         batch = read_batch(tying, batch.end);
         struct nccl_row last = *(const struct nccl_row *)tape_get(tying->calls, batch.end - 1);
         const struct nccl_row *next =
             batch.end < tying->calls->count ? tape_get(tying->calls, batch.end) : NULL;
         int64_t first = launch_from(tying, passed, &last);
         passed = launch_from(tying, first,
-                             next && next->thread == last.thread
+                             next && next->at.thread == last.at.thread
                                  ? next
-                                 : &(struct nccl_row){last.thread, INT64_MAX});
+                                 : &(struct nccl_row){{last.at.thread, INT64_MAX}});
         if (passed > first)
             tie_batch(tying, &batch, first, passed - first);
         tied += passed - first;
@@ -191,8 +198,10 @@ static void check_operations(struct tying *tying)
     }
 }
 
-void nccl_finish(struct scan *scan)
+/* Completes /nccl, and labels NCCL's kernels. It needs /kernels and /cuda whole. */
+static void end(struct scan *scan, void *state)
 {
+    (void)state;
     struct tying tying = {scan, &scan->job->catalog, &scan->tables[TABLE_NCCL],
                           &scan->tables[TABLE_KERNELS], TAPE_OF(struct nccl_launch)};
     tape_sort(tying.calls, compare_moments);
@@ -209,3 +218,5 @@ void nccl_finish(struct scan *scan)
     tape_clear(&tying.launches);
     map_free(&tying.devices);
 }
+
+const struct handler nccl_handler = {CLASS_NCCL, .take = take, .end = end};

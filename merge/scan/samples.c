@@ -1,10 +1,17 @@
-#include "merge/scan/samples.h"
-
+/* The handler for --gpu-metrics: a row of /gpu_samples for each value of a LOG_GPU_COUNTERS. It
+ * also sorts that table, to which the GPU's handlers add. */
+#include "merge/scan/handler.h"
 #include "metrics/sampled.h"
 
-void samples_take_counters(struct scan *scan, const struct log_record *record, int64_t start_ns,
-                           int64_t end_ns)
+static void take(struct scan *scan, void *state, struct scan_stream *stream,
+                 const struct log_record *record)
 {
+    int64_t start_ns, end_ns;
+    (void)state, (void)stream;
+    if (record->kind != LOG_GPU_COUNTERS ||
+        !scan_place_gpu_event(scan, record->ticks, record->gpu_counters.duration, &start_ns,
+                              &end_ns))
+        return;
     int64_t device = definitions_device(scan->definitions, record->gpu_counters.device);
     for (enum counter counter = 0; counter < SAMPLED_COUNT && end_ns > start_ns; counter++) {
         int64_t amount = record->fields[LOG_GPU_COUNTERS_FIRST + counter];
@@ -29,7 +36,10 @@ static int compare_samples(const void *left, const void *right)
                    ((const struct sample_row *)right)->time_ns);
 }
 
-void samples_sort(struct scan *scan)
+static void end(struct scan *scan, void *state)
 {
+    (void)state;
     tape_sort(&scan->tables[TABLE_SAMPLES], compare_samples);
 }
+
+const struct handler samples_handler = {CLASS_SAMPLING, .take = take, .end = end};

@@ -1,142 +1,115 @@
-#include "merge/scan/windows.h"
+/* The handler for a log that holds only part of its run. It fills in the scan's coverage, and makes
+ * the rows of /windows and /totals. */
+#include "merge/scan/handler.h"
 
-#include "merge/scan/scan.h"
+struct windows_state {
+    int64_t last_edge_ns;
+    struct map total_rows;
+};
 
-#define STILL_OPEN INT64_MAX
+/* Totals */
 
-static bool is_open(const struct windows *windows)
+/* NCCL's kernels go by their collective where the function tells it, as in /kernels. */
+static int64_t name_of(const struct scan *scan, const struct log_total *total)
 {
-    return windows->all.count && windows->all.items[windows->all.count - 1].end_ns == STILL_OPEN;
+    int64_t name = scan_string(scan, total->name);
+    const int64_t *label = map_find(&scan->job->catalog.nccl_labels, (uint64_t)name);
+    return total->kind == TOTAL_KERNEL && label && *label ? *label : name;
 }
 
-static void take_edge(struct windows *windows, bool opens, int64_t ns)
+/* A kind of 0 if the record makes no sense. */
+static struct total_row row_of(const struct scan *scan, const struct log_total *total)
 {
-    windows->is_limited = true;
-    windows->last_edge_ns = max64(ns, windows->last_edge_ns);
-    if (opens && !is_open(windows))
-        VEC_PUSH(&windows->all, (struct window){windows->last_edge_ns, STILL_OPEN});
-    else if (!opens && is_open(windows))
-        windows->all.items[windows->all.count - 1].end_ns = windows->last_edge_ns;
+    static const char *const kinds[] = {LOG_TOTAL_KINDS(LOG_TOTAL_NAME)};
+    if (total->kind <= TOTAL_NONE || total->kind >= TOTAL_KIND_COUNT)
+        return (struct total_row){0};
+    int64_t kind = catalog_find(&scan->job->catalog, kinds[total->kind]);
+    if (total->kind != TOTAL_MPI)
+        return (struct total_row){kind, name_of(scan, total), scan_string(scan, total->detail)};
+    const struct point *point = definitions_point(scan->definitions, total->name);
+    return point ? (struct total_row){kind, point->name, point->site} : (struct total_row){0};
 }
 
-void windows_take(struct scan *scan, const struct log_record *record)
+static void take_total(struct scan *scan, struct windows_state *windows,
+                       const struct log_total *total)
 {
-    struct windows *windows = &scan->windows;
-    if (record->kind == LOG_SKIPPED) {
-        VEC_PUSH(&windows->skipped, record->skipped);
+    struct tape *totals = &scan->tables[TABLE_TOTALS];
+    struct total_row empty = row_of(scan, total);
+    if (!empty.kind)
         return;
-    }
-    int64_t ns = timebase_ns(&scan->timebase, record->ticks);
-    if (record->kind == LOG_WINDOW) {
-        take_edge(windows, record->window.is_open, ns);
+    uint64_t key = hash_mix(hash_mix(0, (uint64_t)empty.kind), (uint64_t)empty.name);
+    key = hash_mix(key, (uint64_t)empty.detail);
+    int64_t place = *map_at(&windows->total_rows, key, totals->count);
+    if (place == totals->count)
+        TAPE_PUSH(totals, empty);
+    struct total_row *row = tape_edit(totals, place);
+    row->calls = amount_add(row->calls, amount_of(total->count));
+    row->bytes = amount_add(row->bytes, amount_of(total->bytes));
+    row->duration_ns = amount_add(row->duration_ns, amount_of(total->duration_ns));
+}
+
+/* Windows */
+
+static void take_edge(struct log_coverage *coverage, bool opens, int64_t ns)
+{
+    coverage->is_limited = true;
+    if (opens && !coverage_is_open(coverage))
+        VEC_PUSH(&coverage->windows, (struct time_span){ns, STILL_OPEN});
+    else if (!opens && coverage_is_open(coverage))
+        coverage->windows.items[coverage->windows.count - 1].end_ns = ns;
+}
+
+static void take_summed(struct scan *scan, int64_t since_ticks, int64_t until_ticks)
+{
+    scan->coverage.is_summed = true;
+    scan->coverage.summed.start_ns = since_ticks ? timebase_ns(&scan->timebase, since_ticks) : 0;
+    scan->coverage.summed.end_ns = timebase_ns(&scan->timebase, until_ticks);
+}
+
+static void take(struct scan *scan, void *state, struct scan_stream *stream,
+                 const struct log_record *record)
+{
+    struct windows_state *windows = state;
+    if (stream->index != 0) /* the coverage must be settled before the threads are read */
         return;
-    }
-    int64_t since_ticks = record->summed.since_ticks;
-    windows->is_summed = true;
-    windows->summed =
-        (struct window){since_ticks ? timebase_ns(&scan->timebase, since_ticks) : 0, ns};
-}
-
-static int compare_skipped(const void *left, const void *right)
-{
-    const struct log_skipped *a = left, *b = right;
-    const int64_t keys[][2] = {{a->pause, b->pause}, {a->kind, b->kind}, {a->comm, b->comm},
-                               {a->peer, b->peer},   {a->tag, b->tag},   {a->number, b->number}};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (keys[i][0] != keys[i][1])
-            return COMPARE(keys[i][0], keys[i][1]);
-    return 0;
-}
-
-void windows_prepare(struct scan *scan)
-{
-    struct windows *windows = &scan->windows;
-    struct log_skipped *skipped = windows->skipped.items;
-    size_t kept = 0;
-    VEC_SORT(&windows->skipped, compare_skipped);
-    VEC_EACH (&windows->skipped, it) {
-        if (kept && !compare_skipped(&skipped[kept - 1], it))
-            skipped[kept - 1].count =
-                (int64_t)((uint64_t)skipped[kept - 1].count + (uint64_t)it->count);
-        else
-            skipped[kept++] = *it;
-    }
-    windows->skipped.count = kept;
-    /* Some counts may be among what is damaged. */
-    if (windows->is_limited && (scan->gaps || scan->rank->source->file.damaged_bytes))
-        scan->order_is_lost = true;
-}
-
-static void lose_tags(struct scan *scan, int64_t first, int64_t last)
-{
-    struct windows *windows = &scan->windows;
-    if (!windows->end_of_lost_tags)
-        notes_add(
-            &scan->rank->notes, scan->rank->number,
-            "not all messages between its windows could be counted (there were too many "
-            "different tags, or a send was cancelled), so some later ones are left unmatched");
-    if (!windows->end_of_lost_tags || first < windows->first_lost_tag)
-        windows->first_lost_tag = max64(first, 0);
-    windows->end_of_lost_tags = max64(windows->end_of_lost_tags, amount_of(last) + 1);
-}
-
-static bool has_pause_begun(const struct windows *windows, int64_t pause, int64_t ns)
-{
-    return pause <= 0 ||
-           ((size_t)pause <= windows->all.count && ns > windows->all.items[pause - 1].end_ns);
-}
-
-void windows_reach(struct scan *scan, int64_t start_ns)
-{
-    struct windows *windows = &scan->windows;
-    windows->is_past_detail = windows->is_summed && start_ns >= windows->summed.start_ns;
-    for (; windows->next_skipped < windows->skipped.count; windows->next_skipped++) {
-        const struct log_skipped *it = &windows->skipped.items[windows->next_skipped];
-        if (!has_pause_begun(windows, it->pause, start_ns))
-            return;
-        if (it->kind == SKIPPED_TAGS)
-            lose_tags(scan, it->tag, it->number);
-        else if (it->kind == SKIPPED_ALL || it->count < 0)
-            scan->order_is_lost = true;
-        else if (it->count)
-            operation_skip(scan, it);
+    if (record->kind == LOG_TOTAL) {
+        take_total(scan, windows, &record->total);
+    } else if (record->kind == LOG_SKIPPED) {
+        VEC_PUSH(&scan->coverage.skipped, record->skipped);
+    } else if (record->kind == LOG_SUMMED) {
+        take_summed(scan, record->summed.since_ticks, record->ticks);
+    } else if (record->kind == LOG_WINDOW) {
+        windows->last_edge_ns =
+            max64(windows->last_edge_ns, timebase_ns(&scan->timebase, record->ticks));
+        take_edge(&scan->coverage, record->window.is_open, windows->last_edge_ns);
     }
 }
 
-bool windows_end_in_detail(const struct windows *windows)
-{
-    return !windows->is_summed && (!windows->is_limited || is_open(windows));
-}
-
-static void add_row(struct scan *scan, struct window window, struct window within, bool is_detailed)
+static void add_row(struct scan *scan, struct time_span window, struct time_span within,
+                    bool is_detailed)
 {
     int64_t start_ns = max64(window.start_ns, within.start_ns);
-    int64_t end_ns = window.end_ns < within.end_ns ? window.end_ns : within.end_ns;
+    int64_t end_ns = min64(window.end_ns, within.end_ns);
     if (start_ns < end_ns)
         TAPE_PUSH(&scan->tables[TABLE_WINDOWS], (struct window_row){start_ns, end_ns, is_detailed});
 }
 
-void windows_lose(struct windows *windows, int64_t start_ns, int64_t end_ns)
-{
-    if (start_ns < end_ns)
-        VEC_PUSH(&windows->losses, (struct window){start_ns, end_ns});
-}
-
 static int compare_starts(const void *a, const void *b)
 {
-    return COMPARE(((const struct window *)a)->start_ns, ((const struct window *)b)->start_ns);
+    return COMPARE(((const struct time_span *)a)->start_ns,
+                   ((const struct time_span *)b)->start_ns);
 }
 
 /* `*next_loss` keeps the place from one window to the next. */
-static void add_detailed_rows(struct scan *scan, struct window window, struct window detail,
+static void add_detailed_rows(struct scan *scan, struct time_span window, struct time_span detail,
                               size_t *next_loss)
 {
-    const struct windows *windows = &scan->windows;
-    for (; *next_loss < windows->losses.count; ++*next_loss) {
-        struct window loss = windows->losses.items[*next_loss];
+    const struct log_coverage *coverage = &scan->coverage;
+    for (; *next_loss < coverage->losses.count; ++*next_loss) {
+        struct time_span loss = coverage->losses.items[*next_loss];
         if (loss.start_ns >= window.end_ns)
             break;
-        add_row(scan, (struct window){window.start_ns, loss.start_ns}, detail, true);
+        add_row(scan, (struct time_span){window.start_ns, loss.start_ns}, detail, true);
         window.start_ns = max64(window.start_ns, loss.end_ns);
         if (loss.end_ns >= window.end_ns)
             break;
@@ -144,32 +117,42 @@ static void add_detailed_rows(struct scan *scan, struct window window, struct wi
     add_row(scan, window, detail, true);
 }
 
-void windows_finish(struct scan *scan)
+static void add_rows(struct scan *scan)
 {
-    struct windows *windows = &scan->windows;
+    struct log_coverage *coverage = &scan->coverage;
     const struct rank_summary *summary = &scan->rank->summary;
-    struct window detail = {summary->first_ns, summary->last_ns}, summed = {0};
-    if (windows->is_summed) {
-        summed = (struct window){max64(windows->summed.start_ns, detail.start_ns),
-                                 summary->complete ? detail.end_ns : windows->summed.end_ns};
+    struct time_span detail = {summary->first_ns, summary->last_ns}, summed = {0};
+    if (coverage->is_summed) {
+        summed = (struct time_span){max64(coverage->summed.start_ns, detail.start_ns),
+                                    summary->complete ? detail.end_ns : coverage->summed.end_ns};
         /* The limit may be reached while the last events are written, after the last time. */
         if (summary->complete && summed.start_ns >= summed.end_ns)
             summed.start_ns = summed.end_ns - 1;
-        detail.end_ns = summed.start_ns < detail.end_ns ? summed.start_ns : detail.end_ns;
+        detail.end_ns = min64(summed.start_ns, detail.end_ns);
     }
-    bool is_partial = windows->is_limited || windows->is_summed || windows->losses.count;
-    if (is_partial && !windows->is_limited)
-        VEC_PUSH(&windows->all, (struct window){0, STILL_OPEN});
+    bool is_partial = coverage->is_limited || coverage->is_summed || coverage->losses.count;
+    if (is_partial && !coverage->is_limited)
+        VEC_PUSH(&coverage->windows, (struct time_span){0, STILL_OPEN});
     size_t next_loss = 0;
-    VEC_SORT(&windows->losses, compare_starts);
-    VEC_EACH (&windows->all, window) {
+    VEC_SORT(&coverage->losses, compare_starts);
+    VEC_EACH (&coverage->windows, window) {
         add_detailed_rows(scan, *window, detail, &next_loss);
         add_row(scan, *window, summed, false);
     }
     if (is_partial && !scan->tables[TABLE_WINDOWS].count)
         TAPE_PUSH(&scan->tables[TABLE_WINDOWS],
-                  (struct window_row){summary->first_ns, summary->first_ns, !windows->is_summed});
-    VEC_FREE(&windows->all);
-    VEC_FREE(&windows->losses);
-    VEC_FREE(&windows->skipped);
+                  (struct window_row){summary->first_ns, summary->first_ns, !coverage->is_summed});
 }
+
+static void end(struct scan *scan, void *state)
+{
+    struct windows_state *windows = state;
+    add_rows(scan);
+    map_free(&windows->total_rows);
+    VEC_FREE(&scan->coverage.windows);
+    VEC_FREE(&scan->coverage.losses);
+    VEC_FREE(&scan->coverage.skipped);
+}
+
+const struct handler windows_handler = {CLASS_WINDOW, sizeof(struct windows_state), .take = take,
+                                        .end = end};

@@ -1,281 +1,315 @@
+/* The tracker follows what each call sets going, so that every operation is accounted for exactly
+ * once: by its records, by the counts of its pause, or in the totals. */
 #include "record/filter/calls.h"
 
+#include "operations/tracker.h"
 #include "record/filter/known.h"
-#include "record/filter/skipped.h"
 #include "record/filter/totals.h"
 #include "record/filter/window.h"
+#include "record/recorder.h"
+
+enum { NOT_SKIPPED = -1, MAX_REQUESTS = 1 << 18 };
 
 /* While summing, a call that lasts so long is kept, so that a hung job still shows where. */
 static const int64_t long_call_ns = 2000000000;
 
-struct held_record {
-    enum log_kind kind;
-    int64_t ticks, fields[4];
+struct filtered_operation {
+    struct operation tracked;
+    bool making_is_kept, start_is_kept; /* those calls are in the log, so their ends must be too */
+    int64_t pause;                      /* that its start was counted in, or NOT_SKIPPED */
+    int64_t summed_point;               /* whose total gets the bytes that it receives, or 0 */
 };
 
-_Static_assert(sizeof(struct log_enter_on) <= 4 * sizeof(int64_t) &&
-                   sizeof(struct log_done) <= 4 * sizeof(int64_t),
-               "a call's largest records fit");
+enum call_fate {
+    CALL_NONE,
+    CALL_UNSEEN, /* the filter started late, so the thread may be in a call that the log has */
+    CALL_HELD,   /* its records are held back until its fate is known */
+    CALL_KEPT,
+};
+
+struct held_record {
+    enum log_kind kind;
+    int64_t ticks;
+    union {
+        struct log_enter_on enter_on;
+        struct log_done done; /* these two are the largest */
+    } fields;
+};
+
+/* The call that a thread is in, or was last in. */
+struct filtered_call {
+    enum call_fate fate;
+    struct logged_call logged;
+    struct tracked_thread tracked;
+    struct filtered_operation operation;
+    int64_t start_ticks, skips_at_start;
+    int64_t sent_bytes;
+    bool has_been_used, began_in_totals, began_in_window, must_be_kept, is_summed;
+    struct list held;                             /* struct held_record */
+    struct log_polls summed_runs[POLLS_MAX_RUNS]; /* of polls that go on; point 0 is free */
+};
+
+/* Counting what is skipped */
+
+/* How many starts have been counted so far. */
+static int64_t skips;
+
+static void count(const struct filtered_operation *operation, enum log_skipped_kind kind,
+                  struct log_source channel, int64_t change)
+{
+    const struct operation *it = &operation->tracked;
+    if (it->comm != NO_COMM && operation->pause != NOT_SKIPPED)
+        totals_skip((struct log_skipped){operation->pause, kind, it->comm, channel.peer,
+                                         channel.tag, it->number, change});
+}
+
+static void count_send(const struct filtered_operation *operation, int64_t change)
+{
+    const struct operation *it = &operation->tracked;
+    if (it->sends && it->peer >= 0)
+        count(operation, SKIPPED_SENDS, (struct log_source){it->peer, it->tag}, change);
+}
+
+static void count_receive(const struct filtered_operation *operation, struct log_source source,
+                          int64_t change)
+{
+    if (operation->tracked.receives && (source.peer >= 0 || source.peer == PEER_ANY))
+        count(operation, SKIPPED_RECEIVES, source, change);
+}
+
+static void skip(const struct filtered_call *call, struct filtered_operation *operation)
+{
+    operation->pause = window_count(call->start_ticks);
+    count_send(operation, 1);
+    if (operation->tracked.is_collective)
+        count(operation, SKIPPED_COLLECTIVES, (struct log_source){PEER_NONE, TAG_NONE}, 1);
+    count_receive(operation, operation->tracked.source, 1);
+    skips++;
+}
+
+/* It moved nothing. A collective keeps its turn. */
+static void take_back(const struct filtered_operation *operation, bool send_is_doubtful)
+{
+    if (!send_is_doubtful)
+        count_send(operation, -1);
+    else if (operation->pause != NOT_SKIPPED)
+        totals_lose_tag(operation->pause, operation->tracked.tag);
+    count_receive(operation, operation->tracked.source, -1);
+}
+
+/* The tracker's hooks */
+
+static void on_made(void *owner, struct operation *tracked)
+{
+    const struct filtered_call *call = owner;
+    ((struct filtered_operation *)tracked)->making_is_kept = call->fate == CALL_KEPT;
+}
+
+static void tie_to_call(struct filtered_operation *operation, const struct filtered_call *call)
+{
+    operation->start_is_kept = call->fate == CALL_KEPT;
+    operation->summed_point =
+        call->is_summed && operation->tracked.credits_call ? call->logged.on.point : 0;
+}
+
+static void on_started(void *owner, struct operation *tracked)
+{
+    struct filtered_call *call = owner;
+    struct filtered_operation *operation = (struct filtered_operation *)tracked;
+    tie_to_call(operation, call);
+    call->sent_bytes += tracked->bytes > 0 ? tracked->bytes : 0;
+    if (operation_is_persistent(tracked))
+        operation->pause = NOT_SKIPPED;
+    if (call->fate == CALL_HELD && !call->began_in_window)
+        skip(call, operation);
+}
+
+static void on_taken_over(void *owner, struct operation *tracked)
+{
+    on_made(owner, tracked);
+    tie_to_call((struct filtered_operation *)tracked, owner);
+}
+
+/* A wildcard was counted as such, in case its status never comes. */
+static void on_received(void *owner, struct operation *tracked, struct log_source before,
+                        int64_t bytes)
+{
+    const struct filtered_operation *operation = (struct filtered_operation *)tracked;
+    (void)owner;
+    if (operation->summed_point)
+        totals_add((struct total_key){TOTAL_MPI, operation->summed_point}, 0, 0, bytes);
+    if (before.peer == tracked->source.peer && before.tag == tracked->source.tag)
+        return;
+    count_receive(operation, before, -1);
+    count_receive(operation, tracked->source, 1);
+}
+
+static void on_completed(void *owner, struct operation *tracked)
+{
+    struct filtered_call *call = owner;
+    struct filtered_operation *operation = (struct filtered_operation *)tracked;
+    call->must_be_kept |= operation->start_is_kept;
+    operation->start_is_kept = false;
+}
+
+static void on_withdrawn(void *owner, struct operation *tracked, bool send_is_doubtful)
+{
+    take_back((struct filtered_operation *)tracked, send_is_doubtful);
+    on_completed(owner, tracked);
+}
+
+/* Says so once, and gives up pairing in later windows. */
+static void lose_track(void)
+{
+    static bool warned;
+    totals_lose_pairing(window_count(INT64_MAX));
+    if (!warned)
+        recorder_warn("too many requests are outstanding to follow, so the messages of later "
+                      "windows stay unmatched, and totals may lack received bytes");
+    warned = true;
+}
+
+static const struct tracker_hooks hooks = {on_made,      on_started,   on_taken_over, on_received,
+                                           on_completed, on_withdrawn, lose_track};
+static struct tracker tracker = {&hooks, sizeof(struct filtered_operation), MAX_REQUESTS};
 
 /* Keeping */
 
-static void hold_or_keep(struct lane *lane)
+static void hold_or_keep(struct filtered_thread *thread)
 {
-    const struct log_record *record = &lane->record;
-    if (lane->call.state != CALL_HELD) {
-        lane_keep_record(lane);
+    const struct log_record *record = &thread->record;
+    if (thread->call->fate != CALL_HELD) {
+        thread_keep(thread, record->kind, record->ticks, record->fields);
         return;
     }
-    struct held_record *held = list_add(&lane->call.held, sizeof *held);
+    struct held_record *held = list_add(&thread->call->held, sizeof *held);
     if (!held) {
-        ledger_give_up();
+        lose_track();
         return;
     }
     held->kind = record->kind;
     held->ticks = record->ticks;
-    memcpy(held->fields, record->fields, sizeof held->fields);
-}
-
-static bool starts_operation(const struct operation *operation)
-{
-    return !operation->is_persistent &&
-           (operation->sends || operation->receives || operation->is_collective);
+    memcpy(&held->fields, record->fields, sizeof held->fields);
 }
 
 /* The merge puts a pause's counts before its kept calls. If another thread's have been counted
  * since this one began, that would be the wrong order: it is then counted too, and kept without its
  * communicator. */
-static void keep_held(struct lane *lane)
+static void count_if_overtaken(struct filtered_call *call)
 {
-    struct call *call = &lane->call;
-    struct held_record *held = call->held.items;
-    if (!call->began_in_window && starts_operation(&call->operation) && call->held.count &&
-        call->skips_at_start != ledger_skips()) {
-        ledger_skip(&call->operation, window_count(call->start_ticks));
-        held->fields[1] = 0;
-    }
+    struct operation *it = &call->operation.tracked;
+    struct held_record *enter = call->held.items;
+    if (call->began_in_window || call->skips_at_start == skips || !call->held.count ||
+        enter->kind != LOG_ENTER_ON)
+        return;
+    operation_describe(it, &call->logged);
+    if (operation_is_persistent(it) || !(it->sends || it->receives || it->is_collective))
+        return;
+    skip(call, &call->operation);
+    enter->fields.enter_on.comm = NO_COMM;
+}
+
+static void keep_held(struct filtered_thread *thread)
+{
+    struct filtered_call *call = thread->call;
+    const struct held_record *held = call->held.items;
+    count_if_overtaken(call);
     for (size_t i = 0; i < call->held.count; i++)
-        lane_keep(lane, held[i].kind, held[i].ticks, held[i].fields);
-    call->state = CALL_KEPT;
+        thread_keep(thread, held[i].kind, held[i].ticks, &held[i].fields);
+    call->fate = CALL_KEPT;
 }
 
-static bool blocks_into_window(const struct call *call, int64_t ticks)
+static bool blocks_into_window(const struct filtered_call *call, int64_t ticks)
 {
-    return !(call->flags & (FLAG_NONBLOCKING | FLAG_PERSISTENT)) && call->role != ROLE_START &&
-           window_meets(call->start_ticks, ticks);
+    return !(call->logged.flags & (FLAG_NONBLOCKING | FLAG_PERSISTENT)) &&
+           call->logged.role != ROLE_START && window_meets(call->start_ticks, ticks);
 }
 
-void calls_catch_up(struct lane *lane, int64_t ticks)
+void calls_catch_up(struct filtered_thread *thread, int64_t ticks)
 {
-    const struct call *call = &lane->call;
-    if (call->state == CALL_HELD && blocks_into_window(call, ticks) &&
+    const struct filtered_call *call = thread->call;
+    if (call && call->fate == CALL_HELD && blocks_into_window(call, ticks) &&
         (!totals_are_on() || ticks - call->start_ticks > ticks_from_ns(long_call_ns)))
-        keep_held(lane);
+        keep_held(thread);
 }
 
-/* Requests */
+/* A call's beginning, handles and end */
 
-static struct request **claims_of(const struct call *call)
-{
-    return call->claims.items;
-}
-
-static struct request *claim_persistent(int64_t handle, uint32_t stream)
-{
-    struct operation operation = {.is_persistent = true, .pause = NOT_SKIPPED};
-    if (known_persistent(handle, &operation.receives, &operation.bytes))
-        ledger_add(HANDLE_REQUEST, handle, stream, &operation);
-    return ledger_claim(HANDLE_REQUEST, handle, stream);
-}
-
-static void claim(struct lane *lane, enum handle_kind kind, int64_t handle)
-{
-    struct call *call = &lane->call;
-    struct request **slot = list_add(&call->claims, sizeof(struct request *));
-    if (!slot) {
-        ledger_give_up();
-        return;
-    }
-    *slot = ledger_claim(kind, handle, lane->stream);
-    if (!*slot && call->role == ROLE_START)
-        *slot = claim_persistent(handle, lane->stream);
-    else if (!*slot)
-        call->must_be_kept |= lanes_may_keep_ending();
-    else if (call->role == ROLE_REQUEST_FREE || call->role == ROLE_MATCHED_RECV)
-        call->must_be_kept |= (*slot)->operation.making_is_kept;
-    else if (call->role == ROLE_CANCEL)
-        call->must_be_kept |= (*slot)->operation.start_is_kept;
-}
-
-static void complete(struct call *call, const struct log_done *done)
-{
-    struct request **slot = (size_t)done->index < call->claims.count ? &claims_of(call)[done->index]
-                                                                     : &(struct request *){NULL};
-    if (!*slot)
-        return;
-    struct operation *operation = &(*slot)->operation;
-    if (operation->is_active && done->bytes < 0)
-        ledger_void(operation);
-    else if (operation->is_active && operation->receives)
-        ledger_learn(operation, (struct log_received){done->source, done->tag, done->bytes});
-    call->must_be_kept |= operation->start_is_kept;
-    operation->is_active = operation->start_is_kept = false;
-    if (!operation->is_persistent) {
-        ledger_retire(*slot);
-        *slot = NULL;
-    }
-}
-
-static void start(const struct call *call, struct operation *operation)
-{
-    operation->is_active = true;
-    operation->is_cancelled = false;
-    operation->start_is_kept = call->state == CALL_KEPT;
-    if (call->state == CALL_HELD && !call->began_in_window)
-        ledger_skip(operation, window_count(call->start_ticks));
-}
-
-/* Returns the bytes of the call, as on its row: those that it sends or, if it only receives, later
- * those that it received. */
-static int64_t start_claimed(const struct call *call, bool is_summed)
-{
-    struct request **claims = claims_of(call);
-    bool only_receives = true;
-    int64_t bytes = 0;
-    for (size_t i = 0; i < call->claims.count; i++)
-        only_receives &= !claims[i] || claims[i]->operation.receives;
-    for (size_t i = 0; i < call->claims.count; i++) {
-        struct operation *operation = claims[i] ? &claims[i]->operation : NULL;
-        if (!operation || !operation->is_persistent)
-            continue;
-        operation->pause = NOT_SKIPPED;
-        operation->summed_point = is_summed && only_receives ? call->point : 0;
-        start(call, operation);
-        bytes += operation->bytes;
-    }
-    return bytes;
-}
-
-/* No status tells whether the cancellation worked. For a receive it nearly always did. */
-static void free_request(struct request *request)
-{
-    struct operation *operation = &request->operation;
-    if (operation->is_active && operation->is_cancelled && operation->pause != NOT_SKIPPED) {
-        if (operation->sends)
-            skipped_lose_tag(operation->pause, operation->tag);
-        else
-            ledger_void(operation);
-    }
-    ledger_retire(request);
-}
-
-static void release_claims(struct call *call, bool succeeded)
-{
-    while (call->claims.count) {
-        struct request *request = claims_of(call)[--call->claims.count];
-        if (!request)
-            continue;
-        request->operation.is_cancelled |= succeeded && call->role == ROLE_CANCEL;
-        if (succeeded && (call->role == ROLE_REQUEST_FREE || call->role == ROLE_MATCHED_RECV))
-            free_request(request);
-        else
-            ledger_restore(request);
-    }
-}
-
-/* A call's beginning and end */
-
-static bool is_always_kept(const struct call *call)
+static bool is_always_kept(const struct logged_call *call)
 {
     if (call->flags & FLAG_PERSISTENT)
         return !totals_are_on() && window_may_open_again();
-    return call->role == ROLE_INIT || call->role == ROLE_FINALIZE || call->role == ROLE_ABORT;
+    return log_role_has(call->role, ROLE_IS_MILESTONE);
 }
 
-static struct operation operation_of(const struct call *call, struct log_enter_on on)
+static void begin(struct filtered_call *call, const struct log_record *enter)
 {
-    int64_t role = call->role;
-    return (struct operation){.sends = role == ROLE_SEND || role == ROLE_SENDRECV,
-                              .receives = role == ROLE_RECV || role == ROLE_SENDRECV ||
-                                          role == ROLE_MATCHED_PROBE || role == ROLE_MATCHED_RECV,
-                              .is_collective = role >= ROLE_BARRIER && role <= ROLE_COMM_CREATE,
-                              .is_persistent = call->flags & FLAG_PERSISTENT,
-                              .comm = on.comm,
-                              .peer = on.peer,
-                              .tag = on.tag,
-                              .source = {on.peer, on.tag},
-                              .pause = NOT_SKIPPED};
-}
-
-static void begin(struct call *call, struct log_enter_on on, int64_t ticks)
-{
-    release_claims(call, false);
-    call->point = on.point;
-    known_point(on.point, &call->role, &call->flags);
-    call->start_ticks = ticks;
-    call->skips_at_start = ledger_skips();
-    call->began_in_window = window_decide(ticks);
-    call->must_be_kept = call->has_status = false;
+    struct log_enter_on on = logged_call_arguments(enter);
+    struct known_point point = known_point(on.point);
+    if (call->fate != CALL_NONE) /* an error handler left the last one by a jump */
+        tracker_release(&call->tracked);
+    logged_call_begin(&call->logged, point.role, point.flags, on);
+    call->start_ticks = enter->ticks;
+    call->skips_at_start = skips;
+    call->sent_bytes = 0;
+    call->began_in_window = window_decide(enter->ticks);
+    call->began_in_totals = totals_are_on();
     call->has_been_used = true;
-    call->has_summed = totals_are_on();
-    call->operation = operation_of(call, on);
+    call->must_be_kept = false;
+    call->operation.start_is_kept = false;
+    call->operation.pause = NOT_SKIPPED;
     call->held.count = 0;
-    call->state =
-        (call->began_in_window && !totals_are_on()) || is_always_kept(call) ? CALL_KEPT : CALL_HELD;
+    bool is_kept =
+        (call->began_in_window && !call->began_in_totals) || is_always_kept(&call->logged);
+    call->fate = is_kept ? CALL_KEPT : CALL_HELD;
 }
 
-/* Returns the bytes of the call. */
-static int64_t finish_operation(struct lane *lane, bool is_summed)
+/* The request may have been made before the filter started. */
+static void adopt_persistent(struct filtered_call *call, int64_t handle)
 {
-    struct call *call = &lane->call;
-    struct operation *operation = &call->operation;
-    const struct log_record *exit = &lane->record;
-    operation->bytes = exit->kind == LOG_EXIT_BYTES     ? exit->exit_bytes.bytes
-                       : exit->kind == LOG_EXIT_REQUEST ? exit->exit_request.bytes
-                                                        : 0;
-    operation->making_is_kept = call->state == CALL_KEPT;
-    bool only_receives = call->role == ROLE_RECV || call->role == ROLE_MATCHED_RECV ||
-                         (call->role == ROLE_SENDRECV && operation->peer == PEER_NULL);
-    if (is_summed && only_receives)
-        operation->summed_point = call->point;
-    if (!operation->is_persistent)
-        start(call, operation);
-    else if (operation->is_collective || (call->flags & FLAG_PARTITIONED))
-        ledger_number(operation);
-    if (call->has_status)
-        ledger_learn(operation, call->status);
-    if (exit->kind == LOG_EXIT_REQUEST)
-        ledger_add(call->role == ROLE_MATCHED_PROBE ? HANDLE_MESSAGE : HANDLE_REQUEST,
-                   exit->exit_request.handle, lane->stream, operation);
-    return operation->is_persistent ? 0 : operation->bytes;
+    struct filtered_operation operation = {.tracked.flags = FLAG_PERSISTENT, .pause = NOT_SKIPPED};
+    if (known_persistent(handle, &operation.tracked.receives, &operation.tracked.bytes))
+        tracker_adopt(&tracker, &call->tracked, handle, &operation.tracked);
 }
 
-static void end(struct lane *lane)
+static void claim(struct filtered_call *call, int64_t handle)
 {
-    struct call *call = &lane->call;
-    int64_t end_ticks = lane->record.ticks, bytes = 0;
-    bool succeeded = lane->record.kind != LOG_EXIT_FAILED || call->has_status;
-    if (call->state == CALL_HELD &&
+    enum log_role role = call->logged.role;
+    const struct filtered_operation *operation =
+        (struct filtered_operation *)tracker_claim(&tracker, &call->tracked, handle);
+    if (!operation && role == ROLE_START)
+        adopt_persistent(call, handle);
+    else if (!operation)
+        call->must_be_kept |= threads_may_keep_ending();
+    else if (role == ROLE_REQUEST_FREE || role == ROLE_MATCHED_RECV)
+        call->must_be_kept |= operation->making_is_kept;
+    else if (role == ROLE_CANCEL)
+        call->must_be_kept |= operation->start_is_kept;
+}
+
+/* Only now is the call's fate sure, so only now is it posted. */
+static void end(struct filtered_thread *thread)
+{
+    struct filtered_call *call = thread->call;
+    int64_t end_ticks = thread->record.ticks;
+    if (call->fate == CALL_HELD &&
         (call->must_be_kept || (!totals_are_on() && blocks_into_window(call, end_ticks))))
-        keep_held(lane);
-    bool is_summed =
-        call->state == CALL_HELD && totals_are_on() && window_meets(call->start_ticks, end_ticks);
-    if (succeeded && call->role == ROLE_START)
-        bytes = start_claimed(call, is_summed);
-    else if (succeeded && (call->role < ROLE_START || call->role > ROLE_CANCEL))
-        bytes = finish_operation(lane, is_summed);
-    else if (!succeeded)
-        ledger_void(&call->operation);
-    if (is_summed)
-        totals_add_event((struct total_key){TOTAL_MPI, call->point}, call->start_ticks, end_ticks,
-                         bytes);
-    release_claims(call, succeeded);
+        keep_held(thread);
+    call->is_summed =
+        call->fate == CALL_HELD && totals_are_on() && window_meets(call->start_ticks, end_ticks);
+    if (call->logged.outcome == OUTCOME_FAILED) /* it may have been counted as overtaken */
+        take_back(&call->operation, false);
+    tracker_post(&tracker, &call->tracked);
+    tracker_return(&tracker, &call->tracked);
+    if (call->is_summed)
+        totals_add_event((struct total_key){TOTAL_MPI, call->logged.on.point}, call->start_ticks,
+                         end_ticks, call->sent_bytes);
 }
 
 /* Runs of polls */
 
 /* A run is logged again and again while it lasts, so only its growth is added. */
-static void sum_polls(struct call *call, const struct log_polls *run, bool goes_on)
+static void sum_polls(struct filtered_call *call, const struct log_polls *run, bool goes_on)
 {
     struct log_polls spare = {0}, *slot = &spare;
     for (struct log_polls *at = call->summed_runs; at < call->summed_runs + POLLS_MAX_RUNS; at++)
@@ -288,63 +322,88 @@ static void sum_polls(struct call *call, const struct log_polls *run, bool goes_
     *slot = goes_on ? *run : (struct log_polls){0};
 }
 
-static void take_polls(struct lane *lane)
+static void take_polls(struct filtered_thread *thread)
 {
-    const struct log_polls *run = &lane->record.polls;
+    const struct log_polls *run = &thread->record.polls;
     if (!window_meets(run->start_ticks, run->start_ticks + run->duration))
         return;
-    if (run->start_ticks < totals_start_ticks() && !lane->call.has_summed)
-        lane_keep_record(lane);
+    if (run->start_ticks < totals_start_ticks() && !thread->call->began_in_totals)
+        thread_keep_record(thread);
     else
-        sum_polls(&lane->call, run, lane->is_provisional);
+        sum_polls(thread->call, run, thread->is_provisional);
 }
 
 /* Records */
 
-static void take_detail(struct lane *lane)
+static bool add_call(struct filtered_thread *thread)
 {
-    const struct log_record *record = &lane->record;
-    struct call *call = &lane->call;
-    if (record->kind == LOG_SOURCE) {
-        call->operation.source = record->source;
-    } else if (record->kind == LOG_REQUEST || record->kind == LOG_MESSAGE) {
-        claim(lane, record->kind == LOG_REQUEST ? HANDLE_REQUEST : HANDLE_MESSAGE,
-              record->request.handle);
-    } else if (record->kind == LOG_RECEIVED) {
-        call->status = record->received;
-        call->has_status = true;
-    } else if (record->kind == LOG_DONE) {
-        complete(call, &record->done);
+    struct filtered_call *call = thread->call = calloc(1, sizeof *call);
+    if (!call) {
+        lose_track();
+        totals_lose_event();
+        return false;
     }
+    call->fate = thread->began_unfiltered ? CALL_UNSEEN : CALL_NONE;
+    call->tracked =
+        (struct tracked_thread){call, thread->stream, &call->logged, &call->operation.tracked};
+    return true;
 }
 
-void calls_take(struct lane *lane)
+static void follow_record(struct filtered_thread *thread)
 {
-    const struct log_record *record = &lane->record;
-    struct call *call = &lane->call;
+    const struct log_record *record = &thread->record;
+    struct filtered_call *call = thread->call;
+    if (record->kind == LOG_REQUEST || record->kind == LOG_MESSAGE)
+        claim(call, record->request.handle);
+    else if (record->kind == LOG_DONE)
+        tracker_complete(&tracker, &call->tracked, &record->done);
+    else if (logged_call_take(&call->logged, record) && call->logged.outcome != OUTCOME_UNKNOWN)
+        end(thread);
+}
+
+void calls_take(struct filtered_thread *thread)
+{
+    const struct log_record *record = &thread->record;
+    if (!thread->call && !add_call(thread))
+        return;
+    struct filtered_call *call = thread->call;
     if (record->kind == LOG_POLLS) {
-        take_polls(lane);
+        take_polls(thread);
         return;
     }
-    if (record->kind == LOG_ENTER_ON)
-        begin(call, record->enter_on, record->ticks);
-    else if (record->kind == LOG_ENTER)
-        begin(call, (struct log_enter_on){record->enter.point, 0, PEER_NONE, TAG_NONE},
-              record->ticks);
-    if (call->state == CALL_NONE)
+    if (record->kind == LOG_ENTER || record->kind == LOG_ENTER_ON) {
+        begin(call, record);
+        hold_or_keep(thread);
         return;
-    hold_or_keep(lane);
-    bool is_exit = record->kind >= LOG_EXIT;
-    if (call->state != CALL_UNSEEN)
-        (is_exit ? end : take_detail)(lane);
-    if (is_exit)
-        call->state = CALL_NONE;
+    }
+    if (call->fate == CALL_NONE)
+        return;
+    hold_or_keep(thread);
+    if (call->fate != CALL_UNSEEN)
+        follow_record(thread);
+    if (log_shapes[record->kind].traits & ENDS_CALL)
+        call->fate = CALL_NONE;
 }
 
-void calls_take_gap(struct lane *lane)
+void calls_take_gap(struct filtered_thread *thread)
 {
-    if (lane->call.has_been_used)
-        skipped_lose_all(window_count(lane->call.start_ticks));
-    release_claims(&lane->call, false);
-    lane->call.state = CALL_NONE;
+    struct filtered_call *call = thread->call;
+    thread->began_unfiltered = false; /* whatever call it was in, the gap ends it */
+    if (!call)
+        return;
+    if (call->has_been_used)
+        totals_lose_pairing(window_count(call->start_ticks));
+    tracker_release(&call->tracked);
+    call->fate = CALL_NONE;
+}
+
+void calls_forget(struct filtered_thread *thread)
+{
+    struct filtered_call *call = thread->call;
+    if (!call)
+        return;
+    tracker_release(&call->tracked);
+    free(call->tracked.claims.items);
+    free(call->held.items);
+    free(call);
 }

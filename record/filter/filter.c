@@ -6,7 +6,6 @@
 #include "record/filter/ranges.h"
 #include "record/filter/totals.h"
 #include "record/filter/window.h"
-#include "record/filter/work.h"
 #include "record/quota.h"
 #include "record/recorder.h"
 
@@ -54,76 +53,126 @@ static void reach_limit(int64_t ticks)
 
 bool filter_take(const struct piece *piece)
 {
-    if (!is_on && lanes_log_size() + (int64_t)piece->length > detail_limit) {
+    if (!is_on && threads_log_size() + (int64_t)piece->length > detail_limit) {
         reach_limit(ticks_now());
-        lanes_start_late();
+        threads_start_late();
     }
     if (is_on)
-        lane_take(piece);
+        thread_take(piece);
     return is_on;
 }
 
-/* When the lane's record takes its turn. One without a time follows the last at once. The GPU's
- * and the polls' are in no order, but by their ends every edge that concerns them is known. */
-static int64_t turn_of(const struct lane *lane, int64_t now_ticks)
+/* Records that are whole in themselves: the GPU's, and ranges that are logged once they are over */
+
+static struct total_key total_key_of(const struct log_record *record)
 {
-    const struct log_record *record = &lane->record;
-    bool is_timed = log_shapes[record->kind].traits & IS_TIMED;
-    if (record->kind <= LOG_RANGE_END && record->kind != LOG_POLLS)
-        return is_timed ? record->ticks : 0;
-    int64_t end_ticks = record->kind == LOG_POLLS
-                            ? record->polls.start_ticks + record->polls.duration
-                        : is_timed ? work_end_ticks(record)
-                                   : 0;
+    enum log_total_kind kind = log_shapes[record->kind].totals;
+    switch (record->kind) {
+    case LOG_CUDA_CALL:
+        return (struct total_key){kind, record->cuda_call.name};
+    case LOG_CUDA_POLLS:
+        return (struct total_key){kind, record->cuda_polls.name};
+    case LOG_KERNEL:
+        return (struct total_key){kind, record->kernel.name};
+    case LOG_MEMCPY:
+        return (struct total_key){kind, record->memcpy.kind, record->memcpy.host_memory};
+    case LOG_RANGE:
+        return (struct total_key){kind, record->range.name, record->range.source};
+    case LOG_THREAD_RANGE:
+        return (struct total_key){kind, record->thread_range.name, record->thread_range.source};
+    default: /* a kind without names has one total */
+        return (struct total_key){kind};
+    }
+}
+
+static void sum_whole(const struct log_record *record)
+{
+    struct total_key key = total_key_of(record);
+    if (record->kind == LOG_CUDA_POLLS)
+        totals_add(key, record->cuda_polls.calls, record->cuda_polls.inside, 0);
+    else if (key.kind != TOTAL_NONE)
+        totals_add_event(key, record->ticks, format_end_ticks(record),
+                         record->kind == LOG_MEMCPY ? record->memcpy.bytes : 0);
+}
+
+static void take_whole(struct filtered_thread *thread)
+{
+    const struct log_record *record = &thread->record;
+    bool was_measured = record->kind == LOG_KERNEL && record->kernel.measurement;
+    bool matters = log_shapes[record->kind].windows == KEEP_ALWAYS ||
+                   window_meets(record->ticks, format_end_ticks(record));
+    if (was_measured || (matters && !totals_are_on()))
+        thread_keep_record(thread);
+    else if (matters)
+        sum_whole(record);
+}
+
+/* All records, in the order of time */
+
+/* When the thread's record takes its turn. One without a time follows the last at once. Whole
+ * records and polls are in no order, but by their ends every edge that concerns them is known. */
+static int64_t turn_of(const struct filtered_thread *thread, int64_t now_ticks)
+{
+    const struct log_record *record = &thread->record;
+    const struct log_shape *shape = &log_shapes[record->kind];
+    int64_t end_ticks;
+    if (record->kind == LOG_POLLS)
+        end_ticks = record->polls.start_ticks + record->polls.duration;
+    else if (!(shape->traits & IS_TIMED))
+        return 0;
+    else if (shape->windows == KEEP_PAIRED || record->kind == LOG_SWITCH)
+        return record->ticks;
+    else
+        end_ticks = format_end_ticks(record);
     return end_ticks < now_ticks ? end_ticks : now_ticks;
 }
 
-static void take_gap(struct lane *lane, int64_t ticks)
+static void take_gap(struct filtered_thread *thread, int64_t ticks)
 {
-    lane->is_after_gap = false;
-    calls_take_gap(lane);
-    ranges_abandon(lane, ticks);
-    lane_keep_gap(lane);
+    thread->is_after_gap = false;
+    calls_take_gap(thread);
+    ranges_abandon(thread, ticks);
+    thread_keep_gap(thread);
 }
 
-static void sift_record(struct lane *lane, int64_t ticks)
+static void filter_record(struct filtered_thread *thread, int64_t ticks)
 {
-    enum log_kind kind = lane->record.kind;
+    const struct log_shape *shape = &log_shapes[thread->record.kind];
     window_advance(ticks);
-    if (lane->is_after_gap)
-        take_gap(lane, ticks);
-    if (kind >= LOG_ENTER && kind <= LOG_POLLS)
-        calls_take(lane);
-    else if (kind >= LOG_RANGE_PUSH && kind <= LOG_RANGE_END)
-        ranges_take(lane);
-    else if (kind == LOG_SWITCH)
-        window_switch(lane->record.window_switch.is_open, ticks);
+    if (thread->is_after_gap)
+        take_gap(thread, ticks);
+    if (shape->record_class == CLASS_MPI)
+        calls_take(thread);
+    else if (shape->record_class == CLASS_RANGE && shape->windows == KEEP_PAIRED)
+        ranges_take(thread);
+    else if (thread->record.kind == LOG_SWITCH)
+        window_switch(thread->record.window_switch.is_open, ticks);
     else
-        work_take(lane);
-    if (ticks && !totals_are_on() && lanes_log_size() > detail_limit)
+        take_whole(thread);
+    if (ticks && !totals_are_on() && threads_log_size() > detail_limit)
         reach_limit(ticks);
 }
 
-/* Sifts the lane whose turn it is, until it is another's. Returns false if none is left. */
-static bool sift_next_lane(int64_t now_ticks)
+/* Filters the thread whose turn it is, until it is another's. Returns false if none is left. */
+static bool filter_next_thread(int64_t now_ticks)
 {
-    struct lane *first = NULL;
+    struct filtered_thread *first = NULL;
     int64_t first_turn = now_ticks + 1, second_turn = now_ticks;
-    for (struct lane *lane = lanes; lane; lane = lane->next) {
-        if (!lane->has_record && !lane_read(lane))
+    for (struct filtered_thread *thread = filtered_threads; thread; thread = thread->next) {
+        if (!thread->has_record && !thread_read(thread))
             continue;
-        int64_t turn = turn_of(lane, now_ticks), later = turn < first_turn ? first_turn : turn;
+        int64_t turn = turn_of(thread, now_ticks), later = turn < first_turn ? first_turn : turn;
         second_turn = later < second_turn ? later : second_turn;
         if (turn < first_turn) {
-            first = lane;
+            first = thread;
             first_turn = turn;
         }
     }
     if (!first)
         return false;
     do
-        sift_record(first, first_turn);
-    while (lane_read(first) && (first_turn = turn_of(first, now_ticks)) <= second_turn);
+        filter_record(first, first_turn);
+    while (thread_read(first) && (first_turn = turn_of(first, now_ticks)) <= second_turn);
     return true;
 }
 
@@ -131,26 +180,26 @@ static bool sift_next_lane(int64_t now_ticks)
  * in the batch. */
 void filter_run(const struct log_record *clock, enum filter_urgency urgency)
 {
-    int64_t now_ticks = urgency == SIEVE_LAST ? ticks_now() : clock->ticks;
+    int64_t now_ticks = urgency == FILTER_LAST ? ticks_now() : clock->ticks;
     window_set_clock(clock);
-    while (sift_next_lane(now_ticks))
+    while (filter_next_thread(now_ticks))
         continue;
     window_advance(now_ticks);
     keeps_no_more =
         totals_are_on() || (!window_meets(now_ticks, INT64_MAX) && !window_may_open_again());
     ranges_catch_up(now_ticks);
-    for (struct lane *lane = lanes; lane; lane = lane->next) {
-        calls_catch_up(lane, now_ticks);
-        if (lane->has_ended && !lane->has_record)
-            ranges_abandon(lane, now_ticks);
+    for (struct filtered_thread *thread = filtered_threads; thread; thread = thread->next) {
+        calls_catch_up(thread, now_ticks);
+        if (thread->has_ended && !thread->has_record)
+            ranges_abandon(thread, now_ticks);
     }
-    if (urgency == SIEVE_LAST) {
+    if (urgency == FILTER_LAST) {
         ranges_finish(now_ticks);
         window_finish();
     }
-    totals_log(now_ticks, urgency != SIEVE_USUAL);
-    lanes_write();
-    lanes_sweep();
-    if (lanes_log_size() > detail_limit)
+    totals_log(now_ticks, urgency != FILTER_USUAL);
+    threads_write();
+    threads_sweep(calls_forget);
+    if (threads_log_size() > detail_limit)
         quota_cut();
 }

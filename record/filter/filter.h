@@ -1,6 +1,6 @@
-/* The sieve stands between the threads' streams and the log when not all of a run is kept: with a
+/* The filter stands between the threads' streams and the log when not all of a run is kept: with a
  * window, with --summary, and past --max-size. It runs on the writer thread, so the threads record
- * just as they always do, and a run that needs no sieve pays nothing for it.
+ * just as they always do, and a run that needs no filter pays nothing for it.
  *
  * It reads all streams together in the order of time, since a window holds for every thread and a
  * request may pass between them. Each event is then kept, summed or dropped. */
@@ -24,11 +24,11 @@ bool filter_keeps_no_more(void) CORE_EXPORT(filter_keeps_no_more);
 void filter_prepare(void);
 bool filter_is_on(void);
 
-/* Returns false if the piece is to be written as it is. A piece too many turns the sieve on. */
+/* Returns false if the piece is to be written as it is. A piece too many turns the filter on. */
 bool filter_take(const struct piece *piece);
 
-enum filter_urgency { SIEVE_USUAL, SIEVE_FLUSH, SIEVE_LAST };
+enum filter_urgency { FILTER_USUAL, FILTER_FLUSH, FILTER_LAST };
 
-/* Sifts and writes. `clock` is a LOG_CLOCK from before the last batch was taken, which must have
+/* Filters and writes. `clock` is a LOG_CLOCK from before the last batch was taken, which must have
  * held all open chunks. */
 void filter_run(const struct log_record *clock, enum filter_urgency urgency);

@@ -5,38 +5,43 @@
 #include "record/lock.h"
 #include "record/lookup.h"
 
-struct persistent {
+struct known_request {
     atomic_bool receives;
     _Atomic int64_t bytes;
 };
 
-static struct lookup points;      /* by id: flags << 8 | role */
+union packed_point {
+    uintptr_t value;
+    struct known_point point;
+};
+
+static struct lookup points;      /* by id: a union packed_point */
 static struct lookup persistents; /* by handle, of which MPI reuses a few */
 static struct lock lock = LOCK_INITIALIZER;
 
 void known_add_point(const struct log_point *point)
 {
+    union packed_point packed = {0};
+    packed.point = (struct known_point){(uint16_t)point->role, (uint16_t)point->flags};
     lock_take(&lock);
-    lookup_set(&points, (uint64_t)point->id, (uintptr_t)(point->flags << 8 | point->role));
+    lookup_set(&points, (uint64_t)point->id, packed.value);
     lock_release(&lock);
 }
 
-void known_point(int64_t id, int64_t *role, int64_t *flags)
+struct known_point known_point(int64_t id)
 {
-    uintptr_t point = lookup_find(&points, (uint64_t)id);
-    *role = (int64_t)(point & 0xff);
-    *flags = (int64_t)(point >> 8);
+    return (union packed_point){lookup_find(&points, (uint64_t)id)}.point;
 }
 
-static struct persistent *find_persistent(int64_t handle)
+static struct known_request *find_persistent(int64_t handle)
 {
-    return (struct persistent *)lookup_find(&persistents, (uint64_t)handle);
+    return (struct known_request *)lookup_find(&persistents, (uint64_t)handle);
 }
 
-static struct persistent *add_handle(int64_t handle)
+static struct known_request *add_handle(int64_t handle)
 {
     lock_take(&lock);
-    struct persistent *request = calloc(1, sizeof *request);
+    struct known_request *request = calloc(1, sizeof *request);
     if (request && !lookup_set(&persistents, (uint64_t)handle, (uintptr_t)request)) {
         free(request);
         request = NULL;
@@ -47,7 +52,7 @@ static struct persistent *add_handle(int64_t handle)
 
 void known_add_persistent(int64_t handle, bool receives, int64_t bytes)
 {
-    struct persistent *request = find_persistent(handle);
+    struct known_request *request = find_persistent(handle);
     if (!request && !(request = add_handle(handle)))
         return;
     atomic_store_explicit(&request->receives, receives, memory_order_relaxed);
@@ -56,7 +61,7 @@ void known_add_persistent(int64_t handle, bool receives, int64_t bytes)
 
 bool known_persistent(int64_t handle, bool *receives, int64_t *bytes)
 {
-    const struct persistent *request = find_persistent(handle);
+    const struct known_request *request = find_persistent(handle);
     if (request) {
         *receives = request->receives;
         *bytes = request->bytes;

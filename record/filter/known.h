@@ -1,4 +1,4 @@
-/* What the MPI wrappers tell the sieve directly, even while it is off: it may start long after
+/* What the MPI wrappers tell the filter directly, even while it is off: it may start long after
  * their records were written. Any thread may add; only a new key takes a lock. */
 #pragma once
 
@@ -13,7 +13,11 @@ void known_add_point(const struct log_point *point) CORE_EXPORT(known_add_point)
 void known_add_persistent(int64_t handle, bool receives, int64_t bytes)
     CORE_EXPORT(known_add_persistent);
 
+struct known_point {
+    uint16_t role, flags;
+};
+
 /* An unknown point has ROLE_OTHER and no flags. */
-void known_point(int64_t id, int64_t *role, int64_t *flags);
+struct known_point known_point(int64_t id);
 
 bool known_persistent(int64_t handle, bool *receives, int64_t *bytes);

@@ -1,16 +1,85 @@
 #include "record/filter/totals.h"
 
+#include <string.h>
+
 #include "log/ticks.h"
-#include "record/filter/tally.h"
 #include "record/filter/window.h"
 #include "record/recorder.h"
+
+/* Sums by key, in fixed space */
+
+enum { TABLE_CAPACITY = 1 << 15 };
+
+struct skipped_key {
+    int64_t pause, kind, comm, peer, tag, number; /* as in LOG_SKIPPED */
+};
+
+/* Words that a key does not use are 0. */
+union sum_key {
+    int64_t words[sizeof(struct skipped_key) / sizeof(int64_t)];
+    struct skipped_key skipped;
+    struct total_key total;
+};
+
+struct keyed_sum {
+    union sum_key key;
+    int64_t count, bytes, ticks;
+};
+
+/* A zeroed one is empty, and its pages cost nothing until used. */
+struct sum_table {
+    int count;
+    uint16_t places[2 * TABLE_CAPACITY]; /* by hash: 1 + a place in `entries`, or 0 */
+    struct keyed_sum entries[TABLE_CAPACITY];
+};
+
+static uint16_t *place_of(struct sum_table *table, const union sum_key *key)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < sizeof key->words / sizeof *key->words; i++)
+        hash = hash * 1000003 + (uint64_t)key->words[i];
+    for (hash = hash * UINT64_C(0x9e3779b97f4a7c15) >> 40;; hash++) {
+        uint16_t *place = &table->places[hash % (sizeof table->places / sizeof *place)];
+        if (!*place ||
+            memcmp(table->entries[*place - 1].key.words, key->words, sizeof key->words) == 0)
+            return place;
+    }
+}
+
+/* NULL if the key is new and there are `limit` entries already. */
+static struct keyed_sum *sum_at(struct sum_table *table, const union sum_key *key, int limit)
+{
+    uint16_t *place = place_of(table, key);
+    if (!*place && table->count < limit) {
+        table->entries[table->count++] = (struct keyed_sum){.key = *key};
+        *place = (uint16_t)table->count;
+    }
+    return *place ? &table->entries[*place - 1] : NULL;
+}
+
+/* Shows `take` each entry, and removes those for which it returns true. */
+static void drain(struct sum_table *table, bool (*take)(const struct keyed_sum *entry))
+{
+    int count = table->count;
+    if (!count)
+        return;
+    table->count = 0;
+    memset(table->places, 0, sizeof table->places);
+    for (int i = 0; i < count; i++) {
+        struct keyed_sum entry = table->entries[i];
+        if (!take(&entry))
+            *sum_at(table, &entry.key, TABLE_CAPACITY) = entry;
+    }
+}
+
+/* Totals */
 
 /* Sums are logged each second at first, and then each time that the run has grown by this part. So
  * a kill loses no more than that, and twelve hours log them some 260 times. */
 enum { PART_AT_RISK = 32 };
 static const int64_t shortest_period_ns = 1000000000;
 
-static struct tally sums;
+static struct sum_table sums;
 static int64_t start_ticks = INT64_MAX, first_event_ticks, due_ticks, lost_events;
 
 void totals_start(int64_t ticks)
@@ -23,21 +92,22 @@ int64_t totals_start_ticks(void)
     return start_ticks;
 }
 
-static bool log_sum(const struct tally_entry *sum)
+static bool log_sum(const struct keyed_sum *sum)
 {
-    const int64_t *key = sum->key.fields;
-    recorder_define(&(struct log_record){
-        .kind = LOG_TOTAL,
-        .total = {key[0], key[1], key[2], sum->count, sum->bytes, ticks_to_ns(sum->ticks)}});
+    const struct total_key *key = &sum->key.total;
+    recorder_define(&(struct log_record){.kind = LOG_TOTAL,
+                                         .total = {key->kind, key->name, key->detail, sum->count,
+                                                   sum->bytes, ticks_to_ns(sum->ticks)}});
     return true;
 }
 
 void totals_add(struct total_key key, int64_t count, int64_t ticks, int64_t bytes)
 {
-    if (sums.count == TALLY_CAPACITY)
-        tally_drain(&sums, log_sum);
-    struct tally_entry *sum =
-        tally_at(&sums, &(struct tally_key){{key.kind, key.name, key.detail}}, TALLY_CAPACITY);
+    if (sums.count == TABLE_CAPACITY)
+        drain(&sums, log_sum);
+    union sum_key padded = {0};
+    padded.total = key;
+    struct keyed_sum *sum = sum_at(&sums, &padded, TABLE_CAPACITY);
     sum->count += count;
     sum->ticks += ticks;
     sum->bytes += bytes > 0 ? bytes : 0;
@@ -66,10 +136,95 @@ void totals_log(int64_t ticks, bool at_once)
     lost_events = 0;
     if (!totals_are_on())
         return;
-    tally_drain(&sums, log_sum);
+    drain(&sums, log_sum);
     recorder_define(
         &(struct log_record){.kind = LOG_SUMMED, .ticks = ticks, .summed = {first_event_ticks}});
     int64_t period = (ticks - ticks_at_start()) / PART_AT_RISK;
     int64_t shortest = ticks_from_ns(shortest_period_ns);
     due_ticks = ticks + (period > shortest ? period : shortest);
+}
+
+/* Skipped operations */
+
+/* Tags without end must leave room for the collectives. */
+enum { MAX_CHANNELS = TABLE_CAPACITY - 4096 };
+#define NO_PAUSE INT64_MAX
+
+static struct sum_table counts;
+static int64_t earliest_pause = NO_PAUSE;
+static struct log_skipped lost_tags = {NO_PAUSE, SKIPPED_TAGS, .tag = INT32_MAX};
+static struct log_skipped lost_all = {NO_PAUSE, SKIPPED_ALL};
+
+static bool is_followed_by_window(int64_t pause)
+{
+    return pause < window_count(INT64_MAX);
+}
+
+static void log_skipped(struct log_skipped skipped)
+{
+    recorder_define(&(struct log_record){.kind = LOG_SKIPPED, .skipped = skipped});
+}
+
+static bool log_count(const struct keyed_sum *entry)
+{
+    const struct skipped_key *key = &entry->key.skipped;
+    if (!is_followed_by_window(key->pause)) {
+        earliest_pause = key->pause;
+        return false;
+    }
+    if (entry->count)
+        log_skipped((struct log_skipped){key->pause, key->kind, key->comm, key->peer, key->tag,
+                                         key->number, entry->count});
+    return true;
+}
+
+static void log_loss(struct log_skipped *loss)
+{
+    if (!is_followed_by_window(loss->pause))
+        return;
+    log_skipped(*loss);
+    loss->pause = NO_PAUSE;
+}
+
+void totals_log_skipped(void)
+{
+    log_loss(&lost_tags);
+    log_loss(&lost_all);
+    if (!is_followed_by_window(earliest_pause))
+        return;
+    earliest_pause = NO_PAUSE;
+    drain(&counts, log_count);
+}
+
+void totals_lose_tag(int64_t pause, int64_t tag)
+{
+    int64_t lowest = tag < 0 ? 0 : tag, highest = tag < 0 ? INT32_MAX : tag;
+    lost_tags.pause = pause < lost_tags.pause ? pause : lost_tags.pause;
+    lost_tags.tag = lowest < lost_tags.tag ? lowest : lost_tags.tag;
+    lost_tags.number = highest > lost_tags.number ? highest : lost_tags.number;
+}
+
+void totals_lose_pairing(int64_t pause)
+{
+    lost_all.pause = pause < lost_all.pause ? pause : lost_all.pause;
+}
+
+void totals_skip(struct log_skipped skipped)
+{
+    if (!is_followed_by_window(skipped.pause) && (totals_are_on() || !window_may_open_again()))
+        return;
+    if (counts.count >= MAX_CHANNELS)
+        totals_log_skipped();
+    bool is_collective = skipped.kind == SKIPPED_COLLECTIVES;
+    union sum_key key = {.skipped = {skipped.pause, skipped.kind, skipped.comm, skipped.peer,
+                                     skipped.tag, skipped.number}};
+    struct keyed_sum *entry = sum_at(&counts, &key, is_collective ? TABLE_CAPACITY : MAX_CHANNELS);
+    if (entry) {
+        entry->count += skipped.count;
+        earliest_pause = skipped.pause < earliest_pause ? skipped.pause : earliest_pause;
+    } else if (is_collective) {
+        totals_lose_pairing(skipped.pause);
+    } else {
+        totals_lose_tag(skipped.pause, skipped.tag);
+    }
 }

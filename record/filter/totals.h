@@ -1,5 +1,10 @@
-/* Sums of the events that are in a window and yet not logged one by one: all of them with
- * --summary, else those past --max-size. They are logged as LOG_TOTALs, and then begun anew. */
+/* What the log says of the events that it does not hold one by one.
+ *
+ * Totals are sums of the events in a window: all of them with --summary, else those past
+ * --max-size. They are logged as LOG_TOTALs, and then begun anew.
+ *
+ * The sends, receives and collectives that were begun in a pause are counted by channel, and logged
+ * as LOG_SKIPPED. The merge pairs by counting, so it needs these to go on in the next window. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,7 +24,7 @@ static inline bool totals_are_on(void)
 }
 
 struct total_key {
-    enum log_total_kind kind;
+    int64_t kind; /* enum log_total_kind */
     int64_t name, detail;
 };
 
@@ -31,5 +36,17 @@ void totals_add(struct total_key key, int64_t count, int64_t ticks, int64_t byte
 /* Counts an event that could be neither kept nor summed. */
 void totals_lose_event(void);
 
-/* Logs the sums if that is due, or `at_once`. Every record up to this time has been sifted. */
+/* Logs the sums if that is due, or `at_once`. Every record up to this time has been filtered. */
 void totals_log(int64_t ticks, bool at_once);
+
+/* Counts skipped operations. The count is negative to take back or to correct. */
+void totals_skip(struct log_skipped skipped);
+
+/* From this pause on, messages with this tag (or TAG_ANY) cannot be paired. */
+void totals_lose_tag(int64_t pause, int64_t tag);
+
+/* From this pause on, nothing can. */
+void totals_lose_pairing(int64_t pause);
+
+/* Logs the counts that a window has come to need. They must reach the log before its calls. */
+void totals_log_skipped(void);

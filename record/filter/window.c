@@ -9,12 +9,12 @@
 enum { MAX_WINDOWS = 1 << 20, ANY_DOMAIN = -1 };
 #define NEVER INT64_MAX
 
-struct window {
+struct window_ticks {
     int64_t open_ticks, close_ticks; /* it ends just before close_ticks */
     int64_t ticks_before;            /* in the earlier windows together */
 };
 
-static struct window windows[MAX_WINDOWS];
+static struct window_ticks windows[MAX_WINDOWS];
 static int64_t count, most = MAX_WINDOWS;
 static int64_t earliest_edge;
 
@@ -51,7 +51,7 @@ static int64_t ticks_until(int64_t ticks)
     int64_t opened = window_count(ticks);
     if (!opened)
         return 0;
-    const struct window *last = &windows[opened - 1];
+    const struct window_ticks *last = &windows[opened - 1];
     return last->ticks_before + (ticks < last->close_ticks ? ticks : last->close_ticks) -
            last->open_ticks;
 }
@@ -65,7 +65,7 @@ static void place_duration_end(void)
 
 static void open_window(int64_t ticks)
 {
-    windows[count] = (struct window){ticks, NEVER, ticks_until(ticks)};
+    windows[count] = (struct window_ticks){ticks, NEVER, ticks_until(ticks)};
     if (++count == 1)
         place_duration_end();
     if (count == MAX_WINDOWS)

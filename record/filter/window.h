@@ -1,7 +1,7 @@
 /* The windows in which this process records: where --delay, --duration and --capture-range all
  * agree. Without them there is one, which is always open. Pause n is the time before window n.
  *
- * The writer learns the edges as it sifts the records in the order of time, and remembers them,
+ * The writer learns the edges as it filters the records in the order of time, and remembers them,
  * because the GPU's records come late. Each edge is logged. */
 #pragma once
 

@@ -6,6 +6,17 @@
 
 enum { ROUTE_SOURCE_SHIFT = 40 };
 
+/* The place of a rank's first letter; the others count on from it. */
+static inline int64_t route_first_place(int source)
+{
+    return (int64_t)source << ROUTE_SOURCE_SHIFT;
+}
+
+static inline int64_t route_source_of(const struct letter *letter)
+{
+    return letter->place >> ROUTE_SOURCE_SHIFT;
+}
+
 /* For any thread. */
 void route_sends(struct job *job, struct rank *rank, struct tape *sends);
 

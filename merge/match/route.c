@@ -1,6 +1,5 @@
-#include "merge/route.h"
+#include "merge/match/route.h"
 
-#include "base/hash.h"
 #include "merge/rows.h"
 
 /* A rank that talks to few others fills whole letters; one that talks to all sends shorter ones. */
@@ -15,7 +14,7 @@ struct outbox {
     struct job *job;
     int64_t next_place;
     VEC(struct tray) trays;
-    struct map places, spoiled_channels;
+    struct map places, doubtful_channels;
     int64_t waiting;
     struct parcel buffer;
 };
@@ -57,37 +56,36 @@ static void add_send(struct outbox *outbox, const struct send_row *send)
 }
 
 /* After a send that may or may not have gone, counting cannot pair those of its channel. */
-static bool is_spoiled(struct outbox *outbox, const struct send_row *send)
+static bool is_doubtful(struct outbox *outbox, const struct send_row *send)
 {
-    if (send->lane != LANE_DOUBTFUL && !outbox->spoiled_channels.count)
+    if (send->queue != QUEUE_DOUBTFUL && !outbox->doubtful_channels.count)
         return false;
-    uint64_t channel = hash_mix(hash_mix(0, (uint64_t)send->dst << 32 | (uint64_t)send->comm),
-                                (uint64_t)send->tag);
-    if (send->lane == LANE_DOUBTFUL)
-        map_at(&outbox->spoiled_channels, channel, 0);
-    return map_find(&outbox->spoiled_channels, channel) != NULL;
+    uint64_t channel = channel_of(send->dst, send->comm, send->tag, QUEUE_ORDINARY);
+    if (send->queue == QUEUE_DOUBTFUL)
+        map_at(&outbox->doubtful_channels, channel, 0);
+    return map_find(&outbox->doubtful_channels, channel) != NULL;
 }
 
 void route_sends(struct job *job, struct rank *rank, struct tape *sends)
 {
-    struct outbox outbox = {job, (int64_t)rank->number << ROUTE_SOURCE_SHIFT};
+    struct outbox outbox = {job, route_first_place(rank->number)};
     tape_park(sends);
     for (int64_t i = 0; i < sends->count; i++) {
         struct send_row send = *(const struct send_row *)tape_get(sends, i);
-        if (send.lane == LANE_VOID)
+        if (send.queue == QUEUE_VOID)
             continue;
-        if (is_spoiled(&outbox, &send))
-            send.lane = LANE_UNPAIRED;
+        if (is_doubtful(&outbox, &send))
+            send.queue = QUEUE_UNPAIRED;
         add_send(&outbox, &send);
     }
-    if (outbox.spoiled_channels.count)
+    if (outbox.doubtful_channels.count)
         notes_add(&rank->notes, rank->number,
                   "a send was cancelled and never completed, so it and later ones with its "
                   "destination and tag are left unmatched");
     empty_all_trays(&outbox);
     VEC_FREE(&outbox.trays);
     map_free(&outbox.places);
-    map_free(&outbox.spoiled_channels);
+    map_free(&outbox.doubtful_channels);
     parcel_free(&outbox.buffer);
 }
 

@@ -1,17 +1,91 @@
 /* Follows the receives, and reads each source's sends only as far as they need. A receive whose
  * send lies far ahead, like one that waits all run for a word to stop, is put off until that comes
  * by. So memory holds little more than the messages that were in flight together. */
-#include "merge/match.h"
+#include "merge/match/match.h"
 
 #include <inttypes.h>
 
 #include "engine/progress.h"
-#include "merge/backlog.h"
-#include "merge/route.h"
+#include "merge/match/route.h"
+#include "merge/match/skips.h"
 #include "merge/rows.h"
-#include "merge/skips.h"
 
 enum { MAX_RIVALS = 4096, MAX_DOUBTS = 64, LOOKAHEAD = 1 << 14 };
+
+/* Items that wait for their partners, in one line for each channel */
+
+/* Set item_size, and zero the rest. */
+struct backlog {
+    size_t item_size;
+    size_t count;
+    VEC(char) items;
+    VEC(int64_t) next; /* the places of a channel form a ring; -1 in a free one */
+    VEC(int64_t) free_places;
+    struct map newest; /* by channel */
+};
+
+static char *item_at(const struct backlog *backlog, size_t place)
+{
+    return backlog->items.items + place * backlog->item_size;
+}
+
+static int64_t take_place(struct backlog *backlog)
+{
+    if (backlog->free_places.count)
+        return backlog->free_places.items[--backlog->free_places.count];
+    VEC_PUSH(&backlog->next, -1);
+    VEC_RESERVE(&backlog->items, backlog->next.count * backlog->item_size);
+    return (int64_t)backlog->next.count - 1;
+}
+
+static void backlog_put(struct backlog *backlog, uint64_t channel, const void *item)
+{
+    int64_t place = take_place(backlog), *next = backlog->next.items;
+    int64_t *newest = map_at(&backlog->newest, channel, place);
+    memcpy(item_at(backlog, (size_t)place), item, backlog->item_size);
+    next[place] = next[*newest];
+    next[*newest] = place;
+    *newest = place;
+    backlog->count++;
+}
+
+/* The channel's oldest item, which lasts until the next put; or NULL. */
+static const void *backlog_take(struct backlog *backlog, uint64_t channel)
+{
+    const int64_t *newest = map_find(&backlog->newest, channel);
+    if (!newest)
+        return NULL;
+    int64_t *next = backlog->next.items, oldest = next[*newest];
+    next[*newest] = next[oldest];
+    if (oldest == *newest)
+        map_remove(&backlog->newest, channel);
+    next[oldest] = -1;
+    VEC_PUSH(&backlog->free_places, oldest);
+    backlog->count--;
+    return item_at(backlog, (size_t)oldest);
+}
+
+static void backlog_free(struct backlog *backlog)
+{
+    VEC_FREE(&backlog->items);
+    VEC_FREE(&backlog->next);
+    VEC_FREE(&backlog->free_places);
+    map_free(&backlog->newest);
+}
+
+/* Ends the backlog. Returns its `count` items, sorted, for the caller to free. */
+static void *backlog_finish(struct backlog *backlog, int (*compare)(const void *, const void *))
+{
+    char *items = memory_resize(NULL, backlog->count, backlog->item_size), *at = items;
+    for (size_t place = 0; place < backlog->next.count; place++)
+        if (backlog->next.items[place] >= 0)
+            at = mempcpy(at, item_at(backlog, place), backlog->item_size);
+    qsort(items, backlog->count, backlog->item_size, compare);
+    backlog_free(backlog);
+    return items;
+}
+
+/* Matching */
 
 /* The sends of one rank to this one. */
 struct sender {
@@ -40,8 +114,8 @@ struct match {
     struct map sender_places;
     struct backlog early, deferred;
     struct skips skips;
-    VEC(struct receive_row)
-    doubts; /* wildcards that may have taken a message, nobody knows which */
+    /* Wildcards that may have taken a message, nobody knows which. */
+    VEC(struct receive_row) doubts;
     struct parcel buffer;
     int64_t doubted, backwards;
 };
@@ -113,7 +187,7 @@ static const struct send_row *next_send(struct match *match, struct sender *send
 {
     for (struct send_row *send; (send = next_row(match, sender));) {
         if (!skips_pass_send(&match->skips, sender->rank->number, send))
-            send->lane = LANE_UNPAIRED;
+            send->queue = QUEUE_UNPAIRED;
         if (send->send != NONE)
             return send;
     }
@@ -126,7 +200,7 @@ static bool serve_deferred(struct match *match, const struct rank *sender,
     if (!match->deferred.count)
         return false;
     const struct deferred_receive *deferred = backlog_take(
-        &match->deferred, channel_of(sender->number, send->comm, send->tag, send->lane));
+        &match->deferred, channel_of(sender->number, send->comm, send->tag, send->queue));
     if (deferred)
         pair(match, sender, send, &deferred->receive, deferred->row);
     return deferred != NULL;
@@ -134,17 +208,17 @@ static bool serve_deferred(struct match *match, const struct rank *sender,
 
 static void put_aside(struct match *match, int64_t src, const struct send_row *send)
 {
-    if (send->lane == LANE_UNPAIRED)
+    if (send->queue == QUEUE_UNPAIRED)
         TAPE_PUSH(match->messages, message_of(src, send, NULL));
     else
-        backlog_put(&match->early, channel_of(src, send->comm, send->tag, send->lane),
+        backlog_put(&match->early, channel_of(src, send->comm, send->tag, send->queue),
                     &(struct early_send){*send, src});
 }
 
 /* Each receive that is put off lets the next ones look further, so neither backlog runs away. */
 static void find_send(struct match *match, struct sender *sender, const struct receive_row *receive)
 {
-    uint64_t channel = channel_of(receive->src, receive->comm, receive->tag, receive->lane);
+    uint64_t channel = channel_of(receive->src, receive->comm, receive->tag, receive->queue);
     const struct early_send *early = backlog_take(&match->early, channel);
     if (early) {
         pair(match, sender->rank, &early->send, receive, NONE);
@@ -159,7 +233,7 @@ static void find_send(struct match *match, struct sender *sender, const struct r
         if (serve_deferred(match, sender->rank, send))
             continue;
         if (send->tag == receive->tag && send->comm == receive->comm &&
-            send->lane == receive->lane) {
+            send->queue == receive->queue) {
             pair(match, sender->rank, send, receive, NONE);
             return;
         }
@@ -192,7 +266,7 @@ static struct sender *sender_of(const struct match *match, int64_t src)
 
 static void match_receive(struct match *match, const struct receive_row *receive)
 {
-    if (receive->lane == LANE_VOID)
+    if (receive->queue == QUEUE_VOID)
         return;
     if (receive->recv == NONE && (receive->src == NONE || receive->tag == NONE)) {
         add_doubt(match, receive);
@@ -200,7 +274,7 @@ static void match_receive(struct match *match, const struct receive_row *receive
     }
     struct sender *sender = sender_of(match, receive->src);
     bool can_pair =
-        skips_pass_receive(&match->skips, receive) && sender && receive->lane != LANE_UNPAIRED;
+        skips_pass_receive(&match->skips, receive) && sender && receive->queue != QUEUE_UNPAIRED;
     if (can_pair && is_in_doubt(match, receive)) {
         match->doubted += receive->recv != NONE;
         can_pair = false;
@@ -213,7 +287,7 @@ static void match_receive(struct match *match, const struct receive_row *receive
 
 static bool share_channel(const struct receive_row *a, const struct receive_row *b)
 {
-    return a->src == b->src && a->comm == b->comm && a->tag == b->tag && a->lane == b->lane;
+    return a->src == b->src && a->comm == b->comm && a->tag == b->tag && a->queue == b->queue;
 }
 
 /* Receives that threads posted at the same time may have been matched in either order. Taking the
@@ -244,11 +318,11 @@ static void match_receives(struct match *match)
     struct tape *receives = &match->rank->receives;
     for (int64_t place = 0; place < receives->count; place++) {
         struct receive_row receive = *(const struct receive_row *)tape_get(receives, place);
-        for (int64_t first; receive.lane >= LANE_ORDINARY &&
+        for (int64_t first; receive.queue >= QUEUE_ORDINARY &&
                             (first = find_earlier_rival(receives, place, &receive)) != NONE;) {
             struct receive_row *rival = tape_edit(receives, first);
             match_receive(match, rival);
-            rival->lane = LANE_VOID;
+            rival->queue = QUEUE_VOID;
         }
         match_receive(match, &receive);
     }
@@ -260,7 +334,7 @@ static void find_senders(struct match *match)
     struct letters *inbox = &match->rank->inbox;
     VEC_SORT(inbox, letter_compare);
     VEC_EACH (inbox, letter) {
-        int64_t src = letter->place >> ROUTE_SOURCE_SHIFT, count = (int64_t)match->senders.count;
+        int64_t src = route_source_of(letter), count = (int64_t)match->senders.count;
         int64_t place = *map_at(&match->sender_places, (uint64_t)src, count);
         if (place == count)
             VEC_PUSH(&match->senders, (struct sender){match->job->by_number[src], letter});

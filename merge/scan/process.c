@@ -1,4 +1,26 @@
-#include "merge/scan/tracks.h"
+/* The handler for the process's own records: its pings, its count of lost events, and the names
+ * that it gave its threads and streams (/tracks). The catalog has read its definitions already. */
+#include "merge/scan/handler.h"
+
+static void take_ping(struct scan *scan, const struct log_ping *ping)
+{
+    struct job *job = scan->job;
+    int64_t peer =
+        intern_find(&job->clocks, catalog_text(&job->catalog, scan_string(scan, ping->peer_clock)));
+    if (peer != NONE && peer != scan->rank->clock)
+        clock_add_ping(job_evidence(job), scan->rank->clock, (int)peer, ping);
+}
+
+static void take(struct scan *scan, void *state, struct scan_stream *stream,
+                 const struct log_record *record)
+{
+    struct rank_summary *summary = &scan->rank->summary;
+    (void)state, (void)stream;
+    if (record->kind == LOG_PING)
+        take_ping(scan, &record->ping);
+    else if (record->kind == LOG_DROPPED)
+        summary->dropped = amount_add(summary->dropped, amount_of(record->dropped.events));
+}
 
 static int compare_tracks(const void *a, const void *b)
 {
@@ -8,8 +30,9 @@ static int compare_tracks(const void *a, const void *b)
 }
 
 /* A thread without events has no number, and gets no row. */
-void tracks_finish(struct scan *scan)
+static void add_tracks(struct scan *scan, void *state)
 {
+    (void)state;
     struct tape *tracks = &scan->tables[TABLE_TRACKS];
     const struct map *threads = &scan->definitions->thread_names,
                      *streams = &scan->definitions->stream_names;
@@ -25,3 +48,5 @@ void tracks_finish(struct scan *scan)
                                                  streams->slots[i].value});
     tape_sort(tracks, compare_tracks);
 }
+
+const struct handler process_handler = {CLASS_PROCESS, .take = take, .end = add_tracks};

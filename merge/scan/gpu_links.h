@@ -1,0 +1,29 @@
+/* Links a rank's CUDA calls, kernels and copies: to the MPI call and the range around them, to
+ * their launches, and to what they waited for. */
+#pragma once
+
+#include "merge/scan/handler.h"
+
+/* What /cuda/blocking holds until gpu_link_waits. */
+enum blocking {
+    BLOCKS_NOT,
+    BLOCKS_ON_OWN,    /* on its stream, event or copy */
+    BLOCKS_ON_DEVICE, /* on all work so far, unless a record says otherwise */
+};
+
+static inline uint64_t gpu_stream_key(int64_t context, int64_t stream)
+{
+    return hash_mix(hash_mix(0, (uint64_t)context), (uint64_t)stream);
+}
+
+/* What the log says of the order of the GPU's work. */
+struct gpu_orderings {
+    struct tape syncs;       /* struct log_cuda_sync */
+    struct map stream_kinds; /* by gpu_stream_key */
+};
+
+/* Once /mpi and /ranges are whole and parked. Also sorts the calls, kernels and copies by start. */
+void gpu_link_launches(struct scan *scan);
+
+/* After that. */
+void gpu_link_waits(struct scan *scan, struct gpu_orderings *orderings);
