@@ -63,7 +63,7 @@ static struct item item_of(const struct scene *scene, const struct event *event,
 
 static bool was_simulated(const struct scene *scene, int64_t rank)
 {
-    return scene->run->ranks[rank].knots.count;
+    return scene->run->ranks[rank].time_map.count;
 }
 
 /* The analysis may have simulated the run without delays, so a wait is laid back into its call as

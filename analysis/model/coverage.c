@@ -65,30 +65,30 @@ static void intersect(struct periods *common, const struct periods *own)
     *common = both;
 }
 
-/* A rank whose knots say how the clock stands still in the gaps. */
-static struct rank_run knots_of_gaps(const struct periods *common)
+/* Makes the clock stand still in the gaps. */
+static struct time_map map_of_gaps(const struct periods *common)
 {
-    struct rank_run gaps = {0};
+    struct time_map gaps = {0};
     int64_t cut_ns = 0;
     for (size_t i = 1; i < common->count; i++) {
         int64_t start_ns = common->items[i].start_ns;
         cut_ns += start_ns - common->items[i - 1].end_ns;
-        VEC_PUSH(&gaps.knots, (struct knot){start_ns, start_ns - cut_ns});
+        VEC_PUSH(&gaps, (struct breakpoint){start_ns, start_ns - cut_ns});
     }
     return gaps;
 }
 
-static void move_events(struct run *run, const struct rank_run *gaps, enum column start)
+static void move_events(struct run *run, const struct time_map *gaps, enum column start)
 {
     struct packed starts = {0}, durations = {0}, betweens = {0};
     enum column between = start == COL_MPI_START ? COL_MPI_BETWEEN : COL_CUDA_BETWEEN;
     bool has_polls = start == COL_MPI_START || start == COL_CUDA_START;
-    size_t knot = 0;
+    size_t hint = 0;
     for (int64_t row = 0; row < run->columns[start].count; row++) {
         struct period old = run_period(run, start, row);
-        int64_t start_ns = run_replayed_ns(gaps, old.start_ns, &knot);
-        size_t end_knot = knot;
-        int64_t ns = run_replayed_ns(gaps, old.end_ns, &end_knot) - start_ns;
+        int64_t start_ns = time_map_apply(gaps, old.start_ns, &hint);
+        size_t end_hint = hint;
+        int64_t ns = time_map_apply(gaps, old.end_ns, &end_hint) - start_ns;
         packed_push(&starts, start_ns);
         packed_push(&durations, ns);
         if (has_polls)
@@ -102,8 +102,6 @@ static void move_events(struct run *run, const struct rank_run *gaps, enum colum
 
 void coverage_cut(struct run *run)
 {
-    static const enum column starts[] = {COL_MPI_START, COL_CUDA_START, COL_KERNELS_START,
-                                         COL_MEMCPYS_START, COL_RANGES_START};
     struct coverage *coverage = &run->coverage;
     struct periods *common = &coverage->common;
     if (!coverage->is_partial)
@@ -122,43 +120,43 @@ void coverage_cut(struct run *run)
             (struct period){common->items->start_ns, common->items[common->count - 1].end_ns};
     run->recorded_window = run->window;
 
-    struct rank_run gaps = knots_of_gaps(common);
-    for (size_t i = 0; gaps.knots.count && i < COUNT_OF(starts); i++)
-        move_events(run, &gaps, starts[i]);
-    run->window.end_ns = run_replayed_ns(&gaps, run->window.end_ns, &(size_t){0});
-    VEC_FREE(&gaps.knots);
+    struct time_map gaps = map_of_gaps(common);
+    for (size_t i = 0; gaps.count && i < RUN_EVENT_TABLES; i++)
+        move_events(run, &gaps, run_start_columns[i]);
+    run->window.end_ns = time_map_apply(&gaps, run->window.end_ns, &(size_t){0});
+    VEC_FREE(&gaps);
 }
 
-/* The rank's knots lead from the time without gaps to the run's. */
-static void tie_rank(struct rank_run *rank, const struct rank_run *gaps)
+/* `map` leads from the time without gaps to the run's. Makes it lead from the recorded time. */
+static void put_gaps_before(struct time_map *map, const struct time_map *gaps)
 {
-    struct rank_run tied = {0};
+    struct time_map both = {0};
     size_t own = 0, hint = 0;
     int64_t cut_ns = 0;
-    for (size_t gap = 0; gap <= gaps->knots.count; gap++) {
-        const struct knot *next = gap < gaps->knots.count ? &gaps->knots.items[gap] : NULL;
-        for (; own < rank->knots.count; own++) {
-            struct knot knot = rank->knots.items[own];
-            if (next && knot.recorded_ns >= next->replayed_ns)
+    for (size_t gap = 0; gap <= gaps->count; gap++) {
+        const struct breakpoint *next = gap < gaps->count ? &gaps->items[gap] : NULL;
+        for (; own < map->count; own++) {
+            struct breakpoint point = map->items[own];
+            if (next && point.recorded_ns >= next->simulated_ns)
                 break;
-            VEC_PUSH(&tied.knots, (struct knot){knot.recorded_ns + cut_ns, knot.replayed_ns});
+            VEC_PUSH(&both, (struct breakpoint){point.recorded_ns + cut_ns, point.simulated_ns});
         }
         if (!next)
             break;
-        VEC_PUSH(&tied.knots,
-                 (struct knot){next->recorded_ns, run_replayed_ns(rank, next->replayed_ns, &hint)});
-        cut_ns = next->recorded_ns - next->replayed_ns;
+        VEC_PUSH(&both, (struct breakpoint){next->recorded_ns,
+                                            time_map_apply(map, next->simulated_ns, &hint)});
+        cut_ns = next->recorded_ns - next->simulated_ns;
     }
-    VEC_FREE(&rank->knots);
-    rank->knots = tied.knots;
+    VEC_FREE(map);
+    *map = both;
 }
 
-void coverage_tie(struct run *run)
+void coverage_map_gaps(struct run *run)
 {
-    struct rank_run gaps = knots_of_gaps(&run->coverage.common);
-    for (int64_t rank = 0; gaps.knots.count && rank < run->rank_count; rank++)
-        tie_rank(&run->ranks[rank], &gaps);
-    VEC_FREE(&gaps.knots);
+    struct time_map gaps = map_of_gaps(&run->coverage.common);
+    for (int64_t rank = 0; gaps.count && rank < run->rank_count; rank++)
+        put_gaps_before(&run->ranks[rank].time_map, &gaps);
+    VEC_FREE(&gaps);
 }
 
 void coverage_free(struct run *run)

@@ -35,8 +35,8 @@ void coverage_read(struct run *run);
 /* Narrows the chosen window to the common time, and moves all events so as to close its gaps. */
 void coverage_cut(struct run *run);
 
-/* Adds those gaps to each rank's knots, once the replays have made theirs. */
-void coverage_tie(struct run *run);
+/* Adds those gaps to each rank's time map, once the delays have been taken out. */
+void coverage_map_gaps(struct run *run);
 
 void coverage_free(struct run *run);
 

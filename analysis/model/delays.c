@@ -1,36 +1,35 @@
-/* Takes mpiprof's own measurements out of the run: replays it without them, and gives every event
- * the times that it has in the replay. */
+/* Takes mpiprof's own measurements out of the run: simulates it without them, and gives every event
+ * the times that it has in the simulation. */
 #include "analysis/model/nccl.h"
-#include "analysis/model/replay.h"
+#include "analysis/model/simulation.h"
 #include "analysis/model/stages.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
 
-static const enum column starts[] = {COL_MPI_START, COL_CUDA_START, COL_KERNELS_START,
-                                     COL_MEMCPYS_START, COL_RANGES_START};
-
 /* One table's new times. */
 struct retiming {
-    struct replay *replay;
+    struct simulation *sim;
     enum table table;
     enum column start;
     struct packed starts, durations, betweens;
 };
 
-static struct period new_period(const struct retiming *retiming, const struct lane *lane,
-                                int64_t row, size_t *knot)
+static struct period new_period(const struct retiming *retiming, const struct actor *actor,
+                                int64_t row, size_t *hint)
 {
-    struct period old = run_period(retiming->replay->run, retiming->start, row);
+    struct period old = run_period(retiming->sim->run, retiming->start, row);
     if (retiming->table == TABLE_KERNELS || retiming->table == TABLE_MEMCPYS)
-        return replay_work_period(retiming->replay->run, lane,
-                                  work_of(retiming->table == TABLE_MEMCPYS, row));
-    struct period new = {run_replayed_ns(lane->rank, old.start_ns, knot)};
-    size_t end_knot = *knot;
-    new.end_ns = max64(new.start_ns, run_replayed_ns(lane->rank, old.end_ns, &end_knot));
+        return simulation_work_period(
+            retiming->sim->run, actor,
+            work_of(retiming->table == TABLE_MEMCPYS ? WORK_COPY : WORK_KERNEL, row));
+    struct period new = {time_map_apply(&actor->rank->time_map, old.start_ns, hint)};
+    size_t end_hint = *hint;
+    new.end_ns = max64(new.start_ns, time_map_apply(&actor->rank->time_map, old.end_ns, &end_hint));
     /* Even a call that took no time may have to wait now. */
     if (retiming->table == TABLE_MPI && old.start_ns == old.end_ns)
-        new.end_ns = max64(new.end_ns, run_replayed_ns(lane->rank, old.end_ns + 1, &end_knot) - 1);
+        new.end_ns = max64(new.end_ns,
+                           time_map_apply(&actor->rank->time_map, old.end_ns + 1, &end_hint) - 1);
     return new;
 }
 
@@ -46,11 +45,11 @@ static int64_t new_between_ns(const struct run *run, int64_t row, struct period 
 
 static void retime_rank(struct retiming *retiming, int64_t rank)
 {
-    const struct run *run = retiming->replay->run;
+    const struct run *run = retiming->sim->run;
     struct rows rows = timeline_rank_rows(run->timeline, retiming->table, rank);
-    size_t knot = 0;
+    size_t hint = 0;
     for (int64_t row = rows.first; row < rows.end; row++) {
-        struct period new = new_period(retiming, &retiming->replay->lanes[rank], row, &knot);
+        struct period new = new_period(retiming, &retiming->sim->actors[rank], row, &hint);
         packed_push(&retiming->starts, new.start_ns);
         packed_push(&retiming->durations, new.end_ns - new.start_ns);
         if (retiming->table == TABLE_MPI)
@@ -60,14 +59,15 @@ static void retime_rank(struct retiming *retiming, int64_t rank)
 
 static void retime_tables(void *context, struct rows part)
 {
-    struct replay *replay = context;
-    struct run *run = replay->run;
+    struct simulation *sim = context;
+    struct run *run = sim->run;
     for (int64_t i = part.first; i < part.end; i++) {
-        struct retiming retiming = {replay, schema_columns[starts[i]].table, starts[i]};
+        struct retiming retiming = {sim, schema_columns[run_start_columns[i]].table,
+                                    run_start_columns[i]};
         for (int64_t rank = 0; rank < run->rank_count; rank++)
             retime_rank(&retiming, rank);
-        packed_replace(&run->columns[starts[i]], &retiming.starts);
-        packed_replace(&run->columns[starts[i] + 1], &retiming.durations);
+        packed_replace(&run->columns[run_start_columns[i]], &retiming.starts);
+        packed_replace(&run->columns[run_start_columns[i] + 1], &retiming.durations);
         if (retiming.table == TABLE_MPI)
             packed_replace(&run->columns[COL_MPI_BETWEEN], &retiming.betweens);
     }
@@ -93,31 +93,31 @@ bool delays_measure(struct run *run)
     return any;
 }
 
-/* When the rank is done, in the replay. Without MPI that is the end of its GPU work, unless the
+/* When the rank is done, in the simulation. Without MPI that is the end of its GPU work, unless the
  * window cuts that short: what its host does afterwards is no part of the run. */
-static int64_t lane_end_ns(const struct run *run, const struct lane *lane)
+static int64_t actor_end_ns(const struct run *run, const struct actor *actor)
 {
     if (run->mpi_points.count)
-        return lane->rank->mpi.first < lane->rank->mpi.end ? lane->clock_ns : INT64_MIN;
+        return actor->rank->mpi.first < actor->rank->mpi.end ? actor->clock_ns : INT64_MIN;
     if (run->window_kind != WINDOW_GPU)
-        return lane->rank->recorded ? lane->clock_ns : INT64_MIN;
+        return actor->rank->recorded ? actor->clock_ns : INT64_MIN;
     int64_t end_ns = INT64_MIN;
-    struct rows left[2] = {lane->rank->work[0], lane->rank->work[1]};
+    struct rows left[WORK_KINDS] = {actor->rank->work[WORK_KERNEL], actor->rank->work[WORK_COPY]};
     for (int64_t work; (work = work_next(run, left)) >= 0;) {
         if (work_period(run, work).end_ns > run->window.end_ns)
-            return lane->clock_ns;
-        end_ns = max64(end_ns, replay_work_period(run, lane, work).end_ns);
+            return actor->clock_ns;
+        end_ns = max64(end_ns, simulation_work_period(run, actor, work).end_ns);
     }
     return end_ns;
 }
 
 /* The window ends when the last rank gets there; another may now be the last. */
-static void move_window_end(const struct replay *replay)
+static void move_window_end(const struct simulation *sim)
 {
-    struct run *run = replay->run;
+    struct run *run = sim->run;
     int64_t end_ns = run->window.start_ns;
     for (int64_t rank = 0; rank < run->rank_count; rank++) {
-        int64_t own_ns = lane_end_ns(run, &replay->lanes[rank]);
+        int64_t own_ns = actor_end_ns(run, &sim->actors[rank]);
         if (own_ns <= end_ns)
             continue;
         end_ns = own_ns;
@@ -133,14 +133,14 @@ void delays_remove(struct run *run)
         rank->delay_wait_ns = waiting_ns(rank);
         waits_free(rank);
     }
-    struct replay *replay = replay_run(run, run->ranks, REPLAY_WITHOUT_DELAYS);
-    for (struct lane *lane = replay->lanes; lane < replay->lanes + run->rank_count; lane++) {
-        replay_all_work(replay, lane);
-        packed_free(&lane->mpi_shifts);
+    struct simulation *sim = simulation_run(run, run->ranks, SIMULATE_WITHOUT_DELAYS);
+    for (struct actor *actor = sim->actors; actor < sim->actors + run->rank_count; actor++) {
+        simulation_all_work(sim, actor);
+        packed_free(&actor->mpi_shifts);
     }
-    move_window_end(replay);
-    pool_for(COUNT_OF(starts), 1, retime_tables, replay);
-    replay_free(replay);
+    move_window_end(sim);
+    pool_for(RUN_EVENT_TABLES, 1, retime_tables, sim);
+    simulation_free(sim);
 
     links_time_groups(run);
     waits_find(run);

@@ -3,13 +3,13 @@
 #include "analysis/model/work.h"
 #include "engine/pool.h"
 
-struct open_range {
+struct enclosing_range {
     int64_t end_ns, name;
 };
 
 struct flattening {
     struct spans *innermost;
-    VEC(struct open_range) open;
+    VEC(struct enclosing_range) open;
     int64_t now_ns;
 };
 
@@ -46,7 +46,7 @@ static uint64_t working_threads(const struct run *run, const struct rank_run *ra
 static void flatten_until(struct flattening *flattening, int64_t ns)
 {
     while (flattening->open.count && flattening->now_ns < ns) {
-        struct open_range top = flattening->open.items[flattening->open.count - 1];
+        struct enclosing_range top = flattening->open.items[flattening->open.count - 1];
         int64_t end_ns = min64(top.end_ns, ns);
         if (end_ns > flattening->now_ns)
             spans_push(flattening->innermost, flattening->now_ns, end_ns, top.name);
@@ -71,7 +71,7 @@ static void find_innermost(const struct run *run, struct rank_run *rank)
         if (flattening.open.count && run_has_trait(run, COL_RANGES_SOURCE, row, IS_OS_SOURCE))
             continue;
         VEC_PUSH(&flattening.open,
-                 (struct open_range){range.end_ns, run_get(run, COL_RANGES_NAME, row)});
+                 (struct enclosing_range){range.end_ns, run_get(run, COL_RANGES_NAME, row)});
     }
     flatten_until(&flattening, INT64_MAX);
     spans_seal(&rank->innermost);

@@ -1,18 +1,18 @@
-/* A replay is one thread's work. But when all ranks are in one barrier or allreduce, and their GPUs
- * are idle, they all leave it at the same replayed time, and nothing earlier can hold them up
- * again. So a long run is cut at such moments, its slices are replayed side by side, and their
- * times add up. Where that proves untrue, the run is replayed whole. */
+/* A simulation is one thread's work. But when all ranks are in one barrier or allreduce, and their
+ * GPUs are idle, they all leave it at the same simulated time, and nothing earlier can hold them up
+ * again. So a long run is cut at such moments, its slices are simulated side by side, and their
+ * times add up. Where that proves untrue, the run is simulated whole. */
 #include "analysis/model/ideal.h"
 
 #include <stdatomic.h>
 
-#include "analysis/model/replay.h"
+#include "analysis/model/simulation.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
 
 enum { MOST_SLICES = 64, CALLS_PER_SLICE = 256 /* of a rank */, CALLS_SEARCHED = 1 << 14 };
 
-struct slicing {
+struct ideal_slicing {
     const struct run *run;
     int64_t cuts_ns[MOST_SLICES + 1], count; /* of slices */
     _Atomic int64_t total_ns;
@@ -59,7 +59,7 @@ static int64_t find_cut_ns(const struct run *run, const struct rank_run *rank, s
     int64_t first = row_from(run, COL_MPI_START, rank->mpi, period.start_ns);
     for (int64_t row = first; row < min64(rank->mpi.end, first + CALLS_SEARCHED); row++) {
         int64_t bits = packed_get(&run->links->own, row);
-        struct link link = link_decode(bits);
+        struct link link = link_unpack(bits);
         if (bits < 0 || (link.kind != WAIT_AT_BARRIER && link.kind != WAIT_AT_NXN))
             continue;
         int64_t ns = link_time(run, link);
@@ -78,7 +78,7 @@ static bool has_threads(const struct run *run)
            !packed_is_zero(&run->columns[COL_CUDA_THREAD]);
 }
 
-static void choose_cuts(struct slicing *slicing)
+static void choose_cuts(struct ideal_slicing *slicing)
 {
     const struct run *run = slicing->run;
     const struct rank_run *rank = run->ranks;
@@ -120,20 +120,20 @@ static struct rank_run slice_of(const struct run *run, const struct rank_run *ra
     return slice;
 }
 
-/* Whether any of the slice's GPU work outlasts it, as recorded or as replayed. */
-static bool leaves_work(struct replay *replay, struct lane *lane)
+/* Whether any of the slice's GPU work outlasts it, as recorded or as simulated. */
+static bool leaves_work(struct simulation *sim, struct actor *actor)
 {
-    struct rows left[2] = {lane->rank->work[0], lane->rank->work[1]};
-    for (int64_t work; (work = work_next(replay->run, left)) >= 0;) {
-        int64_t end_ns = work_period(replay->run, work).end_ns;
-        if (end_ns > replay->run->window.end_ns ||
-            replay_work(replay, lane, work, end_ns) > lane->clock_ns)
+    struct rows left[WORK_KINDS] = {actor->rank->work[WORK_KERNEL], actor->rank->work[WORK_COPY]};
+    for (int64_t work; (work = work_next(sim->run, left)) >= 0;) {
+        int64_t end_ns = work_period(sim->run, work).end_ns;
+        if (end_ns > sim->run->window.end_ns ||
+            simulation_work(sim, actor, work, end_ns) > actor->clock_ns)
             return true;
     }
     return false;
 }
 
-static void replay_slice(struct slicing *slicing, int64_t index)
+static void simulate_slice(struct ideal_slicing *slicing, int64_t index)
 {
     struct run run = *slicing->run;
     bool is_last = index + 1 == slicing->count, entangled = false;
@@ -144,33 +144,34 @@ static void replay_slice(struct slicing *slicing, int64_t index)
     for (int64_t rank = 0; rank < run.rank_count; rank++)
         ranks[rank] = slice_of(&run, &run.ranks[rank], events);
 
-    struct replay *replay = replay_run(&run, ranks, REPLAY_FREE_MPI);
+    struct simulation *sim = simulation_run(&run, ranks, SIMULATE_FREE_MPI);
     int64_t end_ns = run.window.start_ns;
-    for (struct lane *lane = replay->lanes; lane < replay->lanes + run.rank_count; lane++) {
-        end_ns = lane->rank->selected ? max64(end_ns, lane->clock_ns) : end_ns;
-        entangled |= !is_last && leaves_work(replay, lane);
+    for (struct actor *actor = sim->actors; actor < sim->actors + run.rank_count; actor++) {
+        end_ns = actor->rank->selected ? max64(end_ns, actor->clock_ns) : end_ns;
+        entangled |= !is_last && leaves_work(sim, actor);
     }
     slicing->total_ns += end_ns - run.window.start_ns;
-    if (entangled || replay->forced)
+    if (entangled || sim->forced)
         slicing->entangled = true;
-    replay_free(replay);
+    simulation_free(sim);
     free(ranks);
 }
 
-static void replay_slices(void *context, struct rows part)
+static void simulate_slices(void *context, struct rows part)
 {
-    struct slicing *slicing = context;
+    struct ideal_slicing *slicing = context;
     for (int64_t index = part.first; index < part.end && !slicing->entangled; index++)
-        replay_slice(slicing, index);
+        simulate_slice(slicing, index);
 }
 
 int64_t ideal_time_ns(const struct run *run)
 {
-    struct slicing sliced = {run}, whole = {run, {run->window.start_ns, run->window.end_ns}, 1};
+    struct ideal_slicing sliced = {run},
+                         whole = {run, {run->window.start_ns, run->window.end_ns}, 1};
     choose_cuts(&sliced);
-    pool_for(sliced.count, 1, replay_slices, &sliced);
+    pool_for(sliced.count, 1, simulate_slices, &sliced);
     if (sliced.count == 1 || !sliced.entangled)
         return sliced.total_ns;
-    replay_slice(&whole, 0);
+    simulate_slice(&whole, 0);
     return whole.total_ns;
 }

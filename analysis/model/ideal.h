@@ -1,4 +1,4 @@
-/* T_ideal: the window replayed with every MPI call free. */
+/* T_ideal: the window simulated with every MPI call free. */
 #pragma once
 
 #include "analysis/model/run.h"

@@ -27,7 +27,7 @@ struct link {
     bool joins;          /* the call's entry is one of the group's */
 };
 
-struct group {
+struct link_group {
     int64_t last_ns; /* the last entry */
     int32_t last_rank, members;
 };
@@ -43,7 +43,7 @@ struct link_page {
 struct links {
     struct packed own; /* for each call, the link of a blocking collective, or -1 */
     struct link_page *pages;
-    struct group *groups;
+    struct link_group *groups;
     int64_t group_count;
 };
 
@@ -53,14 +53,31 @@ void links_free(struct run *run);
 /* Finds each group's last entry anew, after the run's times have changed. */
 void links_time_groups(struct run *run);
 
-static inline int64_t link_encode(struct link link)
+/* A link as a number: from the lowest bit, its kind, whether it joins, and its target. */
+enum { LINK_JOINS_BIT = 3, LINK_TARGET_SHIFT = 4 };
+_Static_assert(LINK_AWAITS_NOTHING < 1 << LINK_JOINS_BIT, "every kind of link fits");
+
+static inline int64_t link_pack(struct link link)
 {
-    return link.target << 4 | link.joins << 3 | link.kind;
+    return link.target << LINK_TARGET_SHIFT | link.joins << LINK_JOINS_BIT | link.kind;
 }
 
-static inline struct link link_decode(int64_t bits)
+static inline struct link link_unpack(int64_t bits)
 {
-    return (struct link){bits >> 4, bits & 7, bits >> 3 & 1};
+    return (struct link){.target = bits >> LINK_TARGET_SHIFT,
+                         .kind = bits & ((1 << LINK_JOINS_BIT) - 1),
+                         .joins = bits >> LINK_JOINS_BIT & 1};
+}
+
+/* The two parts of a page's item. */
+static inline uint64_t link_item_place(uint64_t item)
+{
+    return item >> LINK_BITS;
+}
+
+static inline struct link link_item_link(uint64_t item)
+{
+    return link_unpack((int64_t)(item & ((UINT64_C(1) << LINK_BITS) - 1)));
 }
 
 static inline bool link_awaits_call(struct link link)
@@ -73,7 +90,7 @@ static inline int64_t link_time(const struct run *run, struct link link)
 {
     if (link_awaits_call(link))
         return run_get(run, COL_MPI_START, link.target);
-    const struct group *group = &run->links->groups[link.target];
+    const struct link_group *group = &run->links->groups[link.target];
     return link.kind == LINK_AWAITS_NOTHING || !group->members ? INT64_MIN : group->last_ns;
 }
 
@@ -95,7 +112,7 @@ static inline void link_list_move(struct link_list *list, const struct links *li
     else
         link_list_seek(list, links, row);
     const uint64_t *end = list->items;
-    while (end != list->page_end && *end >> LINK_BITS == place)
+    while (end != list->page_end && link_item_place(*end) == place)
         end++;
     list->row = row;
     list->own = packed_get(&links->own, row);
@@ -105,19 +122,6 @@ static inline void link_list_move(struct link_list *list, const struct links *li
 static inline struct link link_list_at(const struct link_list *list, int64_t index)
 {
     if (list->own >= 0 && index == list->count - 1)
-        return link_decode(list->own);
-    return link_decode((int64_t)(list->items[index] & ((UINT64_C(1) << LINK_BITS) - 1)));
+        return link_unpack(list->own);
+    return link_item_link(list->items[index]);
 }
-
-/* For links_build(): links wait here until they are added to their pages together. */
-struct link_batch {
-    struct links *links;
-    int count;
-    struct {
-        int64_t row, bits;
-    } items[1024];
-};
-
-void link_batch_add(struct link_batch *batch, int64_t row, struct link link);
-void link_batch_flush(struct link_batch *batch);
-void collectives_link(struct run *run);

@@ -56,7 +56,7 @@ static int build_events(struct run *run)
         build_waits(run);
         delays_remove(run);
     }
-    coverage_tie(run);
+    coverage_map_gaps(run);
     run->built |= RUN_EVENTS;
     return 0;
 }
@@ -90,7 +90,7 @@ void run_drop_events(struct run *run)
         waits_free(rank);
         spans_free(&rank->stalls);
         spans_free(&rank->innermost);
-        VEC_FREE(&rank->knots);
+        VEC_FREE(&rank->time_map);
     }
     for (int column = 0; column < COLUMN_COUNT; column++)
         packed_free(&run->columns[column]);
@@ -112,26 +112,28 @@ void run_free(struct run *run)
 
 int64_t run_recorded_ns(const struct run *run, int64_t rank, int64_t ns)
 {
-    const struct knot *knots = run->ranks[rank].knots.items;
-    size_t count = run->ranks[rank].knots.count;
-    size_t passed = VEC_FIRST_AFTER(&run->ranks[rank].knots, replayed_ns, ns);
+    const struct time_map *map = &run->ranks[rank].time_map;
+    size_t passed = VEC_FIRST_AFTER(map, simulated_ns, ns);
     if (passed)
-        ns += knots[passed - 1].recorded_ns - knots[passed - 1].replayed_ns;
-    return passed < count ? min64(ns, knots[passed].recorded_ns) : ns;
+        ns += map->items[passed - 1].recorded_ns - map->items[passed - 1].simulated_ns;
+    return passed < map->count ? min64(ns, map->items[passed].recorded_ns) : ns;
 }
 
-/* Removed time is a stretch in which the replay's clock stands still. */
-int64_t run_replayed_ns(const struct rank_run *rank, int64_t ns, size_t *knot)
+int64_t time_map_apply(const struct time_map *map, int64_t recorded_ns, size_t *hint)
 {
-    const struct knot *knots = rank->knots.items;
-    while (*knot && knots[*knot - 1].recorded_ns > ns)
-        --*knot;
-    while (*knot < rank->knots.count && knots[*knot].recorded_ns <= ns)
-        ++*knot;
-    if (*knot)
-        ns -= knots[*knot - 1].recorded_ns - knots[*knot - 1].replayed_ns;
-    return *knot < rank->knots.count ? min64(ns, knots[*knot].replayed_ns) : ns;
+    const struct breakpoint *points = map->items;
+    while (*hint && points[*hint - 1].recorded_ns > recorded_ns)
+        --*hint;
+    while (*hint < map->count && points[*hint].recorded_ns <= recorded_ns)
+        ++*hint;
+    int64_t ns = recorded_ns;
+    if (*hint)
+        ns -= points[*hint - 1].recorded_ns - points[*hint - 1].simulated_ns;
+    return *hint < map->count ? min64(ns, points[*hint].simulated_ns) : ns;
 }
+
+const enum column run_start_columns[RUN_EVENT_TABLES] = {
+    COL_MPI_START, COL_CUDA_START, COL_KERNELS_START, COL_MEMCPYS_START, COL_RANGES_START};
 
 void spans_seal(struct spans *spans)
 {

@@ -1,5 +1,5 @@
 /* A run in memory: the timeline's event times, what each call depended on, and who waited for
- * whom. If mpiprof's own measurements delayed the run, its times are those of a replay without
+ * whom. If mpiprof's own measurements delayed the run, its times are those of a simulation without
  * the delays; run_recorded_ns() leads back. Once built it is only read, by any thread. */
 #pragma once
 
@@ -39,18 +39,27 @@ struct spans {
     struct packed start, duration, value;
 };
 
-/* From this recorded time on, the replay's clock is `replayed_ns` plus the time since. */
-struct knot {
-    int64_t recorded_ns, replayed_ns;
+/* From this recorded time on, the run's time is `simulated_ns` plus the time since. */
+struct breakpoint {
+    int64_t recorded_ns, simulated_ns;
 };
+
+/* Leads from recorded times to the run's, which stand still over whatever was taken out. With the
+ * one breakpoint {50, 30}, recorded 20 stays 20, all of 30 to 50 become 30, and 60 becomes 40. */
+struct time_map {
+    struct breakpoint *items; /* in order of time */
+    size_t count, capacity;
+};
+
+enum work_kind { WORK_KERNEL, WORK_COPY, WORK_KINDS };
 
 struct rank_run {
     bool recorded, selected;
     const char *log_stop; /* why its log ends while it ran on; or NULL */
     bool died;            /* or still runs: its log has no end, and no such cause */
     bool threads_overlap; /* two were in MPI at once */
-    struct rows mpi, cuda, ranges, work[2]; /* work: by enum work_kind */
-    int64_t finalize;                       /* its last MPI_Finalize in /mpi, or -1 */
+    struct rows mpi, cuda, ranges, work[WORK_KINDS];
+    int64_t finalize; /* its last MPI_Finalize in /mpi, or -1 */
 
     struct spans waits;               /* value: the row of /mpi; see waits.h */
     struct packed wait_cause;         /* the late rank, and the kind */
@@ -59,7 +68,7 @@ struct rank_run {
     struct spans innermost;           /* value: the name of the innermost range */
     VEC(struct nccl_part) nccl_parts; /* see nccl.h */
     VEC(struct wait) nccl_waits;      /* in the order of their kernels */
-    VEC(struct knot) knots;           /* empty unless a delay reached this rank */
+    struct time_map time_map;         /* empty unless a delay reached this rank */
     int64_t delay_ns, delay_wait_ns;  /* its own measurements; its waiting that they all caused */
 };
 
@@ -96,7 +105,7 @@ struct run {
     uint8_t *string_traits; /* enum string_trait bits, by string */
 
     VEC(struct nccl_member) nccl;
-    struct links *links; /* NULL once the replays are done */
+    struct links *links; /* NULL once the simulations are done */
 };
 
 enum string_trait {
@@ -126,8 +135,8 @@ void run_drop_events(struct run *run);
 /* The time in the timeline of a time of this rank in the run. */
 int64_t run_recorded_ns(const struct run *run, int64_t rank, int64_t ns);
 
-/* The other way. `*knot` keeps the place from one call to the next; start it at 0. */
-int64_t run_replayed_ns(const struct rank_run *rank, int64_t ns, size_t *knot);
+/* The other way. `*hint` keeps the place from one call to the next; start it at 0. */
+int64_t time_map_apply(const struct time_map *map, int64_t recorded_ns, size_t *hint);
 
 /* The rank that a row of /mpi belongs to. */
 static inline int64_t run_rank_of(const struct run *run, int64_t row)
@@ -153,6 +162,9 @@ _Static_assert(COL_MPI_DURATION == COL_MPI_START + 1 && COL_CUDA_DURATION == COL
                    COL_MEMCPYS_DURATION == COL_MEMCPYS_START + 1 &&
                    COL_RANGES_DURATION == COL_RANGES_START + 1,
                "a table's durations are found from its starts");
+
+enum { RUN_EVENT_TABLES = 5 };
+extern const enum column run_start_columns[RUN_EVENT_TABLES];
 
 /* An event's times, by its table's start column. */
 static inline struct period run_period(const struct run *run, enum column start, int64_t row)

@@ -139,12 +139,15 @@ static void put_in_order(struct samples *samples)
 static void add_work(const struct sample_index *index, int64_t device, struct samples *samples)
 {
     const struct device_rows *own = &index->devices[device];
-    struct work_feed *feeds = memory_zeroed(2 * own->ranks.count + 1, sizeof *feeds);
+    struct work_feed *feeds = memory_zeroed(WORK_KINDS * own->ranks.count + 1, sizeof *feeds);
+    struct work_feed *next = feeds;
     struct heap queue = {0};
-    for (size_t i = 0; i < 2 * own->ranks.count; i++) {
-        feeds[i] = samples_open_feed(index->timeline, i % 2, own->ranks.items[i / 2], device);
-        if (samples_feed(&feeds[i]))
-            heap_push(&queue, feeds[i].period.start_ns, (int64_t)i);
+    VEC_EACH (&own->ranks, rank) {
+        for (int kind = 0; kind < WORK_KINDS; kind++, next++) {
+            *next = samples_open_feed(index->timeline, kind, *rank, device);
+            if (samples_feed(next))
+                heap_push(&queue, next->period.start_ns, next - feeds);
+        }
     }
     for (int64_t until_ns = -TIMELINE_MAX_NS; queue.count;) {
         struct work_feed *feed = &feeds[heap_pop(&queue).value];

@@ -4,66 +4,67 @@
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 
-static struct track track_of(const struct packed *starts, const struct packed *durations,
-                             struct rows rows)
+static struct period_cursor period_cursor_of(const struct packed *starts,
+                                             const struct packed *durations, struct rows rows)
 {
-    return (struct track){starts, durations, rows.first, rows.end, rows.end};
+    return (struct period_cursor){starts, durations, rows.first, rows.end, rows.end};
 }
 
-static struct track track_of_spans(const struct spans *spans)
+static struct period_cursor period_cursor_of_spans(const struct spans *spans)
 {
-    return track_of(&spans->start, &spans->duration, (struct rows){0, spans->start.count});
+    return period_cursor_of(&spans->start, &spans->duration, (struct rows){0, spans->start.count});
 }
 
-static inline void track_move(struct track *track, int64_t at)
+static inline void period_cursor_move(struct period_cursor *cursor, int64_t at)
 {
-    track->at = at;
-    track->period = (struct period){INT64_MIN, INT64_MIN};
-    if (at < track->first)
+    cursor->at = at;
+    cursor->period = (struct period){INT64_MIN, INT64_MIN};
+    if (at < cursor->first)
         return;
-    track->period.start_ns = packed_get(track->starts, at);
-    track->period.end_ns = track->period.start_ns + packed_get(track->durations, at);
+    cursor->period.start_ns = packed_get(cursor->starts, at);
+    cursor->period.end_ns = cursor->period.start_ns + packed_get(cursor->durations, at);
 }
 
-static inline void track_seek(struct track *track, int64_t ns)
+static inline void period_cursor_seek(struct period_cursor *cursor, int64_t ns)
 {
-    track_move(track, track->first == track->end ? track->first - 1
-                                                 : packed_last_below(track->starts, track->first,
-                                                                     track->end, ns, track->at));
+    period_cursor_move(cursor, cursor->first == cursor->end
+                                   ? cursor->first - 1
+                                   : packed_last_below(cursor->starts, cursor->first, cursor->end,
+                                                       ns, cursor->at));
 }
 
-/* Whether the track's period holds the moment before `ns`. If not, raises the floor to its end. */
-static inline bool track_holds(struct track *track, int64_t ns, int64_t *floor_ns)
+/* Whether the cursor's period holds the moment before `ns`. If not, raises the floor to its end. */
+static inline bool period_cursor_holds(struct period_cursor *cursor, int64_t ns, int64_t *floor_ns)
 {
-    while (track->period.start_ns >= ns)
-        track_move(track, track->at - 1);
-    bool holds = track->period.end_ns >= ns;
-    *floor_ns = max64(*floor_ns, holds ? track->period.start_ns : track->period.end_ns);
+    while (cursor->period.start_ns >= ns)
+        period_cursor_move(cursor, cursor->at - 1);
+    bool holds = cursor->period.end_ns >= ns;
+    *floor_ns = max64(*floor_ns, holds ? cursor->period.start_ns : cursor->period.end_ns);
     return holds;
 }
 
 struct trail trail_start(const struct run *run, int64_t rank, bool to_launch)
 {
     const struct rank_run *own = &run->ranks[rank];
-    return (struct trail){
-        .run = run,
-        .rank = rank,
-        .to_launch = to_launch,
-        .work = -1,
-        .waits = track_of_spans(&own->waits),
-        .calls = track_of(&run->columns[COL_MPI_START], &run->columns[COL_MPI_DURATION], own->mpi),
-        .stalls = track_of_spans(&own->stalls),
-        .ranges = track_of_spans(&own->innermost)};
+    return (struct trail){.run = run,
+                          .rank = rank,
+                          .to_launch = to_launch,
+                          .work = -1,
+                          .waits = period_cursor_of_spans(&own->waits),
+                          .calls = period_cursor_of(&run->columns[COL_MPI_START],
+                                                    &run->columns[COL_MPI_DURATION], own->mpi),
+                          .stalls = period_cursor_of_spans(&own->stalls),
+                          .ranges = period_cursor_of_spans(&own->innermost)};
 }
 
 void trail_seek(struct trail *trail, int64_t ns)
 {
     trail->now_ns = trail->sought_ns = ns;
     trail->work = -1;
-    track_seek(&trail->waits, ns);
-    track_seek(&trail->calls, ns);
-    track_seek(&trail->stalls, ns);
-    track_seek(&trail->ranges, ns);
+    period_cursor_seek(&trail->waits, ns);
+    period_cursor_seek(&trail->calls, ns);
+    period_cursor_seek(&trail->stalls, ns);
+    period_cursor_seek(&trail->ranges, ns);
 }
 
 void trail_enter_gpu(struct trail *trail, int64_t work)
@@ -75,7 +76,7 @@ void trail_enter_gpu(struct trail *trail, int64_t work)
 static inline struct segment take(struct trail *trail, int64_t start_ns, enum activity_kind kind,
                                   int64_t subject, int64_t item)
 {
-    struct segment segment = {trail->rank, start_ns, trail->now_ns, subject * ACTIVITY_KINDS + kind,
+    struct segment segment = {trail->rank, start_ns, trail->now_ns, activity_of(kind, subject),
                               item};
     trail->now_ns = start_ns;
     return segment;
@@ -123,7 +124,7 @@ static void leave_gpu(struct trail *trail)
     trail->work = -1;
     trail->sought_ns = trail->now_ns;
     while (trail->stalls.period.end_ns > trail->now_ns)
-        track_move(&trail->stalls, trail->stalls.at - 1);
+        period_cursor_move(&trail->stalls, trail->stalls.at - 1);
 }
 
 /* A run of polls is host time if it is mostly spent between them. */
@@ -139,18 +140,18 @@ static inline struct segment step_on_host(struct trail *trail, int64_t floor_ns)
     const struct rank_run *rank = &run->ranks[trail->rank];
     int64_t now_ns = trail->now_ns;
     while (trail->waits.period.end_ns > trail->sought_ns)
-        track_move(&trail->waits, trail->waits.at - 1);
-    if (track_holds(&trail->waits, now_ns, &floor_ns))
+        period_cursor_move(&trail->waits, trail->waits.at - 1);
+    if (period_cursor_holds(&trail->waits, now_ns, &floor_ns))
         return take(trail, floor_ns, ACTIVITY_WAIT, 0, trail->waits.at);
-    if (track_holds(&trail->calls, now_ns, &floor_ns) && is_mostly_mpi(trail))
+    if (period_cursor_holds(&trail->calls, now_ns, &floor_ns) && is_mostly_mpi(trail))
         return take(trail, floor_ns, ACTIVITY_MPI, run_point(run, trail->calls.at)->name, -1);
-    if (track_holds(&trail->stalls, now_ns, &floor_ns)) {
+    if (period_cursor_holds(&trail->stalls, now_ns, &floor_ns)) {
         trail->work = packed_get(&rank->stalls.value, trail->stalls.at);
         trail->work_floor_ns = trail->to_launch ? INT64_MIN : trail->stalls.period.start_ns;
-        track_move(&trail->stalls, trail->stalls.at - 1);
+        period_cursor_move(&trail->stalls, trail->stalls.at - 1);
         return take(trail, now_ns, ACTIVITY_GPU_GAP, 0, -1);
     }
-    if (track_holds(&trail->ranges, now_ns, &floor_ns))
+    if (period_cursor_holds(&trail->ranges, now_ns, &floor_ns))
         return take(trail, floor_ns, ACTIVITY_RANGE,
                     packed_get(&rank->innermost.value, trail->ranges.at), -1);
     if (trail->calls.at + 1 < trail->calls.end)

@@ -5,7 +5,7 @@
 
 #include "analysis/model/run.h"
 
-/* An activity is a number: its subject times ACTIVITY_KINDS, plus its kind. */
+/* An activity is a number, which activity_of() packs from a kind and a subject. */
 enum activity_kind {
     ACTIVITY_WAIT,
     ACTIVITY_MPI, /* subject: the string that names it, as for the next three */
@@ -25,7 +25,7 @@ struct segment {
 };
 
 /* A position among periods sorted by start: the last that starts before the trail's time. */
-struct track {
+struct period_cursor {
     const struct packed *starts, *durations;
     int64_t first, end, at;
     struct period period; /* of that one; at INT64_MIN if there is none */
@@ -35,7 +35,7 @@ struct trail {
     const struct run *run;
     int64_t rank, now_ns;
     int64_t sought_ns; /* a wait that ends later than this is another thread's, and is ignored */
-    struct track waits, calls, stalls, ranges;
+    struct period_cursor waits, calls, stalls, ranges;
     bool to_launch; /* follow GPU work back to its launch, even before the blocking call */
     int64_t work, work_floor_ns; /* while it follows GPU work */
 };
@@ -51,6 +51,11 @@ void trail_enter_gpu(struct trail *trail, int64_t work);
 /* The stretch that ends at trail->now_ns, which must be later than floor_ns, cut off there. It is
  * never empty. */
 struct segment trail_step(struct trail *trail, int64_t floor_ns);
+
+static inline int64_t activity_of(enum activity_kind kind, int64_t subject)
+{
+    return subject * ACTIVITY_KINDS + kind;
+}
 
 static inline enum activity_kind activity_kind(int64_t activity)
 {

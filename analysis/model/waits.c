@@ -10,12 +10,12 @@ const char *const wait_kind_names[WAIT_KIND_COUNT] = {WAIT_KINDS(WAIT_NAME)};
 /* Threads whose numbers differ by this share a slot, which can only shorten a wait. */
 enum { THREAD_SLOTS = 64 };
 
-struct search {
+struct wait_search {
     struct run *run;
     bool any_threads;
 };
 
-struct finder {
+struct wait_finder {
     const struct run *run;
     struct rank_run *rank;
     int64_t polls_from[THREAD_SLOTS]; /* the first row of a thread's latest unsuccessful polls */
@@ -46,7 +46,7 @@ static int64_t polled_ns(const struct run *run, struct rows polls, struct period
 
 /* Whether the main thread went on to another call during a helper thread's wait. Then that did not
  * hold the rank up. */
-static bool is_in_background(struct finder *finder, struct wait wait)
+static bool is_in_background(struct wait_finder *finder, struct wait wait)
 {
     const struct run *run = finder->run;
     if (!run_get(run, COL_MPI_THREAD, wait.row))
@@ -59,7 +59,7 @@ static bool is_in_background(struct finder *finder, struct wait wait)
 }
 
 /* `wait` comes unclipped, with its call's polls from `first_row` on. */
-static void add_wait(struct finder *finder, struct wait wait, int64_t first_row)
+static void add_wait(struct wait_finder *finder, struct wait wait, int64_t first_row)
 {
     const struct run *run = finder->run;
     struct period period = {max64(run_get(run, COL_MPI_START, first_row), run->window.start_ns),
@@ -78,12 +78,13 @@ static void add_wait(struct finder *finder, struct wait wait, int64_t first_row)
     struct rows polls = {first_row, wait.row + 1};
     int64_t ns = first_row < wait.row ? polled_ns(run, polls, period) : span_ns;
     spans_push(&finder->rank->waits, period.start_ns, period.end_ns, wait.row);
-    packed_push(&finder->rank->wait_cause, wait.cause * WAIT_KIND_COUNT + wait.kind);
+    packed_push(&finder->rank->wait_cause, waits_pack_cause(wait));
     packed_push(&finder->rank->wait_between, span_ns - ns);
 }
 
 /* A call is charged its longest wait. Of two that end together, a late sender is the plainer. */
-static void charge_call(struct finder *finder, const struct link_list *links, int64_t first_row)
+static void charge_call(struct wait_finder *finder, const struct link_list *links,
+                        int64_t first_row)
 {
     const struct run *run = finder->run;
     struct link latest = {0};
@@ -91,7 +92,7 @@ static void charge_call(struct finder *finder, const struct link_list *links, in
     for (int64_t i = 0; i < links->count; i++) {
         struct link link = link_list_at(links, i);
         int64_t ns = link_time(run, link);
-        if (ns > latest_ns || (ns == latest_ns && link_encode(link) % 8 < latest.kind)) {
+        if (ns > latest_ns || (ns == latest_ns && link.kind < latest.kind)) {
             latest = link;
             latest_ns = ns;
         }
@@ -108,7 +109,7 @@ static void charge_call(struct finder *finder, const struct link_list *links, in
 }
 
 /* The first row of the polls that this call ends in success, else the call's own. */
-static int64_t follow_polls(struct finder *finder, const struct link_list *links)
+static int64_t follow_polls(struct wait_finder *finder, const struct link_list *links)
 {
     const struct run *run = finder->run;
     int64_t row = links->row;
@@ -136,7 +137,7 @@ static bool threads_overlap(const struct run *run, struct rows rows)
 
 static void find_on_rank(struct run *run, struct rank_run *rank, bool any_polls)
 {
-    struct finder finder = {run, rank, .waited_until_ns = INT64_MIN};
+    struct wait_finder finder = {run, rank, .waited_until_ns = INT64_MIN};
     memset(finder.polls_from, -1, sizeof finder.polls_from);
     waits_free(rank);
     struct link_list links = {0};
@@ -158,7 +159,7 @@ static void find_on_rank(struct run *run, struct rank_run *rank, bool any_polls)
 
 static void find_on_ranks(void *context, struct rows ranks)
 {
-    const struct search *search = context;
+    const struct wait_search *search = context;
     struct run *run = search->run;
     bool any_polls = false;
     VEC_EACH (&run->points, point)
@@ -172,7 +173,7 @@ static void find_on_ranks(void *context, struct rows ranks)
 void waits_find(struct run *run)
 {
     pool_for(run->rank_count, 1, find_on_ranks,
-             &(struct search){run, !packed_is_zero(&run->columns[COL_MPI_THREAD])});
+             &(struct wait_search){run, !packed_is_zero(&run->columns[COL_MPI_THREAD])});
 }
 
 void waits_free(struct rank_run *rank)

@@ -29,6 +29,22 @@ static inline int64_t waits_end(const struct rank_run *rank)
     return waits_count(rank) + (int64_t)rank->nccl_waits.count;
 }
 
+/* A wait's cause and kind, as rank->wait_cause holds them. */
+static inline int64_t waits_pack_cause(struct wait wait)
+{
+    return wait.cause * WAIT_KIND_COUNT + wait.kind;
+}
+
+static inline int64_t waits_unpack_cause(uint64_t packed)
+{
+    return (int64_t)(packed / WAIT_KIND_COUNT);
+}
+
+static inline enum wait_kind waits_unpack_kind(uint64_t packed)
+{
+    return packed % WAIT_KIND_COUNT;
+}
+
 static inline struct wait waits_at(const struct rank_run *rank, int64_t index)
 {
     if (index >= waits_count(rank))
@@ -36,10 +52,10 @@ static inline struct wait waits_at(const struct rank_run *rank, int64_t index)
     int64_t start_ns = packed_get(&rank->waits.start, index);
     int64_t span_ns = packed_get(&rank->waits.duration, index);
     uint64_t cause = packed_get(&rank->wait_cause, index);
-    return (struct wait){cause % WAIT_KIND_COUNT,
-                         packed_get(&rank->waits.value, index),
-                         start_ns,
-                         start_ns + span_ns,
-                         span_ns - packed_get(&rank->wait_between, index),
-                         (int64_t)(cause / WAIT_KIND_COUNT)};
+    return (struct wait){.kind = waits_unpack_kind(cause),
+                         .row = packed_get(&rank->waits.value, index),
+                         .start_ns = start_ns,
+                         .end_ns = start_ns + span_ns,
+                         .ns = span_ns - packed_get(&rank->wait_between, index),
+                         .cause = waits_unpack_cause(cause)};
 }

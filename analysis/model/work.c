@@ -9,8 +9,9 @@ int64_t work_launch(const struct run *run, const struct rank_run *rank, int64_t 
 static int64_t later_of(const struct run *run, const struct rank_run *rank, int64_t kernel_row,
                         int64_t copy_row)
 {
-    int64_t kernel = rows_hold(rank->work[WORK_KERNEL], kernel_row) ? work_of(0, kernel_row) : -1;
-    int64_t copy = rows_hold(rank->work[WORK_COPY], copy_row) ? work_of(1, copy_row) : -1;
+    int64_t kernel =
+        rows_hold(rank->work[WORK_KERNEL], kernel_row) ? work_of(WORK_KERNEL, kernel_row) : -1;
+    int64_t copy = rows_hold(rank->work[WORK_COPY], copy_row) ? work_of(WORK_COPY, copy_row) : -1;
     if (kernel < 0 || copy < 0)
         return max64(kernel, copy);
     return work_period(run, kernel).end_ns > work_period(run, copy).end_ns ? kernel : copy;
@@ -49,7 +50,7 @@ bool work_communicates(const struct run *run, const struct rank_run *rank, int64
     return work_is_nccl(run, work) || work_is_mpis(run, rank, work);
 }
 
-int64_t work_next(const struct run *run, struct rows left[2])
+int64_t work_next(const struct run *run, struct rows left[WORK_KINDS])
 {
     bool kernels = left[WORK_KERNEL].first < left[WORK_KERNEL].end;
     bool copies = left[WORK_COPY].first < left[WORK_COPY].end;

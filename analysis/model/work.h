@@ -1,10 +1,8 @@
-/* Kernels and copies, seen alike as GPU work. A piece of work is a number: its row, doubled, plus
- * its kind. -1 is none. References that leave the rank count as none. */
+/* Kernels and copies, seen alike as GPU work. A piece of work is a number, which work_of() packs
+ * from its kind and row. -1 is none. References that leave the rank count as none. */
 #pragma once
 
 #include "analysis/model/run.h"
-
-enum work_kind { WORK_KERNEL, WORK_COPY };
 
 struct work_columns {
     enum column name, start, device, launch, range, after_kernel, after_copy;
@@ -17,14 +15,16 @@ static const struct work_columns work_columns[] = {
      COL_MEMCPYS_AFTER_KERNEL, COL_MEMCPYS_AFTER_MEMCPY},
 };
 
+_Static_assert(WORK_KINDS == 2, "a kind takes one bit");
+
 static inline int64_t work_of(enum work_kind kind, int64_t row)
 {
-    return 2 * row + kind;
+    return WORK_KINDS * row + kind;
 }
 
 static inline enum work_kind work_kind(int64_t work)
 {
-    return work & 1;
+    return (uint64_t)work % WORK_KINDS;
 }
 
 static inline int64_t work_row(int64_t work)
@@ -60,4 +60,4 @@ bool work_is_mpis(const struct run *run, const struct rank_run *rank, int64_t wo
 bool work_communicates(const struct run *run, const struct rank_run *rank, int64_t work);
 
 /* Takes the first to start from the rows that are left of each kind. */
-int64_t work_next(const struct run *run, struct rows left[2]);
+int64_t work_next(const struct run *run, struct rows left[WORK_KINDS]);

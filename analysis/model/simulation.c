@@ -1,0 +1,550 @@
+#include "analysis/model/simulation.h"
+
+#include "analysis/model/nccl.h"
+#include "analysis/model/work.h"
+
+static void wake(struct simulation *sim, int32_t number)
+{
+    sim->actors[number].held = false;
+    VEC_PUSH(&sim->ready, number);
+}
+
+static void hold(struct simulation *sim, struct actor *actor, int32_t *first_waiter)
+{
+    actor->held = true;
+    actor->held_in = first_waiter;
+    actor->next_waiter = *first_waiter;
+    *first_waiter = (int32_t)(actor - sim->actors) + 1;
+}
+
+/* Holds the actor until `other` has made that CUDA call. */
+static void await_launch(struct simulation *sim, struct actor *actor, struct actor *other,
+                         int64_t row)
+{
+    actor->awaited_call = -1;
+    actor->awaited_cuda = row;
+    hold(sim, actor, &other->first_waiter);
+}
+
+/* GPU work keeps its duration, and its distance from the later of its launch and the work that it
+ * had to follow. Only NCCL's kernels last as long as their partners make them. */
+
+static bool is_simulated(const struct actor *actor, int64_t work)
+{
+    return work_row(work) < actor->work[work_kind(work)].first;
+}
+
+static int64_t shift_of(const struct actor *actor, int64_t work)
+{
+    enum work_kind kind = work_kind(work);
+    return packed_get(&actor->work_shifts[kind], work_row(work) - actor->rank->work[kind].first);
+}
+
+/* When something that the work needs happened, as recorded and as simulated. */
+static struct breakpoint launched(const struct simulation *sim, struct actor *actor, int64_t work,
+                                  int64_t start_ns)
+{
+    const struct run *run = sim->run;
+    int64_t row = work_launch(run, actor->rank, work);
+    if (row >= 0 && row < actor->cuda.first) {
+        int64_t ns = min64(run_get(run, COL_CUDA_START, row), start_ns);
+        return (struct breakpoint){
+            ns, ns - packed_get(&actor->cuda_shifts, row - actor->rank->cuda.first)};
+    }
+    /* Without a record of its launch, it moves with its host, or the host's last MPI call. */
+    if (sim->kind == SIMULATE_WITHOUT_DELAYS)
+        return (struct breakpoint){start_ns,
+                                   time_map_apply(&actor->rank->time_map, start_ns, &actor->hint)};
+    struct rows passed = {actor->rank->mpi.first, actor->mpi.first};
+    row = packed_last_below(&run->columns[COL_MPI_START], passed.first, passed.end, start_ns,
+                            passed.end);
+    int64_t shift_ns = row < passed.first ? 0 : packed_get(&actor->mpi_shifts, row - passed.first);
+    return (struct breakpoint){start_ns, start_ns - shift_ns};
+}
+
+/* How much of the period the rank's own measurements took. They follow one another. */
+static int64_t delayed_ns(const struct actor *actor, struct period period)
+{
+    const struct period *delays = actor->delays.items;
+    size_t first = VEC_FIRST_AFTER(&actor->delays, end_ns, period.start_ns);
+    int64_t ns = 0;
+    for (size_t i = first; i < actor->delays.count && delays[i].start_ns < period.end_ns; i++) {
+        ns += period_overlap(period, delays[i].start_ns, delays[i].end_ns);
+        period.start_ns = max64(period.start_ns, delays[i].end_ns);
+    }
+    return ns;
+}
+
+struct period simulation_work_period(const struct run *run, const struct actor *actor, int64_t work)
+{
+    struct period old = work_period(run, work);
+    const int64_t *end_shift_ns = actor->nccl_end_shifts.count && work_kind(work) == WORK_KERNEL
+                                      ? map_find(&actor->nccl_end_shifts, work_row(work))
+                                      : NULL;
+    int64_t shift_ns = shift_of(actor, work);
+    return (struct period){old.start_ns - shift_ns,
+                           old.end_ns - (end_shift_ns ? *end_shift_ns : shift_ns)};
+}
+
+/* The simulated time of a recorded one within work that has been simulated to its end. */
+static int64_t work_time_ns(const struct run *run, const struct actor *actor, int64_t work,
+                            int64_t ns)
+{
+    int64_t end_ns = work_period(run, work).end_ns,
+            new_end_ns = simulation_work_period(run, actor, work).end_ns;
+    if (ns >= end_ns)
+        return new_end_ns;
+    return work_is_nccl(run, work) ? min64(new_end_ns, ns) : new_end_ns - (end_ns - ns);
+}
+
+/* Work is simulated when an actor asks for it, on whichever rank it lies. The functions below give
+ * up once that actor is held. They call each other, but enter each rank only once: by then, all
+ * that its partners can need of it has been simulated, unless the clocks are off. */
+/* NOLINTBEGIN(misc-no-recursion) */
+struct demand {
+    struct simulation *sim;
+    struct actor *asker;
+};
+
+static bool place_until(struct demand demand, struct actor *actor, int64_t work);
+
+/* The last simulated start among the operation's members up to this one. */
+static int64_t last_start_ns(struct demand demand, int64_t member)
+{
+    struct simulation *sim = demand.sim;
+    const struct nccl_member *members = sim->run->nccl.items;
+    int64_t known = member;
+    while (known >= members[member].first && !map_find(&sim->nccl_starts, known))
+        known--;
+    int64_t ns = known < members[member].first ? INT64_MIN : *map_find(&sim->nccl_starts, known);
+    while (++known <= member) {
+        struct actor *actor = &sim->actors[members[known].rank];
+        int64_t work = work_of(WORK_KERNEL, members[known].kernel);
+        if (rows_hold(actor->rank->work[WORK_KERNEL], work_row(work)) &&
+            place_until(demand, actor, work))
+            ns = max64(ns, members[known].start_ns - shift_of(actor, work));
+        if (demand.asker->held)
+            break;
+        *map_at(&sim->nccl_starts, known, 0) = ns;
+    }
+    return ns;
+}
+
+/* NCCL's kernel ends once its partners have started: at once if communication is free, else after
+ * as long as it then took. */
+static void find_end(struct demand demand, struct actor *actor, int64_t work)
+{
+    const struct run *run = demand.sim->run;
+    if (!work_is_nccl(run, work) || map_find(&actor->nccl_end_shifts, work_row(work)))
+        return;
+    struct period old = work_period(run, work);
+    struct breakpoint met = {old.start_ns, old.start_ns - shift_of(actor, work)};
+    struct rows parts = nccl_parts_of(actor->rank, work_row(work));
+    for (int64_t i = parts.first; i < parts.end; i++) {
+        int64_t late = run->nccl.items[actor->rank->nccl_parts.items[i].member].awaited;
+        met.recorded_ns = max64(met.recorded_ns, run->nccl.items[late].start_ns);
+        met.simulated_ns = max64(met.simulated_ns, last_start_ns(demand, late));
+        if (demand.asker->held)
+            return;
+    }
+    int64_t end_ns = demand.sim->kind == SIMULATE_FREE_MPI
+                         ? max64(met.simulated_ns, run->window.start_ns)
+                         : met.simulated_ns + max64(0, old.end_ns - met.recorded_ns);
+    *map_at(&actor->nccl_end_shifts, work_row(work), 0) = max64(0, old.end_ns - end_ns);
+}
+
+static void place(struct demand demand, struct actor *actor, int64_t work)
+{
+    const struct run *run = demand.sim->run;
+    int64_t start_ns = work_period(run, work).start_ns, after = work_after(run, actor->rank, work);
+    struct breakpoint ready = launched(demand.sim, actor, work, start_ns);
+    if (after >= 0 && is_simulated(actor, after)) {
+        find_end(demand, actor, after);
+        if (demand.asker->held)
+            return;
+        ready.recorded_ns =
+            max64(ready.recorded_ns, min64(work_period(run, after).end_ns, start_ns));
+        ready.simulated_ns = max64(ready.simulated_ns, work_time_ns(run, actor, after, start_ns));
+    }
+    struct period gap = {max64(ready.recorded_ns, run->window.start_ns), start_ns};
+    packed_push(&actor->work_shifts[work_kind(work)],
+                ready.recorded_ns - ready.simulated_ns + delayed_ns(actor, gap));
+}
+
+/* Simulates the starts of the actor's work up to this one. Returns whether it could. */
+static bool place_until(struct demand demand, struct actor *actor, int64_t work)
+{
+    const struct run *run = demand.sim->run;
+    if (actor->is_placing)
+        return is_simulated(actor, work);
+    actor->is_placing = true;
+    while (!is_simulated(actor, work) && !demand.asker->held) {
+        struct rows left[WORK_KINDS] = {actor->work[WORK_KERNEL], actor->work[WORK_COPY]};
+        int64_t next = work_next(run, left),
+                launch = next < 0 ? -1 : work_launch(run, actor->rank, next);
+        if (next < 0)
+            break;
+        if (actor != demand.asker && !actor->finished && !demand.asker->forced &&
+            launch >= actor->cuda.first)
+            await_launch(demand.sim, demand.asker, actor, launch);
+        else
+            place(demand, actor, next);
+        actor->work[work_kind(next)].first += !demand.asker->held;
+    }
+    actor->is_placing = false;
+    return is_simulated(actor, work);
+}
+/* NOLINTEND(misc-no-recursion) */
+
+int64_t simulation_work(struct simulation *sim, struct actor *actor, int64_t work, int64_t ns)
+{
+    struct demand demand = {sim, actor};
+    if (!place_until(demand, actor, work) ||
+        work_row(work) < actor->rank->work[work_kind(work)].first)
+        return INT64_MIN;
+    find_end(demand, actor, work);
+    return actor->held ? INT64_MIN : work_time_ns(sim->run, actor, work, ns);
+}
+
+void simulation_all_work(struct simulation *sim, struct actor *actor)
+{
+    struct rows left[WORK_KINDS] = {actor->rank->work[WORK_KERNEL], actor->rank->work[WORK_COPY]};
+    for (int64_t work; (work = work_next(sim->run, left)) >= 0;)
+        simulation_work(sim, actor, work, INT64_MAX);
+}
+
+/* Each actor passes its events in recorded order: the entries of calls, and their releases, when
+ * the last thing that they waited for happened. At a release the actor is held until those things
+ * have been simulated, and its clock is then no earlier than theirs. */
+
+#define NEVER INT64_MAX
+
+struct group_progress {
+    int64_t clock_ns; /* of the last member so far */
+    int32_t members, first_waiter;
+};
+
+enum release_kind { RELEASE_MPI, RELEASE_CUDA, RELEASE_DELAY };
+enum { RELEASE_KIND_BITS = 2 };
+
+struct release {
+    int64_t ns;
+    enum release_kind kind;
+    int64_t row; /* of /mpi, /cuda or /ranges */
+};
+
+static void plan_release(struct actor *actor, int64_t ns, enum release_kind kind, int64_t row)
+{
+    heap_push(&actor->releases, ns, row << RELEASE_KIND_BITS | kind);
+}
+
+static struct release next_release(const struct actor *actor)
+{
+    struct heap_item first = actor->releases.items[0];
+    return (struct release){first.key, first.value & ((1 << RELEASE_KIND_BITS) - 1),
+                            first.value >> RELEASE_KIND_BITS};
+}
+
+static void note_breakpoint(const struct simulation *sim, struct actor *actor, int64_t late_by_ns)
+{
+    if (sim->kind != SIMULATE_WITHOUT_DELAYS)
+        return;
+    struct rank_run *rank = actor->rank;
+    struct breakpoint last = rank->time_map.count ? rank->time_map.items[rank->time_map.count - 1]
+                                                  : (struct breakpoint){0};
+    if (last.recorded_ns - last.simulated_ns != actor->now_ns - actor->clock_ns)
+        VEC_PUSH(&rank->time_map,
+                 (struct breakpoint){max64(actor->now_ns + late_by_ns, last.recorded_ns),
+                                     actor->clock_ns + late_by_ns});
+}
+
+/* Time that is spent waiting is as free as the time that this simulation leaves out. */
+static void pass_time(struct actor *actor, int64_t ns, bool waiting)
+{
+    if (ns <= actor->now_ns)
+        return;
+    int64_t free_ns = cover_until(&actor->free_time, ns);
+    if (!waiting)
+        actor->clock_ns += ns - actor->now_ns - (free_ns - actor->free_ns);
+    actor->free_ns = free_ns;
+    actor->now_ns = ns;
+}
+
+/* A call that returned before its partner came did not depend on it. */
+static int64_t needed_until_ns(const struct run *run, int64_t row)
+{
+    return min64(run_period(run, COL_MPI_START, row).end_ns, run->window.end_ns);
+}
+
+static int64_t last_needed_ns(const struct run *run, const struct link_list *links)
+{
+    int64_t last_ns = INT64_MIN, until_ns = needed_until_ns(run, links->row);
+    for (int64_t i = 0; i < links->count; i++) {
+        int64_t ns = link_time(run, link_list_at(links, i));
+        if (ns <= until_ns)
+            last_ns = max64(last_ns, ns);
+    }
+    return last_ns;
+}
+
+/* Whether the call is the success that ends a run of polls, which was under way at `ns`. */
+static bool ends_polling(const struct run *run, const struct actor *actor, int64_t row, int64_t ns)
+{
+    if (row == actor->rank->mpi.first || !run_point(run, row)->polls ||
+        !run_point(run, row - 1)->polls)
+        return false;
+    struct period polls = run_period(run, COL_MPI_START, row - 1);
+    return ns > polls.start_ns &&
+           actor->next_call_ns - polls.end_ns < polls.end_ns - polls.start_ns;
+}
+
+static void look_at_next_call(const struct simulation *sim, struct actor *actor)
+{
+    const struct run *run = sim->run;
+    int64_t row = actor->mpi.first;
+    actor->next_call_ns = actor->next_release_ns = NEVER;
+    if (row == actor->mpi.end)
+        return;
+    actor->next_call_ns = run_get(run, COL_MPI_START, row);
+    link_list_move(&actor->next_links, run->links, row);
+    int64_t ns = actor->next_links.count ? last_needed_ns(run, &actor->next_links) : INT64_MIN;
+    if (ns <= run->window.start_ns)
+        return;
+    if (sim->kind == SIMULATE_WITHOUT_DELAYS && ends_polling(run, actor, row, ns))
+        plan_release(actor, min64(ns, actor->next_call_ns), RELEASE_MPI, row);
+    else
+        actor->next_release_ns = max64(ns, actor->next_call_ns);
+}
+
+static void look_at_next_cuda(const struct run *run, struct actor *actor)
+{
+    bool any = actor->cuda.first < actor->cuda.end;
+    actor->next_cuda_ns = any ? run_get(run, COL_CUDA_START, actor->cuda.first) : NEVER;
+}
+
+static void join(struct simulation *sim, const struct actor *actor, int64_t number)
+{
+    struct group_progress *group = &sim->groups[number];
+    if (!group->members++ || actor->clock_ns > group->clock_ns)
+        group->clock_ns = actor->clock_ns;
+    if (group->members < sim->run->links->groups[number].members)
+        return;
+    for (int32_t next = group->first_waiter; next; next = sim->actors[next - 1].next_waiter)
+        wake(sim, next - 1);
+    group->first_waiter = 0;
+}
+
+static void enter_call(struct simulation *sim, struct actor *actor)
+{
+    pass_time(actor, actor->next_call_ns, false);
+    note_breakpoint(sim, actor, 0);
+    packed_push(&actor->mpi_shifts, actor->now_ns - actor->clock_ns);
+    for (int64_t i = 0; i < actor->next_links.count; i++) {
+        struct link link = link_list_at(&actor->next_links, i);
+        if (link.joins)
+            join(sim, actor, link.target);
+    }
+    if (actor->next_release_ns != NEVER) {
+        plan_release(actor, actor->next_release_ns, RELEASE_MPI, actor->mpi.first);
+        actor->entered_links = actor->next_links;
+    }
+    actor->mpi.first++;
+    look_at_next_call(sim, actor);
+}
+
+static void enter_cuda(struct simulation *sim, struct actor *actor)
+{
+    const struct run *run = sim->run;
+    int64_t row = actor->cuda.first++, work = work_awaited(run, actor->rank, row);
+    pass_time(actor, actor->next_cuda_ns, false);
+    note_breakpoint(sim, actor, 0);
+    packed_push(&actor->cuda_shifts, actor->now_ns - actor->clock_ns);
+    if (work >= 0) {
+        int64_t ns =
+            min64(work_period(run, work).end_ns, run_period(run, COL_CUDA_START, row).end_ns);
+        plan_release(actor, max64(actor->now_ns, min64(ns, actor->stop_ns)), RELEASE_CUDA, row);
+    }
+    look_at_next_cuda(run, actor);
+}
+
+/* When the link's target was entered in the simulation. If it has not been yet, holds the actor. */
+static int64_t awaited_entry_ns(struct simulation *sim, struct actor *actor, struct link link,
+                                int64_t ns)
+{
+    const struct run *run = sim->run;
+    int32_t *first_waiter;
+    if (link_awaits_call(link)) {
+        struct actor *other = &sim->actors[run_rank_of(run, link.target)];
+        if (link.target < other->rank->mpi.first)
+            return INT64_MIN;
+        if (link.target < other->mpi.first)
+            return ns - packed_get(&other->mpi_shifts, link.target - other->rank->mpi.first);
+        actor->awaited_call = link.target;
+        actor->awaited_cuda = -1;
+        first_waiter = &other->first_waiter;
+    } else {
+        struct group_progress *group = &sim->groups[link.target];
+        if (group->members >= run->links->groups[link.target].members)
+            return group->clock_ns;
+        first_waiter = &group->first_waiter;
+    }
+    if (!actor->forced)
+        hold(sim, actor, first_waiter);
+    return INT64_MIN;
+}
+
+static int64_t mpi_release_ns(struct simulation *sim, struct actor *actor, int64_t row)
+{
+    const struct run *run = sim->run;
+    struct link_list *links = &actor->entered_links;
+    if (links->row != row || !links->page_end)
+        link_list_move(links, run->links, row);
+    int64_t clock_ns = INT64_MIN, until_ns = needed_until_ns(run, row);
+    for (int64_t i = 0; i < links->count && !actor->held; i++) {
+        struct link link = link_list_at(links, i);
+        int64_t ns = link_time(run, link);
+        if (ns > run->window.start_ns && ns <= until_ns)
+            clock_ns = max64(clock_ns, awaited_entry_ns(sim, actor, link, ns));
+    }
+    return clock_ns;
+}
+
+static int64_t cuda_release_ns(struct simulation *sim, struct actor *actor, int64_t row, int64_t ns)
+{
+    return simulation_work(sim, actor, work_awaited(sim->run, actor->rank, row), ns);
+}
+
+static void pass_release(struct simulation *sim, struct actor *actor)
+{
+    struct release next = next_release(actor);
+    enum release_kind kind = next.kind;
+    int64_t clock_ns = INT64_MIN;
+    if (kind == RELEASE_MPI)
+        clock_ns = mpi_release_ns(sim, actor, next.row);
+    else if (kind == RELEASE_CUDA)
+        clock_ns = cuda_release_ns(sim, actor, next.row, next.ns);
+    if (actor->held)
+        return;
+    heap_pop(&actor->releases);
+    bool waited = next.ns > actor->now_ns;
+    /* With free MPI, a call's waiting is free already, and time between polls must stay. */
+    pass_time(actor, next.ns,
+              kind == RELEASE_CUDA || (kind == RELEASE_MPI && sim->kind != SIMULATE_FREE_MPI));
+    actor->clock_ns = max64(actor->clock_ns, min64(clock_ns, actor->now_ns));
+    /* A new wait belongs inside its call, so just after the entry. */
+    note_breakpoint(sim, actor, !waited && kind != RELEASE_DELAY);
+    actor->forced = false;
+}
+
+static void advance(struct simulation *sim, struct actor *actor)
+{
+    while (!actor->held && !actor->finished) {
+        int64_t release_ns = actor->releases.count ? actor->releases.items[0].key : NEVER;
+        int64_t entry_ns = min64(actor->next_call_ns, actor->next_cuda_ns);
+        if (min64(release_ns, entry_ns) > actor->stop_ns) {
+            pass_time(actor, actor->stop_ns, false);
+            note_breakpoint(sim, actor, 0);
+            actor->finished = true;
+        } else if (actor->releases.count && release_ns <= entry_ns) {
+            pass_release(sim, actor);
+        } else if (actor->next_cuda_ns <= actor->next_call_ns) {
+            enter_cuda(sim, actor);
+        } else {
+            enter_call(sim, actor);
+        }
+    }
+}
+
+static void wake_waiters(struct simulation *sim, struct actor *actor)
+{
+    for (int32_t *link = &actor->first_waiter; *link;) {
+        struct actor *waiter = &sim->actors[*link - 1];
+        if (waiter->awaited_call < actor->mpi.first &&
+            (waiter->awaited_cuda < actor->cuda.first || actor->finished)) {
+            wake(sim, *link - 1);
+            *link = waiter->next_waiter;
+        } else {
+            link = &waiter->next_waiter;
+        }
+    }
+}
+
+/* Calls that took no time, or a wrong file, can hold actors in a circle. The earliest goes on. */
+static bool force_one(struct simulation *sim)
+{
+    struct actor *first = NULL;
+    for (struct actor *actor = sim->actors; actor < sim->actors + sim->run->rank_count; actor++)
+        if (actor->held && (!first || actor->releases.items[0].key < first->releases.items[0].key))
+            first = actor;
+    if (!first)
+        return false;
+    int32_t number = (int32_t)(first - sim->actors), *link = first->held_in;
+    while (*link != number + 1)
+        link = &sim->actors[*link - 1].next_waiter;
+    *link = first->next_waiter;
+    first->forced = sim->forced = true;
+    wake(sim, number);
+    return true;
+}
+
+static void start_actor(struct simulation *sim, int32_t number, struct rank_run *rank)
+{
+    const struct run *run = sim->run;
+    struct actor *actor = &sim->actors[number];
+    bool free_mpi = sim->kind == SIMULATE_FREE_MPI;
+    *actor = (struct actor){.rank = rank,
+                            .mpi = rank->mpi,
+                            .cuda = rank->cuda,
+                            .work = {rank->work[WORK_KERNEL], rank->work[WORK_COPY]},
+                            .clock_ns = run->window.start_ns,
+                            .now_ns = run->window.start_ns,
+                            .stop_ns = run->window.end_ns};
+    if (rank->finalize >= 0)
+        actor->stop_ns = min64(actor->stop_ns, run_get(run, COL_MPI_START, rank->finalize));
+    actor->free_time = cover_start(run, rank, free_mpi ? COVER_MPI : COVER_DELAYS);
+    for (int64_t row = rank->ranges.first; row < rank->ranges.end && !free_mpi; row++)
+        if (run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE)) {
+            struct period delay = run_period(run, COL_RANGES_START, row);
+            plan_release(actor, delay.end_ns, RELEASE_DELAY, row);
+            VEC_PUSH(&actor->delays, delay);
+        }
+    look_at_next_call(sim, actor);
+    look_at_next_cuda(run, actor);
+    wake(sim, number);
+}
+
+struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
+                                  enum simulation_kind kind)
+{
+    struct simulation *sim = memory_zeroed(1, sizeof *sim);
+    *sim = (struct simulation){
+        run, kind, memory_zeroed(run->rank_count, sizeof *sim->actors),
+        memory_zeroed(run->links->group_count + 1, sizeof(struct group_progress))};
+    for (int32_t number = 0; number < run->rank_count; number++)
+        start_actor(sim, number, &ranks[number]);
+    while (sim->ready.count || force_one(sim)) {
+        struct actor *actor = &sim->actors[sim->ready.items[--sim->ready.count]];
+        advance(sim, actor);
+        wake_waiters(sim, actor);
+    }
+    return sim;
+}
+
+void simulation_free(struct simulation *sim)
+{
+    for (struct actor *actor = sim->actors; actor < sim->actors + sim->run->rank_count; actor++) {
+        packed_free(&actor->mpi_shifts);
+        packed_free(&actor->cuda_shifts);
+        packed_free(&actor->work_shifts[WORK_KERNEL]);
+        packed_free(&actor->work_shifts[WORK_COPY]);
+        map_free(&actor->nccl_end_shifts);
+        cover_free(&actor->free_time);
+        VEC_FREE(&actor->releases);
+        VEC_FREE(&actor->delays);
+    }
+    VEC_FREE(&sim->ready);
+    map_free(&sim->nccl_starts);
+    free(sim->groups);
+    free(sim->actors);
+    free(sim);
+}

@@ -1,0 +1,78 @@
+/* Runs the window again with some of its time made free, keeping every other duration and every
+ * dependency: messages, collectives, launches, stream order, NCCL's operations and blocking CUDA
+ * calls.
+ *
+ * A rank has one clock for all its threads, so its events keep their order. An event's shift is
+ * how much earlier it happens in the simulation; it is never negative.
+ *
+ * An example with MPI made free, in ms (test_a_chain_of_three). Each of three ranks computes for
+ * 10, but rank 1 must first receive from rank 0, and rank 2 from rank 1. A message takes 1.
+ *
+ *   rank  event               recorded  simulated  why
+ *   0     enters its send        10        10      it has computed for 10
+ *   1     is released            10        10      the later of its own clock, 0, and that entry
+ *   1     leaves its receive     11        10      time in MPI is free
+ *   1     enters its send        21        20      it has computed for 10; the shift is 1
+ *   2     is released            21        20      the later of its own clock, 0, and that entry
+ *   2     leaves its receive     22        20
+ *   2     enters MPI_Finalize    32        30      so T_ideal is 30, of a run of 32
+ *
+ * If rank 2 is simulated first, it is held at its release until rank 1 has entered its send. */
+#pragma once
+
+#include "analysis/model/cover.h"
+#include "analysis/model/links.h"
+#include "base/map.h"
+#include "engine/heap.h"
+
+enum simulation_kind { SIMULATE_FREE_MPI, SIMULATE_WITHOUT_DELAYS };
+
+/* One rank in the simulation, and how far it has come. */
+struct actor {
+    /* The results. Shifts count from the rank's first row, and stop at the window's end. */
+    int64_t clock_ns; /* finally, when it reaches MPI_Finalize or the window's end */
+    struct packed mpi_shifts, cuda_shifts, work_shifts[WORK_KINDS];
+    struct map nccl_end_shifts; /* by kernel, once known; other work keeps its duration */
+
+    struct rank_run *rank;
+    int64_t now_ns, stop_ns; /* in recorded time */
+    struct cover free_time;
+    int64_t free_ns;                            /* until now */
+    struct rows mpi, cuda, work[WORK_KINDS];    /* not yet reached */
+    struct link_list next_links, entered_links; /* of the next MPI call, and of an open one */
+    int64_t next_call_ns, next_cuda_ns, next_release_ns;
+    struct heap releases; /* when calls that were entered get what they wait for */
+    VEC(struct period) delays;
+    size_t hint; /* for time_map_apply() */
+
+    int32_t first_waiter, next_waiter;  /* actors, plus 1 */
+    int32_t *held_in;                   /* the list of waiters that it is on */
+    int64_t awaited_call, awaited_cuda; /* while it is an actor's waiter; one is -1 */
+    bool held, forced, finished;
+    bool is_placing; /* the start of its next work is being worked out */
+};
+
+struct simulation {
+    struct run *run;
+    enum simulation_kind kind;
+    struct actor *actors;
+    struct group_progress *groups;
+    VEC(int32_t) ready;
+    struct map nccl_starts; /* by member: the last simulated start of it and those before it */
+    bool forced;            /* a dependency could not be kept */
+};
+
+/* `ranks` are the run's, or copies with fewer rows. SIMULATE_WITHOUT_DELAYS writes their time maps.
+ */
+struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
+                                  enum simulation_kind kind);
+void simulation_free(struct simulation *sim);
+
+/* When the simulation's work reaches the recorded time `ns`, or its
+ * end if that is earlier. It may instead hold the actor, for the partner of an NCCL kernel. */
+int64_t simulation_work(struct simulation *sim, struct actor *actor, int64_t work, int64_t ns);
+
+/* Once all actors have finished: simulates the rest of this one's work, for the next function. */
+void simulation_all_work(struct simulation *sim, struct actor *actor);
+struct period simulation_work_period(const struct run *run, const struct actor *actor,
+                                     int64_t work);
