@@ -6,9 +6,8 @@ add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3> -fwrapv)
 add_library(analysis STATIC
   text/format.c text/json.c text/sheet.c
   input/selection.c input/source.c
-  model/cover.c model/coverage.c model/delays.c model/host.c model/ideal.c
-  model/links.c model/load.c model/nccl.c model/simulation.c model/run.c
-  model/samples.c model/trail.c model/waits.c model/window.c model/work.c
+  model/backwalk.c model/coverage.c model/links.c model/load.c model/run.c model/samples.c
+  model/simulation.c model/sweep.c model/waits.c model/whatif.c model/work.c
   measure/blame.c measure/caveats.c measure/devices.c measure/efficiency.c measure/iterations.c
   measure/memory_use.c measure/overview.c measure/path.c measure/pending.c measure/rank_times.c
   measure/results.c measure/sampled.c measure/stuck.c measure/summaries.c measure/tally.c

@@ -32,7 +32,7 @@ static bool was_cut_short(const struct results *results)
 {
     const struct run *run = results->run;
     return run->window_kind == WINDOW_UNFINISHED &&
-           (!run->narrowed || run->coverage.by_own_windows);
+           (!run->narrowed || run->coverage.by_own_captures);
 }
 
 /* A run that died early must not pass for a quick one. */

@@ -26,7 +26,7 @@ static int write_whole(const struct output_request *request, const struct sheet 
                        void *results, FILE *out)
 {
     if (request->format == FORMAT_HTML)
-        return page_write(results, &request->selection, out);
+        return page_write(results, out);
     if (request->format == FORMAT_JSON)
         report_write_json(results, sheets, &(struct json){out, 1}, NULL);
     else

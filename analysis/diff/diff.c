@@ -8,6 +8,7 @@
 #include "analysis/measure/overview.h"
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/summaries.h"
+#include "analysis/model/load.h"
 #include "analysis/text/format.h"
 
 /* Conditions that differ between any two runs, and say nothing about them. */

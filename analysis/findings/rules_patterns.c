@@ -3,7 +3,8 @@
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/overview.h"
 #include "analysis/measure/stuck.h"
-#include "analysis/model/cover.h"
+#include "analysis/model/load.h"
+#include "analysis/model/sweep.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
@@ -205,7 +206,7 @@ enum { MESSAGE_COST_NS = 10000, LEAST_EXCHANGES = 10 };
 enum { HIDDEN_SHARE = 4 };
 
 struct call_scan {
-    struct cover kernels;
+    struct time_sweep kernels;
     int64_t next_wait;
     int64_t left_ns, since_post_ns; /* when the last call ended; host time since a send began */
     int64_t messaging_ns, messages, small_messages, sends, receives;
@@ -220,7 +221,7 @@ static int64_t wait_in(const struct rank_run *rank, int64_t row, int64_t *next)
 }
 
 static void count_message(struct pattern_search *search, struct call_scan *scan, int64_t row,
-                          enum call_role role, struct period call)
+                          enum point_role role, struct period call)
 {
     int64_t bytes = cursor_at(&search->mpi_bytes, row);
     if (bytes < 0)
@@ -243,14 +244,14 @@ static void check_overlap(struct pattern_search *search, struct call_scan *scan,
         return;
     call.start_ns += wait_in(search->rank, row, &scan->next_wait);
     int64_t ns = period_overlap(search->run->window, call.start_ns, call.end_ns);
-    int64_t hidden_ns = cover_within(&scan->kernels, call.start_ns, call.end_ns);
+    int64_t hidden_ns = sweep_within(&scan->kernels, call.start_ns, call.end_ns);
     if (ns > HIDDEN_SHARE * hidden_ns)
         pattern_add(&search->own[PATTERN_BARE_EXCHANGE], row, call, ns - hidden_ns, 0);
 }
 
 static void scan_call(struct pattern_search *search, struct call_scan *scan, int64_t row)
 {
-    const struct point *point = run_point(search->run, row);
+    const struct call_point *point = run_point(search->run, row);
     struct period call = run_period(search->run, COL_MPI_START, row);
     scan->since_post_ns += max64(0, call.start_ns - scan->left_ns);
     scan->left_ns = call.end_ns;
@@ -270,10 +271,10 @@ static void scan_call(struct pattern_search *search, struct call_scan *scan, int
 
 static void find_in_calls(struct pattern_search *search)
 {
-    struct call_scan scan = {cover_start(search->run, search->rank, COVER_KERNELS)};
+    struct call_scan scan = {sweep_start(search->run, search->rank, SWEEP_KERNELS)};
     for (int64_t row = search->rank->mpi.first; row < search->rank->mpi.end; row++)
         scan_call(search, &scan, row);
-    cover_free(&scan.kernels);
+    sweep_free(&scan.kernels);
     double small_share = scan.messages ? (double)scan.small_messages / (double)scan.messages : 0;
     search->own[PATTERN_SMALL_MESSAGES].ns = min64(
         (int64_t)(small_share * (double)scan.messaging_ns), scan.small_messages * MESSAGE_COST_NS);
@@ -406,7 +407,7 @@ static int64_t found_ns(const struct evidence *evidence, const char *rule)
 
 static const char *call_phrase(struct results *results, int64_t row)
 {
-    const struct point *point = run_point(results->run, row);
+    const struct call_point *point = run_point(results->run, row);
     const char *site = timeline_string(results->run->timeline, point->site);
     return results_format(results, "%s%s%s", timeline_string(results->run->timeline, point->name),
                           *site ? " in " : "", site);

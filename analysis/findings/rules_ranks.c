@@ -8,7 +8,7 @@
 #include "analysis/measure/overview.h"
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/summaries.h"
-#include "analysis/model/trail.h"
+#include "analysis/model/backwalk.h"
 #include "base/hash.h"
 #include "base/units.h"
 

@@ -207,7 +207,7 @@ static const char *totals_verdict(struct results *results)
                    "other ranks with --ranks.";
     if (!overview->covered_ns)
         return "There is no time to analyse: the window never opened.";
-    if (run->coverage.by_own_windows && !overview->covered_inside_ns)
+    if (run->coverage.by_own_captures && !overview->covered_inside_ns)
         return "There is no time to analyse: all that was recorded lies in the start-up or the "
                "shutdown, such as MPI_Init. Choose a longer --duration, or another --delay.";
     if (!run->coverage.uses_totals)

@@ -6,7 +6,7 @@
 #include "analysis/html/scene.h"
 #include "analysis/measure/path.h"
 #include "analysis/measure/rank_times.h"
-#include "analysis/model/trail.h"
+#include "analysis/model/backwalk.h"
 #include "analysis/model/waits.h"
 #include "analysis/text/json.h"
 

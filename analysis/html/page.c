@@ -14,23 +14,18 @@
 enum { MOST_DATA_BYTES = 24000000, MOST_TRIES = 5 };
 
 /* The selected period, as far as some selected rank's log or GPU work reaches. */
-static int choose_extent(struct scene *scene, const struct selection *selection)
+static void choose_extent(struct scene *scene)
 {
     struct timeline *timeline = scene->timeline;
-    struct period wanted, logs = {RESULT(scene->results, overview)->start_ns,
-                                  RESULT(scene->results, overview)->end_ns};
-    bool *ranks = selection_ranks(selection, timeline);
-    int status = ranks ? selection_period(selection, timeline, ranks, &wanted) : -1;
-    free(ranks);
-    if (status < 0)
-        return -1;
+    struct period wanted = scene->run->wanted;
+    struct period logs = {RESULT(scene->results, overview)->start_ns,
+                          RESULT(scene->results, overview)->end_ns};
     VEC_EACH (&RESULT(scene->results, rank_times)->ranks, rank) {
         logs.start_ns = min64(logs.start_ns, timeline_value(timeline, COL_RANKS_START, rank->rank));
         logs.end_ns = max64(logs.end_ns, timeline_value(timeline, COL_RANKS_END, rank->rank));
     }
     scene->extent.start_ns = max64(wanted.start_ns, logs.start_ns);
     scene->extent.end_ns = max64(min64(wanted.end_ns, logs.end_ns), scene->extent.start_ns + 1);
-    return 0;
 }
 
 static void encode_detail(struct scene *scene, struct detail *detail, double share,
@@ -114,11 +109,10 @@ bool page_begins(const char *head)
     return strstr(head, "\n<title>mpiprof</title>\n") != NULL;
 }
 
-int page_write(struct results *results, const struct selection *selection, FILE *out)
+int page_write(struct results *results, FILE *out)
 {
     struct scene scene = {results, results->run, results->run->timeline};
-    if (choose_extent(&scene, selection) < 0)
-        return -1;
+    choose_extent(&scene);
     const struct web_source *page = web_sources;
     while (!path_has_suffix(page->name, ".html"))
         page++;

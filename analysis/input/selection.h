@@ -9,7 +9,7 @@ struct selection {
     const char *ranks, *range;
     bool has_from, has_to;
     int64_t from_ns, to_ns;
-    bool from_window; /* those two count from the window's start, which window_choose() knows */
+    bool from_window; /* those two count from the window's start, which only the model knows */
 };
 
 /* Instances of one range, as each rank counts them. */

@@ -14,8 +14,8 @@
 #include "analysis/measure/blame.h"
 
 #include "analysis/measure/rank_times.h"
-#include "analysis/model/nccl.h"
-#include "analysis/model/trail.h"
+#include "analysis/model/backwalk.h"
+#include "analysis/model/load.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/heap.h"
@@ -38,7 +38,7 @@ struct culprit {
 /* One thread's working space. Start with excess_start(). */
 struct excess {
     const struct run *run;
-    struct trail *trails; /* by rank */
+    struct backwalk *backwalks; /* by rank */
     struct profile late, waiting;
 
     /* Of the late rank's profile, which serves again for the other members of a collective. */
@@ -60,12 +60,12 @@ enum { MOST_NCCL_KERNELS = 64 };
 static struct excess excess_start(const struct run *run)
 {
     struct excess excess = {run,
-                            memory_zeroed(run->rank_count, sizeof *excess.trails),
+                            memory_zeroed(run->rank_count, sizeof *excess.backwalks),
                             {memory_zeroed(activity_limit(run), sizeof(int64_t))},
                             {memory_zeroed(activity_limit(run), sizeof(int64_t))},
                             .late_rank = -1};
     for (int64_t rank = 0; rank < run->rank_count; rank++)
-        excess.trails[rank] = trail_start(run, rank, false);
+        excess.backwalks[rank] = backwalk_start(run, rank, false);
     return excess;
 }
 
@@ -106,9 +106,9 @@ static struct wait_end end_of(const struct rank_run *rank, bool in_nccl, int64_t
         return (struct wait_end){INT64_MIN};
     if (in_nccl)
         return (struct wait_end){waits_at(rank, index).end_ns, waits_at(rank, index).cause};
-    return (struct wait_end){
-        packed_get(&rank->waits.start, index) + packed_get(&rank->waits.duration, index),
-        (int64_t)((uint64_t)packed_get(&rank->wait_cause, index) / WAIT_KIND_COUNT)};
+    return (struct wait_end){packed_get(&rank->waits.start, index) +
+                                 packed_get(&rank->waits.duration, index),
+                             waits_unpack_cause(packed_get(&rank->wait_cause, index))};
 }
 
 /* Goes back through both ranks' waits, the later first. */
@@ -132,17 +132,17 @@ static int64_t last_met_ns(const struct run *run, int64_t rank, int64_t index, s
     return floor_ns;
 }
 
-/* The trail is at the period's end. */
-static void profile_late(struct excess *excess, struct trail *trail, struct period period)
+/* The backwalk is at the period's end. */
+static void profile_late(struct excess *excess, struct backwalk *backwalk, struct period period)
 {
     profile_clear(&excess->late);
     excess->late_waits.count = 0;
-    excess->late_rank = trail->rank;
-    excess->late_work = trail->work;
+    excess->late_rank = backwalk->rank;
+    excess->late_work = backwalk->work;
     excess->late_period = period;
     excess->last_activity = -1;
-    while (trail->now_ns > period.start_ns) {
-        struct segment segment = trail_step(trail, period.start_ns);
+    while (backwalk->now_ns > period.start_ns) {
+        struct segment segment = backwalk_step(backwalk, period.start_ns);
         profile_add(&excess->late, segment);
         if (activity_kind(segment.activity) == ACTIVITY_WAIT)
             VEC_PUSH(&excess->late_waits,
@@ -155,15 +155,15 @@ static void profile_late(struct excess *excess, struct trail *trail, struct peri
 
 static void profile_waiting(struct excess *excess, int64_t rank, struct wait wait, int64_t from_ns)
 {
-    struct trail *trail = &excess->trails[rank];
+    struct backwalk *backwalk = &excess->backwalks[rank];
     profile_clear(&excess->waiting);
     if (wait.start_ns <= from_ns)
         return;
-    trail_seek(trail, wait.start_ns);
+    backwalk_seek(backwalk, wait.start_ns);
     if (wait.kind == WAIT_IN_NCCL)
-        trail_enter_gpu(trail, work_of(WORK_KERNEL, wait.row));
-    while (trail->now_ns > from_ns)
-        profile_add(&excess->waiting, trail_step(trail, from_ns));
+        backwalk_enter_gpu(backwalk, work_of(WORK_KERNEL, wait.row));
+    while (backwalk->now_ns > from_ns)
+        profile_add(&excess->waiting, backwalk_step(backwalk, from_ns));
 }
 
 static void list_culprits(struct excess *excess)
@@ -192,12 +192,12 @@ static void excess_find(struct excess *excess, int64_t rank, int64_t index, stru
                         int64_t stake_ns)
 {
     const struct run *run = excess->run;
-    struct trail *late = &excess->trails[wait.cause];
-    trail_seek(late, wait.end_ns);
+    struct backwalk *late = &excess->backwalks[wait.cause];
+    backwalk_seek(late, wait.end_ns);
     int64_t floor_ns = horizon_ns(run, wait.cause, late->calls.at, stake_ns),
             late_index = late->waits.at;
     if (wait.kind == WAIT_IN_NCCL) {
-        trail_enter_gpu(late, work_of(WORK_KERNEL, wait.late_kernel));
+        backwalk_enter_gpu(late, work_of(WORK_KERNEL, wait.late_kernel));
         late_index = nccl_wait_of(&run->ranks[wait.cause], wait.late_kernel) - 1;
         floor_ns = max64(floor_ns, end_of(&run->ranks[rank], true, index - MOST_NCCL_KERNELS).ns);
     } else {
@@ -215,7 +215,7 @@ static void excess_find(struct excess *excess, int64_t rank, int64_t index, stru
 
 static void excess_free(struct excess *excess)
 {
-    free(excess->trails);
+    free(excess->backwalks);
     free(excess->late.ns);
     free(excess->waiting.ns);
     VEC_FREE(&excess->late.activities);
@@ -299,8 +299,8 @@ static void charge(struct blaming *blaming, struct wait wait, struct culprit cul
         }
         culprit.activity =
             earlier.kind == WAIT_IN_NCCL
-                ? run_get(run, COL_KERNELS_NAME, earlier.row) * ACTIVITY_KINDS + ACTIVITY_KERNEL
-                : run_point(run, earlier.row)->name * ACTIVITY_KINDS + ACTIVITY_MPI;
+                ? activity_of(ACTIVITY_KERNEL, run_get(run, COL_KERNELS_NAME, earlier.row))
+                : activity_of(ACTIVITY_MPI, run_point(run, earlier.row)->name);
     }
     *map_at(&blaming->blame, share_key(wait.cause, culprit.activity), 0) += ns;
 }

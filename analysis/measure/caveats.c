@@ -7,6 +7,8 @@
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/stuck.h"
 #include "analysis/measure/summaries.h"
+#include "analysis/model/coverage.h"
+#include "analysis/model/load.h"
 #include "analysis/text/format.h"
 #include "base/nccl.h"
 
@@ -101,8 +103,8 @@ static void describe_coverage(struct results *results, struct caveats *caveats)
                            "Part of the run was recorded. Times cover the %s in which all ranks "
                            "recorded at once%s.",
                            format_time(overview->time_ns).text,
-                           coverage->by_own_windows ? "; counts cover each rank's own windows"
-                                                    : ""),
+                           coverage->by_own_captures ? "; counts cover each rank's own windows"
+                                                     : ""),
             "");
     if (coverage->has_totals)
         say_what_totals_lack(results, caveats);

@@ -5,7 +5,8 @@
 #include <math.h>
 
 #include "analysis/measure/overview.h"
-#include "analysis/model/cover.h"
+#include "analysis/model/load.h"
+#include "analysis/model/sweep.h"
 #include "analysis/model/work.h"
 #include "base/hash.h"
 #include "engine/heap.h"
@@ -19,7 +20,7 @@ struct feed {
     const struct rank_run *rank;
     struct rows left[2];
     int64_t work;
-    struct cover mpi, blocking, launches;
+    struct time_sweep mpi, blocking, launches;
 };
 
 struct device_measuring {
@@ -45,11 +46,11 @@ static void explain_gap(struct feed *feed, struct period gap, int64_t launch_ns,
     int64_t until_ns = max64(gap.start_ns, min64(launch_ns, gap.end_ns)),
             left_ns = until_ns - gap.start_ns;
     result->idle_launching_ns += gap.end_ns - until_ns;
-    struct cover *covers[] = {&feed->mpi, &feed->blocking, &feed->launches};
+    struct time_sweep *sweeps[] = {&feed->mpi, &feed->blocking, &feed->launches};
     int64_t *totals[] = {&result->idle_mpi_ns, &result->idle_blocked_ns,
                          &result->idle_launching_ns};
-    for (size_t i = 0; i < COUNT_OF(covers) && left_ns; i++) {
-        int64_t ns = min64(left_ns, cover_within(covers[i], gap.start_ns, until_ns));
+    for (size_t i = 0; i < COUNT_OF(sweeps) && left_ns; i++) {
+        int64_t ns = min64(left_ns, sweep_within(sweeps[i], gap.start_ns, until_ns));
         *totals[i] += ns;
         left_ns -= ns;
     }
@@ -113,18 +114,18 @@ static void measure_device(const struct results *results, const struct rank_list
         feeds[i] = (struct feed){rank,
                                  {rank->work[0], rank->work[1]},
                                  -1,
-                                 cover_start(run, rank, COVER_MPI),
-                                 cover_start(run, rank, COVER_BLOCKING),
-                                 cover_start(run, rank, COVER_LAUNCHES)};
+                                 sweep_start(run, rank, SWEEP_MPI),
+                                 sweep_start(run, rank, SWEEP_BLOCKING),
+                                 sweep_start(run, rank, SWEEP_LAUNCHES)};
         queue_next(run, result->device, feeds, (int64_t)i, &queue);
         traced.end_ns = min64(traced.end_ns, devices_traced_until_ns(results, users->items[i]));
     }
     result->traced_ns = traced.end_ns - traced.start_ns;
     follow_feeds(run, feeds, &queue, traced, result);
     for (size_t i = 0; i < users->count; i++) {
-        cover_free(&feeds[i].mpi);
-        cover_free(&feeds[i].blocking);
-        cover_free(&feeds[i].launches);
+        sweep_free(&feeds[i].mpi);
+        sweep_free(&feeds[i].blocking);
+        sweep_free(&feeds[i].launches);
     }
     VEC_FREE(&queue);
     free(feeds);

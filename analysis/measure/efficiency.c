@@ -6,7 +6,8 @@
 #include "analysis/measure/overview.h"
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/stuck.h"
-#include "analysis/model/ideal.h"
+#include "analysis/model/load.h"
+#include "analysis/model/whatif.h"
 
 struct ideal_run {
     int64_t ns;
@@ -15,7 +16,7 @@ struct ideal_run {
 static void simulate_ideal_run(struct results *results, void *result)
 {
     struct ideal_run *ideal = result;
-    ideal->ns = ideal_time_ns(results->run);
+    ideal->ns = whatif_ideal_ns(results->run);
 }
 
 static const struct measure ideal_run_measure = {

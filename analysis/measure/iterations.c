@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "analysis/measure/summaries.h"
+#include "analysis/model/load.h"
 
 enum { LEAST_INSTANCES = 5, MOST_REPEATS = 4, MOST_OUTLIERS = 20, MOST_ITERATIONS = 2000 };
 

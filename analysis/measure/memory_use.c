@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/model/load.h"
 #include "base/hash.h"
 #include "engine/heap.h"
 

@@ -1,5 +1,7 @@
 #include "analysis/measure/overview.h"
 
+#include "analysis/model/coverage.h"
+#include "analysis/model/load.h"
 #include "base/hash.h"
 
 /* One row of /notes or /conditions. */

@@ -1,5 +1,6 @@
-/* The walk goes back from the window's end along one rank's trail. At the end of a wait it crosses
- * to the rank that ended it, and at a blocking CUDA call to the GPU work that ended that. In ms:
+/* The walk goes back from the window's end along one rank's time. At the end of a wait it
+ * crosses to the rank that ended it, and at a blocking CUDA call to the GPU work that ended that.
+ * In ms:
  *
  *     rank 0   launch 0-1, synchronise 1-25, "write" 25-30, send to rank 1 at 30
  *     its GPU  the kernel "solve" 2-25
@@ -12,12 +13,13 @@
  * "setup" is on the path, so a quicker one would save nothing. */
 #include "analysis/measure/path.h"
 
+#include "analysis/model/load.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 
 struct path_walker {
     const struct run *run;
-    struct trail *trails, *trail;
+    struct backwalk *backwalks, *backwalk;
     int64_t crossed_ns, crossings; /* at that one time */
 };
 
@@ -27,13 +29,13 @@ struct path_totals {
 };
 
 /* Until when the rank was last outside MPI. */
-static int64_t busy_until_ns(const struct run *run, struct trail *trail)
+static int64_t busy_until_ns(const struct run *run, struct backwalk *backwalk)
 {
-    trail_seek(trail, run->window.end_ns);
-    bool finalizing = trail->calls.at == run->ranks[trail->rank].finalize &&
-                      trail->calls.at >= trail->calls.first;
-    bool inside = finalizing || trail->calls.period.end_ns >= run->window.end_ns;
-    return inside ? trail->calls.period.start_ns : run->window.end_ns;
+    backwalk_seek(backwalk, run->window.end_ns);
+    bool finalizing = backwalk->calls.at == run->ranks[backwalk->rank].finalize &&
+                      backwalk->calls.at >= backwalk->calls.first;
+    bool inside = finalizing || backwalk->calls.period.end_ns >= run->window.end_ns;
+    return inside ? backwalk->calls.period.start_ns : run->window.end_ns;
 }
 
 /* Without MPI the window ends with some GPU work, and the path starts in that. */
@@ -45,8 +47,8 @@ static void start_on_gpu(struct path_walker *walk)
         for (int64_t work; (work = work_next(run, left)) >= 0;) {
             struct period period = work_period(run, work);
             if (period.start_ns < run->window.end_ns && period.end_ns >= run->window.end_ns) {
-                walk->trail = &walk->trails[rank];
-                trail_enter_gpu(walk->trail, work);
+                walk->backwalk = &walk->backwalks[rank];
+                backwalk_enter_gpu(walk->backwalk, work);
                 return;
             }
         }
@@ -58,15 +60,15 @@ static void start_walk(struct path_walker *walk)
     const struct run *run = walk->run;
     int64_t last_ns = INT64_MIN;
     for (int64_t rank = 0; rank < run->rank_count; rank++) {
-        walk->trails[rank] = trail_start(run, rank, true);
-        int64_t ns = busy_until_ns(run, &walk->trails[rank]);
+        walk->backwalks[rank] = backwalk_start(run, rank, true);
+        int64_t ns = busy_until_ns(run, &walk->backwalks[rank]);
         if (run->ranks[rank].recorded && ns > last_ns) {
             last_ns = ns;
-            walk->trail = &walk->trails[rank];
+            walk->backwalk = &walk->backwalks[rank];
         }
     }
     if (run->window_kind == WINDOW_MPI && !run->narrowed)
-        walk->trail = &walk->trails[run->last_finalize];
+        walk->backwalk = &walk->backwalks[run->last_finalize];
     if (run->window_kind == WINDOW_GPU)
         start_on_gpu(walk);
 }
@@ -81,32 +83,32 @@ static bool cross(struct path_walker *walk, struct segment wait)
     walk->crossed_ns = wait.end_ns;
     if (cause == wait.rank || walk->crossings > walk->run->rank_count)
         return false;
-    walk->trail = &walk->trails[cause];
-    trail_seek(walk->trail, wait.end_ns);
+    walk->backwalk = &walk->backwalks[cause];
+    backwalk_seek(walk->backwalk, wait.end_ns);
     if (found.kind == WAIT_IN_NCCL)
-        trail_enter_gpu(walk->trail, work_of(WORK_KERNEL, found.late_kernel));
+        backwalk_enter_gpu(walk->backwalk, work_of(WORK_KERNEL, found.late_kernel));
     return true;
 }
 
 void path_walk(const struct run *run, void (*visit)(void *context, struct segment segment),
                void *context)
 {
-    struct path_walker walk = {run, memory_zeroed(run->rank_count, sizeof *walk.trails),
+    struct path_walker walk = {run, memory_zeroed(run->rank_count, sizeof *walk.backwalks),
                                .crossed_ns = INT64_MIN};
-    walk.trail = walk.trails;
+    walk.backwalk = walk.backwalks;
     start_walk(&walk);
-    while (walk.trail->now_ns > run->window.start_ns) {
-        struct segment segment = trail_step(walk.trail, run->window.start_ns);
+    while (walk.backwalk->now_ns > run->window.start_ns) {
+        struct segment segment = backwalk_step(walk.backwalk, run->window.start_ns);
         if (activity_kind(segment.activity) != ACTIVITY_WAIT) {
             visit(context, segment);
         } else if (!cross(&walk, segment)) {
-            int64_t work = walk.trail->work;
-            trail_seek(walk.trail, segment.end_ns);
-            trail_enter_gpu(walk.trail, work);
-            walk.trail->sought_ns--; /* passes over that wait */
+            int64_t work = walk.backwalk->work;
+            backwalk_seek(walk.backwalk, segment.end_ns);
+            backwalk_enter_gpu(walk.backwalk, work);
+            walk.backwalk->sought_ns--; /* passes over that wait */
         }
     }
-    free(walk.trails);
+    free(walk.backwalks);
 }
 
 static void add_segment(void *context, struct segment segment)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/measure/tally.h"
-#include "analysis/model/trail.h"
+#include "analysis/model/backwalk.h"
 
 struct critical_path {
     struct path_length {

@@ -1,5 +1,6 @@
 #include "analysis/measure/pending.h"
 
+#include "analysis/model/coverage.h"
 #include "base/hash.h"
 #include "base/nccl.h"
 

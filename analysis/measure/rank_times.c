@@ -2,9 +2,9 @@
 
 #include <stddef.h>
 
-#include "analysis/model/cover.h"
-#include "analysis/model/nccl.h"
-#include "analysis/model/trail.h"
+#include "analysis/model/backwalk.h"
+#include "analysis/model/load.h"
+#include "analysis/model/sweep.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
@@ -41,22 +41,22 @@ struct rank_measuring {
 
 /* The time in this kind of communication; `*exposed_ns` is the part with no compute kernel. */
 static int64_t measure_exposure(const struct run *run, struct rank_result *result,
-                                enum cover_kind kind, int64_t *exposed_ns)
+                                enum sweep_kind kind, int64_t *exposed_ns)
 {
     const struct rank_run *rank = &run->ranks[result->rank];
-    struct cover communication = cover_start(run, rank, kind),
-                 kernels = cover_start(run, rank, COVER_KERNELS);
+    struct time_sweep communication = sweep_start(run, rank, kind),
+                      kernels = sweep_start(run, rank, SWEEP_KERNELS);
     int64_t hidden_ns = 0;
     while (kernels.next.start_ns < run->window.end_ns) {
         struct period kernel = kernels.next;
-        hidden_ns += cover_within(&communication, kernel.start_ns, kernel.end_ns);
-        cover_skip(&kernels);
+        hidden_ns += sweep_within(&communication, kernel.start_ns, kernel.end_ns);
+        sweep_skip(&kernels);
     }
-    result->kernel_ns = cover_until(&kernels, run->window.end_ns);
-    int64_t ns = cover_until(&communication, run->window.end_ns);
+    result->kernel_ns = sweep_until(&kernels, run->window.end_ns);
+    int64_t ns = sweep_until(&communication, run->window.end_ns);
     *exposed_ns = ns - hidden_ns;
-    cover_free(&communication);
-    cover_free(&kernels);
+    sweep_free(&communication);
+    sweep_free(&kernels);
     return ns;
 }
 
@@ -70,14 +70,14 @@ static bool is_nccl(const struct run *run, struct segment segment)
 static void measure_stalls(const struct run *run, struct rank_result *result)
 {
     const struct spans *stalls = &run->ranks[result->rank].stalls;
-    struct trail trail = trail_start(run, result->rank, false);
+    struct backwalk backwalk = backwalk_start(run, result->rank, false);
     int64_t passed_ns = run->window.start_ns;
     for (int64_t i = 0; i < stalls->start.count; i++) {
         int64_t start_ns = packed_get(&stalls->start, i);
         int64_t end_ns = min64(start_ns + packed_get(&stalls->duration, i), run->window.end_ns);
         int64_t floor_ns = max64(start_ns, passed_ns);
-        for (trail_seek(&trail, end_ns); trail.now_ns > floor_ns;) {
-            struct segment segment = trail_step(&trail, floor_ns);
+        for (backwalk_seek(&backwalk, end_ns); backwalk.now_ns > floor_ns;) {
+            struct segment segment = backwalk_step(&backwalk, floor_ns);
             if (is_nccl(run, segment))
                 result->nccl_ns += segment.end_ns - segment.start_ns;
             else if (activity_kind(segment.activity) > ACTIVITY_MPI)
@@ -89,7 +89,7 @@ static void measure_stalls(const struct run *run, struct rank_result *result)
 
 void rank_times_measure_useful(const struct run *run, struct rank_result *result)
 {
-    result->mpi_ns = measure_exposure(run, result, COVER_MPI, &result->exposed_ns);
+    result->mpi_ns = measure_exposure(run, result, SWEEP_MPI, &result->exposed_ns);
     measure_stalls(run, result);
     result->useful_ns =
         max64(0, run->window.end_ns - run->window.start_ns - result->mpi_ns - result->nccl_ns);
@@ -105,7 +105,7 @@ static void measure_ranks(void *context, struct rows part)
         rank_times_measure_useful(run, result);
         if (measuring->times->nccl_kernels)
             result->nccl_kernel_ns =
-                measure_exposure(run, result, COVER_NCCL, &result->nccl_exposed_ns);
+                measure_exposure(run, result, SWEEP_NCCL, &result->nccl_exposed_ns);
         result->delay_ns = rank->delay_ns;
         for (int64_t index = 0; index < waits_end(rank); index++) {
             struct wait wait = waits_at(rank, index);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/model/links.h"
+#include "analysis/model/load.h"
 #include "base/ranks.h"
 #include "engine/pool.h"
 

@@ -9,6 +9,7 @@
 #include "analysis/input/kernel_name.h"
 #include "analysis/measure/devices.h"
 #include "analysis/measure/overview.h"
+#include "analysis/model/load.h"
 #include "analysis/model/samples.h"
 #include "analysis/model/work.h"
 #include "metrics/sampled.h"
@@ -94,7 +95,7 @@ static const char *ranks_of(const struct results *results, int64_t device)
 }
 
 static void describe_device(struct attributing *all, int64_t device, const char *ranks,
-                            const struct samples *samples)
+                            const struct gpu_samples *samples)
 {
     struct timeline *timeline = all->index.timeline;
     struct sampled_device result = {timeline_text(timeline, COL_DEVICES_UUID, device),
@@ -120,7 +121,8 @@ static void describe_device(struct attributing *all, int64_t device, const char 
 
 /* An idle GPU adds nothing to its own counters, so what a sample has of those came in its busy
  * part. The limit keeps a short kernel from getting all of some traffic that was not its own. */
-static double value_while_busy(const struct sample *sample, enum counter counter, double most_dram)
+static double value_while_busy(const struct gpu_sample *sample, enum counter counter,
+                               double most_dram)
 {
     enum counter_kind kind = sampled_counters[counter].kind;
     double value = sample->values[counter];
@@ -132,13 +134,13 @@ static double value_while_busy(const struct sample *sample, enum counter counter
 }
 
 /* All of a kernel's launches in one sample are weighed together. */
-static void settle(struct kernel_sums *kernel, const struct samples *samples, double most_dram)
+static void settle(struct kernel_sums *kernel, const struct gpu_samples *samples, double most_dram)
 {
     int64_t ns = kernel->pending_ns;
     kernel->pending_ns = 0;
     if (!ns)
         return;
-    const struct sample *sample = samples_after(samples, kernel->last_sample_ns);
+    const struct gpu_sample *sample = samples_after(samples, kernel->last_sample_ns);
     for (enum counter counter = 0; counter < SAMPLED_COUNT; counter++)
         add_value(&kernel->sums, counter, value_while_busy(sample, counter, most_dram), ns);
     kernel->sampled_ns += ns;
@@ -155,8 +157,8 @@ static struct kernel_sums *kernel_named(struct attributing *all, int64_t name)
     return &all->kernels.items[place];
 }
 
-static void add_launch(struct kernel_sums *kernel, struct period run, const struct samples *samples,
-                       double most_dram)
+static void add_launch(struct kernel_sums *kernel, struct period run,
+                       const struct gpu_samples *samples, double most_dram)
 {
     kernel->count++;
     kernel->total_ns += run.end_ns - run.start_ns;
@@ -169,7 +171,7 @@ static void add_launch(struct kernel_sums *kernel, struct period run, const stru
 }
 
 static void attribute(struct attributing *all, int64_t rank, int64_t device,
-                      const struct samples *samples)
+                      const struct gpu_samples *samples)
 {
     struct timeline *timeline = all->index.timeline;
     double peak = (double)timeline_value(timeline, COL_DEVICES_BANDWIDTH, device) / 1e9;
@@ -230,7 +232,7 @@ static void measure_device(struct attributing *all, int64_t device)
     if (!ranks &&
         (own->ranks.count || run->selected_count < RESULT(all->results, overview)->recorded_ranks))
         return;
-    struct samples samples = samples_load(&all->index, device);
+    struct gpu_samples samples = samples_load(&all->index, device);
     if (samples.count)
         describe_device(all, device, ranks, &samples);
     VEC_EACH (&own->ranks, rank)
@@ -243,8 +245,8 @@ static void measure_sampled(struct results *results, void *sampled)
 {
     const struct run *run = results->run;
     struct attributing all = {results, sampled,
-                              .window = run->coverage.by_own_windows ? run->coverage.whole
-                                                                     : run->recorded_window};
+                              .window = run->coverage.by_own_captures ? run->coverage.whole
+                                                                      : run->recorded_window};
     if (!samples_index(&all.index, run->timeline))
         return;
     for (int64_t device = 0; device < timeline_rows(run->timeline, TABLE_DEVICES); device++)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "analysis/measure/pending.h"
+#include "analysis/model/coverage.h"
+#include "analysis/model/load.h"
 #include "analysis/text/format.h"
 #include "base/hash.h"
 
@@ -95,7 +97,7 @@ static const char *describe_nccl(const struct describing *describing, int64_t ra
 static void add_mpi_call(struct describing *describing, const struct pending *first, size_t count)
 {
     const struct run *run = describing->results->run;
-    const struct point *point = run_point(run, first->row);
+    const struct call_point *point = run_point(run, first->row);
     struct stuck_rank stuck = {"",
                                timeline_string(run->timeline, point->name),
                                timeline_string(run->timeline, point->site),
@@ -123,7 +125,7 @@ static struct stuck_rank outside_calls(const struct describing *describing, int6
     } else if (!coverage_lasts(run, number)) {
         stuck.call = exited ? "exited" : "unknown, since its calls were not being kept";
     } else if (rank->mpi.first < rank->mpi.end) {
-        const struct point *last = run_point(run, rank->mpi.end - 1);
+        const struct call_point *last = run_point(run, rank->mpi.end - 1);
         stuck.call = results_format(results, "%s, after %s", stuck.call,
                                     timeline_string(timeline, last->name));
         stuck.site = timeline_string(timeline, last->site);

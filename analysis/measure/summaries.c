@@ -1,5 +1,7 @@
 #include "analysis/measure/summaries.h"
 
+#include "analysis/model/coverage.h"
+#include "analysis/model/load.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
@@ -35,7 +37,7 @@ static int64_t totals_event_ns(struct totals_reader *reader, int64_t rank, enum 
                                int64_t row, int64_t ns)
 {
     const struct coverage *coverage = &reader->run->coverage;
-    if (!coverage->by_own_windows)
+    if (!coverage->by_own_captures)
         return ns;
     struct period event = {read_value(reader, start, row)};
     event.end_ns = event.start_ns + read_value(reader, start + 1, row);
@@ -212,7 +214,7 @@ static void add_to(struct total *sum, const struct total *part)
 static void gather_points(struct rank_summing *summing)
 {
     for (size_t number = 0; number < summing->run->points.count; number++) {
-        const struct point *point = &summing->run->points.items[number];
+        const struct call_point *point = &summing->run->points.items[number];
         struct total *total = &summing->by_point[number];
         if (total->count && point->role != CALL_INIT) {
             add_to(tally_at(&summing->own[SITES], pair_key(point->name, point->site)), total);
@@ -383,7 +385,8 @@ static void name_summary(const struct run *run, enum summary_subject subject, in
     if (subject == WAIT_SITES) {
         enum wait_kind kind = strings.detail;
         summary->kind = wait_kind_names[kind];
-        const struct point *point = kind == WAIT_IN_NCCL ? NULL : &run->points.items[strings.name];
+        const struct call_point *point =
+            kind == WAIT_IN_NCCL ? NULL : &run->points.items[strings.name];
         strings =
             point ? (struct key_pair){point->name, point->site} : (struct key_pair){strings.name};
     }

@@ -1,6 +1,6 @@
 #include "analysis/measure/tally.h"
 
-#include "analysis/model/trail.h"
+#include "analysis/model/backwalk.h"
 #include "engine/pool.h"
 
 struct total *tally_at(struct rank_tally *tally, int64_t key)

@@ -40,7 +40,7 @@ struct share {
     const char *kind, *name;
     int64_t ns;
     double fraction;  /* of all waiting, or of the path */
-    int64_t activity; /* see model/trail.h */
+    int64_t activity; /* see model/backwalk.h */
 };
 
 struct shares {

@@ -1,5 +1,7 @@
 #include "analysis/measure/traffic.h"
 
+#include "analysis/model/load.h"
+
 /* Class c holds sizes up to 64 * 4^c bytes. */
 enum { SIZE_CLASSES = 28, SMALLEST_CLASS_BITS = 6 };
 

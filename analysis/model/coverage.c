@@ -1,6 +1,120 @@
 #include "analysis/model/coverage.h"
 
-#include "analysis/model/run.h"
+#include "analysis/model/work.h"
+
+/* The window */
+
+/* MPI_Init and MPI_Finalize are among a rank's first and last few calls. */
+enum { CALLS_LOOKED_AT = 4096 };
+
+static const struct period nothing = {INT64_MAX, INT64_MIN};
+
+static void widen(struct period *period, struct period other)
+{
+    period->start_ns = min64(period->start_ns, other.start_ns);
+    period->end_ns = max64(period->end_ns, other.end_ns);
+}
+
+static int64_t ready_ns(const struct run *run, int64_t rank)
+{
+    struct rows rows = run->ranks[rank].mpi;
+    for (int64_t row = rows.first; row < min64(rows.end, rows.first + CALLS_LOOKED_AT); row++)
+        if (run_point(run, row)->role == CALL_INIT)
+            return run_period(run, COL_MPI_START, row).end_ns;
+    return run_log_period(run, rank).start_ns;
+}
+
+/* One that a second program's MPI_Init follows is not the rank's last. */
+static int64_t find_finalize(const struct run *run, struct rows rows)
+{
+    for (int64_t row = rows.end - 1; row >= max64(rows.first, rows.end - CALLS_LOOKED_AT); row--) {
+        enum point_role role = run_point(run, row)->role;
+        if (role == CALL_FINALIZE || role == CALL_INIT)
+            return role == CALL_FINALIZE ? row : -1;
+    }
+    return -1;
+}
+
+/* Without a call, a rank counts only if it died on its way into MPI. */
+static bool bounds_window(const struct run *run, int64_t number)
+{
+    const struct rank_run *rank = &run->ranks[number];
+    return rank->mpi.first < rank->mpi.end || (rank->died && coverage_lasts(run, number));
+}
+
+/* A log that could not be written further says nothing of the run's end. Its row of /windows limits
+ * the figures, and so only while its rank is selected. */
+static void choose_by_mpi(struct run *run)
+{
+    int64_t ready = INT64_MIN, last_entry = INT64_MIN, first_end = INT64_MAX, last_stop = INT64_MIN;
+    for (int64_t number = 0; number < run->rank_count; number++) {
+        const struct rank_run *rank = &run->ranks[number];
+        if (!bounds_window(run, number))
+            continue;
+        ready = max64(ready, ready_ns(run, number));
+        if (rank->log_stop && rank->finalize < 0) {
+            last_stop = max64(last_stop, run_log_period(run, number).end_ns);
+            continue;
+        }
+        first_end = min64(first_end, run_log_period(run, number).end_ns);
+        int64_t entry =
+            rank->finalize < 0 ? INT64_MAX : run_get(run, COL_MPI_START, rank->finalize);
+        if (entry > last_entry) {
+            last_entry = entry;
+            run->last_finalize = number;
+        }
+    }
+    run->window_kind =
+        last_entry == INT64_MAX || last_stop > INT64_MIN ? WINDOW_UNFINISHED : WINDOW_MPI;
+    run->window =
+        (struct period){ready, last_entry == INT64_MAX ? first_end : max64(last_entry, last_stop)};
+}
+
+static void choose_without_mpi(struct run *run)
+{
+    struct period work = nothing, logs = nothing;
+    for (int kind = WORK_KERNEL; kind <= WORK_COPY; kind++)
+        for (int64_t row = 0; row < run->columns[work_columns[kind].start].count; row++)
+            widen(&work, work_period(run, work_of(kind, row)));
+    for (int64_t rank = 0; rank < run->rank_count; rank++)
+        if (run->ranks[rank].recorded)
+            widen(&logs, run_log_period(run, rank));
+    run->window_kind = work.start_ns <= work.end_ns ? WINDOW_GPU : WINDOW_LOGS;
+    run->window = run->window_kind == WINDOW_GPU ? work : logs;
+}
+
+int coverage_choose_window(struct run *run)
+{
+    const struct selection *selection = &run->selection;
+    struct period wanted = run->wanted;
+    run->last_finalize = -1;
+    for (int64_t rank = 0; rank < run->rank_count; rank++)
+        run->ranks[rank].finalize = find_finalize(run, run->ranks[rank].mpi);
+    if (run->mpi_points.count)
+        choose_by_mpi(run);
+    else
+        choose_without_mpi(run);
+    run->window.end_ns = max64(run->window.start_ns, run->window.end_ns);
+
+    struct period whole = run->window;
+    int64_t origin_ns = selection->from_window ? whole.start_ns : 0;
+    if (selection->has_from)
+        wanted.start_ns = max64(wanted.start_ns, origin_ns + selection->from_ns);
+    if (selection->has_to)
+        wanted.end_ns = min64(wanted.end_ns, origin_ns + selection->to_ns);
+    if (selection->range && wanted.start_ns > wanted.end_ns)
+        return fail(0, "--range %s lies outside --from and --to", selection->range);
+    run->narrowed = wanted.start_ns > whole.start_ns || wanted.end_ns < whole.end_ns;
+    if (run->narrowed && !period_overlap(wanted, whole.start_ns, whole.end_ns))
+        return fail(0, "the selected time lies outside the run; choose from %.6fs to %.6fs",
+                    (double)(whole.start_ns - origin_ns) / 1e9,
+                    (double)(whole.end_ns - origin_ns) / 1e9);
+    run->recorded_window = run->window =
+        (struct period){max64(whole.start_ns, wanted.start_ns), min64(whole.end_ns, wanted.end_ns)};
+    return 0;
+}
+
+/* Captures */
 
 /* Keeps them in order and apart, whatever the file says. */
 static void add_period(struct periods *periods, struct period period)
@@ -21,7 +135,7 @@ static void read_row(struct run *run, int64_t row)
     struct rank_coverage *own = &run->coverage.ranks[rank];
     struct period period = {timeline_value(timeline, COL_WINDOWS_START, row)};
     period.end_ns = period.start_ns + timeline_value(timeline, COL_WINDOWS_DURATION, row);
-    own->has_windows = true;
+    own->has_captures = true;
     add_period(&own->all, period);
     if (timeline_value(timeline, COL_WINDOWS_DETAILED, row))
         add_period(&own->detailed, period);
@@ -41,9 +155,9 @@ void coverage_read(struct run *run)
         read_row(run, row);
     for (int64_t rank = 0; rank < run->rank_count; rank++) {
         struct rank_coverage *own = &coverage->ranks[rank];
-        if (!own->has_windows)
+        if (!own->has_captures)
             add_period(&own->all, run_log_period(run, rank));
-        coverage->is_partial |= run->ranks[rank].selected && own->has_windows;
+        coverage->is_partial |= run->ranks[rank].selected && own->has_captures;
         opened += run->ranks[rank].selected && own->all.count;
     }
     for (int64_t rank = 0; opened && rank < run->rank_count; rank++)
@@ -106,13 +220,13 @@ void coverage_cut(struct run *run)
     struct periods *common = &coverage->common;
     if (!coverage->is_partial)
         return;
-    coverage->by_own_windows = !run->narrowed;
+    coverage->by_own_captures = !run->narrowed;
     coverage->uses_totals = coverage->has_totals && !run->narrowed;
     coverage->whole = run->window;
     run->narrowed = true;
     add_period(common, run->window);
     for (int64_t rank = 0; rank < run->rank_count; rank++)
-        if (run->ranks[rank].selected && coverage->ranks[rank].has_windows)
+        if (run->ranks[rank].selected && coverage->ranks[rank].has_captures)
             intersect(common, &coverage->ranks[rank].detailed);
     run->window.end_ns = run->window.start_ns;
     if (common->count)
@@ -181,7 +295,7 @@ int64_t coverage_common_ns(const struct run *run)
 bool coverage_lasts(const struct run *run, int64_t rank)
 {
     const struct rank_coverage *own = run->coverage.ranks ? &run->coverage.ranks[rank] : NULL;
-    return !own || !own->has_windows ||
+    return !own || !own->has_captures ||
            (own->detailed.count && own->detailed.items[own->detailed.count - 1].end_ns >=
                                        run_log_period(run, rank).end_ns);
 }

@@ -1,36 +1,22 @@
-/* A run of which only parts were recorded. Whatever compares ranks needs them all, so it looks at
- * the time in which every selected rank kept its events, with the gaps cut out. Totals by name need
- * no other rank, so they go by each rank's own windows. */
+/* Which time the analysis looks at: the window. It runs from the last end of MPI_Init to the last
+ * entry into MPI_Finalize; for a run that died, to the earliest end of a log; without MPI, over the
+ * GPU work.
+ *
+ * A rank may have recorded only in some periods, its captures, which the table /windows lists.
+ * Whatever compares ranks needs them all, so it looks at the time in which every selected rank kept
+ * its events, with the gaps cut out. Totals by name need no other rank, so they go by each rank's
+ * own captures. */
 #pragma once
 
-#include "analysis/input/selection.h"
-#include "base/vec.h"
+#include "analysis/model/run.h"
 
-struct run;
+/* The steps of loading, in their order */
 
-struct periods {
-    struct period *items;
-    size_t count, capacity;
-};
-
-/* Times are the timeline's. A zeroed one stands for a run that was recorded whole. */
-struct coverage {
-    bool is_partial;
-    bool has_totals;     /* a selected rank summed some events */
-    bool uses_totals;    /* and no time was selected, which sums could not follow */
-    bool by_own_windows; /* no time was selected */
-    struct period whole; /* the window that the run would have if it were recorded whole */
-    struct periods common;
-    struct rank_coverage {
-        struct periods detailed, all;
-        bool has_windows, has_totals;
-    } * ranks;
-};
-
-/* The steps of run_build() */
-
-/* Reads /windows, and deselects the ranks whose windows never opened, if any other's did. */
+/* Reads /windows, and deselects the ranks whose captures never opened, if any other's did. */
 void coverage_read(struct run *run);
+
+/* Sets the window, within the selection. Returns 0, or -1 after a message. */
+int coverage_choose_window(struct run *run);
 
 /* Narrows the chosen window to the common time, and moves all events so as to close its gaps. */
 void coverage_cut(struct run *run);
@@ -48,7 +34,7 @@ int64_t coverage_common_ns(const struct run *run);
 /* Whether the rank still kept its events when its log ended. */
 bool coverage_lasts(const struct run *run, int64_t rank);
 
-/* The time in all the rank's windows, detailed or not, within `period`; -1 if none meets it. */
+/* The time in all the rank's captures, detailed or not, within `period`; -1 if none meets it. */
 int64_t coverage_within(const struct run *run, int64_t rank, struct period period);
 
 /* What remains of a part of an event, if `left_ns` of the whole remains. */

@@ -149,7 +149,7 @@ static void finder_finish(struct part_finder *finder)
 }
 
 static struct link rooted_link(struct part_finder *finder, struct collective_part part,
-                               enum call_role role)
+                               enum point_role role)
 {
     int64_t root = cursor_at(&finder->peers, part.made);
     bool is_root = root == run_rank_of(finder->linker->run, part.made);
@@ -165,7 +165,7 @@ static struct link rooted_link(struct part_finder *finder, struct collective_par
 static struct link link_of(struct part_finder *finder, struct collective_part part)
 {
     const struct run *run = finder->linker->run;
-    enum call_role role = run_point(run, part.made)->role;
+    enum point_role role = run_point(run, part.made)->role;
     int64_t most = 4 * (run->mpi_points.count + timeline_rows(run->timeline, TABLE_COMPLETIONS));
     if (role < CALL_BARRIER || part.collective < 0 || part.collective > most || run->rank_count < 2)
         return no_link;
@@ -188,7 +188,7 @@ static struct link link_of(struct part_finder *finder, struct collective_part pa
 
 static int64_t blocking_link(struct part_finder *finder, struct cursor *collectives, int64_t row)
 {
-    const struct point *point = run_point(finder->linker->run, row);
+    const struct call_point *point = run_point(finder->linker->run, row);
     if (point->role < CALL_BARRIER || !point->blocks)
         return -1;
     struct link link =

@@ -14,7 +14,7 @@
     X(LATE_BROADCAST, "late_broadcast")                                \
     X(EARLY_REDUCE, "early_reduce")                                    \
     X(AT_FINALIZE, "wait_at_finalize") /* in a link: awaits nothing */ \
-    X(IN_NCCL, "wait_in_nccl")         /* in no link; see nccl.h */
+    X(IN_NCCL, "wait_in_nccl")         /* in no link; see waits.h */
 
 #define WAIT_CONSTANT(kind, name) WAIT_##kind,
 enum wait_kind { WAIT_KINDS(WAIT_CONSTANT) WAIT_KIND_COUNT };

@@ -1,5 +1,10 @@
-/* Reads the columns that the analysis looks at more than once, or out of order. */
-#include "analysis/model/stages.h"
+#include "analysis/model/load.h"
+
+#include "analysis/model/backwalk.h"
+#include "analysis/model/coverage.h"
+#include "analysis/model/links.h"
+#include "analysis/model/waits.h"
+#include "analysis/model/whatif.h"
 #include "analysis/model/work.h"
 #include "base/map.h"
 #include "base/nccl.h"
@@ -7,6 +12,7 @@
 
 enum { GRAIN_ROWS = 1 << 16, RANK_INDEX_SIZE = 1 << 16 };
 
+/* The columns that the analysis looks at more than once, or out of order. */
 static const enum column kept[] = {
     COL_MPI_THREAD,
     COL_MPI_START,
@@ -50,7 +56,7 @@ static const enum column kept[] = {
 /* Making a communicator holds each member until all have come, like any other collective. */
 static const struct {
     const char *name;
-    enum call_role role;
+    enum point_role role;
 } roles[] = {
     {"init", CALL_INIT},
     {"finalize", CALL_FINALIZE},
@@ -111,7 +117,7 @@ static int64_t number_point(struct point_load *load, int64_t name, int64_t site)
     int64_t next = (int64_t)load->run->points.count;
     int64_t number = *map_at(&load->numbers, point_key(name, site), next);
     if (number == next)
-        VEC_PUSH(&load->run->points, (struct point){.name = name, .site = site});
+        VEC_PUSH(&load->run->points, (struct call_point){.name = name, .site = site});
     pool_unlock();
     return number;
 }
@@ -137,7 +143,7 @@ static void load_points_part(void *context, struct rows part)
     cursor_free(&sites);
 }
 
-static void describe_point(struct timeline *timeline, int64_t function, struct point *point)
+static void describe_point(struct timeline *timeline, int64_t function, struct call_point *point)
 {
     const char *mode = timeline_text(timeline, COL_FUNCTIONS_MODE, function);
     point->blocks = !strcmp(mode, "blocking");
@@ -187,7 +193,7 @@ static void apply_labels(struct run *run)
     packed_free(labels);
 }
 
-void load_ranks(struct run *run)
+static void load_ranks(struct run *run)
 {
     for (int64_t number = 0; number < run->rank_count; number++) {
         struct rank_run *rank = &run->ranks[number];
@@ -218,7 +224,7 @@ static void index_ranks(struct run *run)
     }
 }
 
-void load_events(struct run *run)
+static void load_events(struct run *run)
 {
     index_ranks(run);
     for (size_t i = 0; i < COUNT_OF(kept); i++)
@@ -229,4 +235,103 @@ void load_events(struct run *run)
     for (int64_t id = 0; id < strings; id++)
         run->string_traits[id] = traits_of(timeline_string(run->timeline, id));
     apply_labels(run);
+}
+
+/* The stages */
+
+static int select_part(struct run *run)
+{
+    const struct selection *selection = &run->selection;
+    bool *selected = selection_ranks(selection, run->timeline);
+    if (!selected)
+        return -1;
+    for (int64_t rank = 0; rank < run->rank_count; rank++) {
+        run->ranks[rank].selected = selected[rank];
+        run->selected_count += selected[rank];
+    }
+    int status = selection_period(selection, run->timeline, selected, &run->wanted);
+    free(selected);
+    run->range = selection_range(selection, run->timeline);
+    return status;
+}
+
+struct run *run_open(struct timeline *timeline, const struct selection *selection)
+{
+    struct run *run = memory_zeroed(1, sizeof *run);
+    run->timeline = timeline;
+    run->selection = *selection;
+    run->rank_count = timeline_rows(timeline, TABLE_RANKS);
+    run->ranks = memory_zeroed(run->rank_count + 1, sizeof *run->ranks);
+    if (select_part(run) < 0) {
+        run_free(run);
+        return NULL;
+    }
+    coverage_read(run);
+    load_ranks(run);
+    return run;
+}
+
+static void build_waits(struct run *run)
+{
+    links_build(run);
+    waits_find(run);
+    nccl_match(run);
+    nccl_find_waits(run);
+    run->built |= RUN_WAITS;
+}
+
+/* Taking delays out of the times means knowing who waited for whom. */
+static int build_events(struct run *run)
+{
+    load_events(run);
+    if (timeline_failed(run->timeline) || coverage_choose_window(run) < 0)
+        return -1;
+    coverage_cut(run);
+    if (whatif_measure_delays(run)) {
+        build_waits(run);
+        whatif_remove_delays(run);
+    }
+    coverage_map_gaps(run);
+    run->built |= RUN_EVENTS;
+    return 0;
+}
+
+int run_need(struct run *run, unsigned stages)
+{
+    if (stages && !(run->built & RUN_EVENTS) && build_events(run) < 0)
+        return -1;
+    if (stages & ~run->built & RUN_WAITS)
+        build_waits(run);
+    if (stages & ~run->built & RUN_HOST)
+        backwalk_prepare(run);
+    run->built |= stages;
+    return 0;
+}
+
+void run_drop_events(struct run *run)
+{
+    links_free(run);
+    nccl_free(run);
+    for (struct rank_run *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        waits_free(rank);
+        spans_free(&rank->stalls);
+        spans_free(&rank->innermost);
+        VEC_FREE(&rank->time_map);
+    }
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        packed_free(&run->columns[column]);
+    packed_free(&run->mpi_points);
+}
+
+void run_free(struct run *run)
+{
+    if (!run)
+        return;
+    run_drop_events(run);
+    coverage_free(run);
+    VEC_FREE(&run->points);
+    free(run->string_traits);
+    free(run->rank_index);
+    free(run->ranks);
+    free(run);
 }

@@ -4,11 +4,11 @@
 #pragma once
 
 #include "analysis/input/selection.h"
-#include "analysis/model/coverage.h"
+#include "base/vec.h"
 #include "engine/pack.h"
 
 /* What the analysis tells apart among MPI functions. */
-enum call_role {
+enum point_role {
     CALL_OTHER,
     CALL_INIT,
     CALL_FINALIZE,
@@ -27,9 +27,9 @@ enum call_role {
 };
 
 /* One MPI function called from one site. */
-struct point {
+struct call_point {
     int64_t name, site; /* strings */
-    enum call_role role;
+    enum point_role role;
     bool blocks, polls;
     bool synchronous; /* MPI_Ssend and its kin */
 };
@@ -66,27 +66,39 @@ struct rank_run {
     struct packed wait_between;       /* the part spent between polls */
     struct spans stalls;              /* blocked in CUDA; value: the work that ended it */
     struct spans innermost;           /* value: the name of the innermost range */
-    VEC(struct nccl_part) nccl_parts; /* see nccl.h */
+    VEC(struct nccl_part) nccl_parts; /* see waits.h */
     VEC(struct wait) nccl_waits;      /* in the order of their kernels */
     struct time_map time_map;         /* empty unless a delay reached this rank */
     int64_t delay_ns, delay_wait_ns;  /* its own measurements; its waiting that they all caused */
 };
 
-enum window_kind { WINDOW_MPI, WINDOW_UNFINISHED, WINDOW_GPU, WINDOW_LOGS };
-
-/* The expensive parts of a run. A later stage changes nothing that an earlier one has built. */
-enum run_stage {
-    RUN_EVENTS = 1, /* the window, the columns with their final times, and the ranks' delays */
-    RUN_WAITS = 2,  /* the links, NCCL's members, and the ranks' waits and `threads_overlap` */
-    RUN_HOST = 4,   /* the ranks' stalls and innermost ranges */
-    RUN_ALL = RUN_EVENTS | RUN_WAITS | RUN_HOST
+struct periods {
+    struct period *items;
+    size_t count, capacity;
 };
+
+/* Which parts were recorded (coverage.h), in the timeline's times. A zeroed one stands for a run
+ * that was recorded whole. */
+struct coverage {
+    bool is_partial;
+    bool has_totals;      /* a selected rank summed some events */
+    bool uses_totals;     /* and no time was selected, which sums could not follow */
+    bool by_own_captures; /* no time was selected */
+    struct period whole;  /* the window that the run would have if it were recorded whole */
+    struct periods common;
+    struct rank_coverage {
+        struct periods detailed, all;
+        bool has_captures, has_totals;
+    } * ranks;
+};
+
+enum window_kind { WINDOW_MPI, WINDOW_UNFINISHED, WINDOW_GPU, WINDOW_LOGS };
 
 struct run {
     struct timeline *timeline;
     struct selection selection;
     struct period wanted; /* by --range, else all time */
-    unsigned built;       /* enum run_stage bits */
+    unsigned built;       /* enum run_stage bits; see load.h */
     int64_t rank_count, selected_count;
     struct rank_run *ranks;
     int32_t *rank_index; /* the rank of every (1 << rank_shift)th row of /mpi */
@@ -101,7 +113,7 @@ struct run {
 
     struct packed columns[COLUMN_COUNT]; /* those that load.c lists; kernels' names as shown */
     struct packed mpi_points;            /* for each call, its place in `points` */
-    VEC(struct point) points;
+    VEC(struct call_point) points;
     uint8_t *string_traits; /* enum string_trait bits, by string */
 
     VEC(struct nccl_member) nccl;
@@ -115,22 +127,6 @@ enum string_trait {
     IS_OS_SOURCE = 8,
     IS_LABEL = 16
 };
-
-/* Reads no events. It fills in `coverage.ranks`, `range`, and for each rank its rows and whether it
- * was recorded, is selected, stopped or died. NULL after a message. The timeline and the
- * selection's texts must outlive the run. */
-struct run *run_open(struct timeline *timeline, const struct selection *selection);
-
-/* Builds those of these enum run_stage bits that are not built yet, and what they rest on. No other
- * thread may use the run meanwhile. Returns 0, or -1 after a message; then only free the run. */
-int run_need(struct run *run, unsigned stages);
-
-/* Opens it and builds every stage. */
-struct run *run_build(struct timeline *timeline, const struct selection *selection);
-void run_free(struct run *run);
-
-/* Gives back nearly all its memory. Only the window and the ranks' flags remain. */
-void run_drop_events(struct run *run);
 
 /* The time in the timeline of a time of this rank in the run. */
 int64_t run_recorded_ns(const struct run *run, int64_t rank, int64_t ns);
@@ -152,7 +148,7 @@ static inline int64_t run_get(const struct run *run, enum column column, int64_t
     return packed_get(&run->columns[column], row);
 }
 
-static inline const struct point *run_point(const struct run *run, int64_t row)
+static inline const struct call_point *run_point(const struct run *run, int64_t row)
 {
     return &run->points.items[packed_get(&run->mpi_points, row)];
 }

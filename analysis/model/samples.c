@@ -88,13 +88,13 @@ bool samples_feed(struct work_feed *feed)
     return false;
 }
 
-struct sample *samples_after(const struct samples *samples, int64_t ns)
+struct gpu_sample *samples_after(const struct gpu_samples *samples, int64_t ns)
 {
     return samples->items + VEC_FIRST_AFTER(samples, period.end_ns, ns);
 }
 
 /* A sample's rows follow each other. */
-static void take_row(const struct sample_index *index, int64_t row, struct samples *samples)
+static void take_row(const struct sample_index *index, int64_t row, struct gpu_samples *samples)
 {
     struct timeline *timeline = index->timeline;
     int64_t name = timeline_value(timeline, COL_SAMPLES_NAME, row);
@@ -106,7 +106,7 @@ static void take_row(const struct sample_index *index, int64_t row, struct sampl
     if (counter == SAMPLED_COUNT || end_ns <= start_ns)
         return;
     if (!samples->count || samples->items[samples->count - 1].period.start_ns != start_ns) {
-        struct sample sample = {{start_ns, end_ns}};
+        struct gpu_sample sample = {{start_ns, end_ns}};
         for (size_t i = 0; i < SAMPLED_COUNT; i++)
             sample.values[i] = NAN;
         VEC_PUSH(samples, sample);
@@ -117,12 +117,12 @@ static void take_row(const struct sample_index *index, int64_t row, struct sampl
 
 static int compare_samples(const void *left, const void *right)
 {
-    return COMPARE(((const struct sample *)left)->period.start_ns,
-                   ((const struct sample *)right)->period.start_ns);
+    return COMPARE(((const struct gpu_sample *)left)->period.start_ns,
+                   ((const struct gpu_sample *)right)->period.start_ns);
 }
 
 /* Several ranks may have sampled the GPU, one after the other. */
-static void put_in_order(struct samples *samples)
+static void put_in_order(struct gpu_samples *samples)
 {
     size_t kept = 0;
     VEC_SORT(samples, compare_samples);
@@ -136,7 +136,7 @@ static void put_in_order(struct samples *samples)
     samples->count = kept;
 }
 
-static void add_work(const struct sample_index *index, int64_t device, struct samples *samples)
+static void add_work(const struct sample_index *index, int64_t device, struct gpu_samples *samples)
 {
     const struct device_rows *own = &index->devices[device];
     struct work_feed *feeds = memory_zeroed(WORK_KINDS * own->ranks.count + 1, sizeof *feeds);
@@ -165,9 +165,9 @@ static void add_work(const struct sample_index *index, int64_t device, struct sa
     free(feeds);
 }
 
-struct samples samples_load(const struct sample_index *index, int64_t device)
+struct gpu_samples samples_load(const struct sample_index *index, int64_t device)
 {
-    struct samples samples = {0};
+    struct gpu_samples samples = {0};
     struct rows rows = index->devices[device].samples;
     for (int64_t row = rows.first; row < rows.end; row++)
         if (timeline_value(index->timeline, COL_SAMPLES_DEVICE, row) == device)

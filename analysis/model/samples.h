@@ -7,15 +7,15 @@
 #include "base/vec.h"
 #include "metrics/sampled.h"
 
-struct sample {
+struct gpu_sample {
     struct period period;
     int64_t work_ns, busy_ns;    /* of kernels and copies: their sum, and their union */
     float values[SAMPLED_COUNT]; /* NaN if it was not counted */
 };
 
 /* In order of time. They do not overlap. */
-struct samples {
-    struct sample *items;
+struct gpu_samples {
+    struct gpu_sample *items;
     size_t count, capacity;
 };
 
@@ -33,15 +33,15 @@ struct sample_index {
 bool samples_index(struct sample_index *index, struct timeline *timeline);
 void samples_free_index(struct sample_index *index);
 
-struct samples samples_load(const struct sample_index *index, int64_t device);
+struct gpu_samples samples_load(const struct sample_index *index, int64_t device);
 
 /* The first that ends after this time, or the end of them all. */
-struct sample *samples_after(const struct samples *samples, int64_t ns);
+struct gpu_sample *samples_after(const struct gpu_samples *samples, int64_t ns);
 
-#define SAMPLES_MEETING(samples, wanted, sample)                            \
-    for (struct sample *sample = samples_after(samples, (wanted).start_ns); \
-         sample < (samples)->items + (samples)->count &&                    \
-         sample->period.start_ns < (wanted).end_ns;                         \
+#define SAMPLES_MEETING(samples, wanted, sample)                                \
+    for (struct gpu_sample *sample = samples_after(samples, (wanted).start_ns); \
+         sample < (samples)->items + (samples)->count &&                        \
+         sample->period.start_ns < (wanted).end_ns;                             \
          sample++)
 
 /* One rank's kernels or copies on one GPU, in the order of their starts. */

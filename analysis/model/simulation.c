@@ -1,6 +1,6 @@
 #include "analysis/model/simulation.h"
 
-#include "analysis/model/nccl.h"
+#include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 
 static void wake(struct simulation *sim, int32_t number)
@@ -263,7 +263,7 @@ static void pass_time(struct actor *actor, int64_t ns, bool waiting)
 {
     if (ns <= actor->now_ns)
         return;
-    int64_t free_ns = cover_until(&actor->free_time, ns);
+    int64_t free_ns = sweep_until(&actor->free_time, ns);
     if (!waiting)
         actor->clock_ns += ns - actor->now_ns - (free_ns - actor->free_ns);
     actor->free_ns = free_ns;
@@ -501,7 +501,7 @@ static void start_actor(struct simulation *sim, int32_t number, struct rank_run 
                             .stop_ns = run->window.end_ns};
     if (rank->finalize >= 0)
         actor->stop_ns = min64(actor->stop_ns, run_get(run, COL_MPI_START, rank->finalize));
-    actor->free_time = cover_start(run, rank, free_mpi ? COVER_MPI : COVER_DELAYS);
+    actor->free_time = sweep_start(run, rank, free_mpi ? SWEEP_MPI : SWEEP_DELAYS);
     for (int64_t row = rank->ranges.first; row < rank->ranges.end && !free_mpi; row++)
         if (run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE)) {
             struct period delay = run_period(run, COL_RANGES_START, row);
@@ -538,7 +538,7 @@ void simulation_free(struct simulation *sim)
         packed_free(&actor->work_shifts[WORK_KERNEL]);
         packed_free(&actor->work_shifts[WORK_COPY]);
         map_free(&actor->nccl_end_shifts);
-        cover_free(&actor->free_time);
+        sweep_free(&actor->free_time);
         VEC_FREE(&actor->releases);
         VEC_FREE(&actor->delays);
     }

@@ -20,8 +20,8 @@
  * If rank 2 is simulated first, it is held at its release until rank 1 has entered its send. */
 #pragma once
 
-#include "analysis/model/cover.h"
 #include "analysis/model/links.h"
+#include "analysis/model/sweep.h"
 #include "base/map.h"
 #include "engine/heap.h"
 
@@ -36,7 +36,7 @@ struct actor {
 
     struct rank_run *rank;
     int64_t now_ns, stop_ns; /* in recorded time */
-    struct cover free_time;
+    struct time_sweep free_time;
     int64_t free_ns;                            /* until now */
     struct rows mpi, cuda, work[WORK_KINDS];    /* not yet reached */
     struct link_list next_links, entered_links; /* of the next MPI call, and of an open one */
@@ -62,14 +62,13 @@ struct simulation {
     bool forced;            /* a dependency could not be kept */
 };
 
-/* `ranks` are the run's, or copies with fewer rows. SIMULATE_WITHOUT_DELAYS writes their time maps.
- */
+/* `ranks` are the run's, or copies with fewer rows. Without delays, it writes their time maps. */
 struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
                                   enum simulation_kind kind);
 void simulation_free(struct simulation *sim);
 
-/* When the simulation's work reaches the recorded time `ns`, or its
- * end if that is earlier. It may instead hold the actor, for the partner of an NCCL kernel. */
+/* When the simulated work reaches the recorded time `ns`, or its end if that is earlier.
+ * It may instead hold the actor, for the partner of an NCCL kernel. */
 int64_t simulation_work(struct simulation *sim, struct actor *actor, int64_t work, int64_t ns);
 
 /* Once all actors have finished: simulates the rest of this one's work, for the next function. */

@@ -55,7 +55,7 @@ static void make_page(struct timeline *timeline, const struct selection *selecti
 {
     struct results *results = report_compute(timeline, selection, NULL);
     if (results)
-        page_write(results, selection, out);
+        page_write(results, out);
     results_free(results);
 }
 

@@ -66,7 +66,7 @@ static bool as_tool(char **words)
         SELECTION_FLAGS(offsetof(struct request, selection), ""),
         {0},
     };
-    static const struct tool tool = {{.command = "tool", .flags = flags}, 1, 2, "files"};
+    static const struct tool_command tool = {{.command = "tool", .flags = flags}, 1, 2, "files"};
     struct request request = {0};
     bool taken = tool_read(&tool, words, &request) >= 0;
     EXPECT(!taken || (request.top >= 0 && request.selection.to_ns <= TIMELINE_MAX_NS));

@@ -24,14 +24,14 @@ struct segment {
     int64_t item; /* a wait's index in its rank, or GPU work (work.h), else -1 */
 };
 
-/* A position among periods sorted by start: the last that starts before the trail's time. */
+/* A position among periods sorted by start: the last that starts before the backwalk's time. */
 struct period_cursor {
     const struct packed *starts, *durations;
     int64_t first, end, at;
     struct period period; /* of that one; at INT64_MIN if there is none */
 };
 
-struct trail {
+struct backwalk {
     const struct run *run;
     int64_t rank, now_ns;
     int64_t sought_ns; /* a wait that ends later than this is another thread's, and is ignored */
@@ -40,17 +40,21 @@ struct trail {
     int64_t work, work_floor_ns; /* while it follows GPU work */
 };
 
-struct trail trail_start(const struct run *run, int64_t rank, bool to_launch);
+/* Fills in each rank's stalls and innermost ranges, which the walk goes by. */
+void backwalk_prepare(struct run *run);
 
-/* Quickest near the trail's last place. */
-void trail_seek(struct trail *trail, int64_t ns);
+struct backwalk backwalk_start(const struct run *run, int64_t rank, bool to_launch);
 
-/* After trail_seek(): goes on from within this GPU work, or from before it, back to its launch. */
-void trail_enter_gpu(struct trail *trail, int64_t work);
+/* Quickest near the backwalk's last place. */
+void backwalk_seek(struct backwalk *backwalk, int64_t ns);
 
-/* The stretch that ends at trail->now_ns, which must be later than floor_ns, cut off there. It is
- * never empty. */
-struct segment trail_step(struct trail *trail, int64_t floor_ns);
+/* After backwalk_seek(): goes on from within this GPU work, or from before it, back to its launch.
+ */
+void backwalk_enter_gpu(struct backwalk *backwalk, int64_t work);
+
+/* The stretch that ends at backwalk->now_ns, which must be later than floor_ns, cut off there. It
+ * is never empty. */
+struct segment backwalk_step(struct backwalk *backwalk, int64_t floor_ns);
 
 static inline int64_t activity_of(enum activity_kind kind, int64_t subject)
 {

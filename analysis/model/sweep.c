@@ -1,0 +1,117 @@
+#include "analysis/model/sweep.h"
+
+#include <math.h>
+
+#include "analysis/model/work.h"
+
+/* No launch takes this long: such a call allocates, loads a module or makes a context. */
+enum { LONG_CUDA_CALL_NS = 200000, MAX_OPEN_POLLS = 256 };
+
+static bool holds_up_host(const struct run *run, int64_t row)
+{
+    return run_get(run, COL_CUDA_BLOCKING, row) ||
+           run_get(run, COL_CUDA_DURATION, row) >= LONG_CUDA_CALL_NS;
+}
+
+/* The host has time for its own work between such polls. */
+static bool is_leisurely_polling(const struct run *run, int64_t row)
+{
+    return run_get(run, COL_CUDA_BETWEEN, row) && !run_get(run, COL_CUDA_BLOCKING, row);
+}
+
+static bool is_wanted(const struct time_sweep *sweep, int64_t row)
+{
+    const struct run *run = sweep->run;
+    switch (sweep->kind) {
+    case SWEEP_MPI:
+        return true;
+    case SWEEP_DELAYS:
+        return run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE);
+    case SWEEP_KERNELS:
+        return !work_communicates(run, sweep->rank, work_of(WORK_KERNEL, row));
+    case SWEEP_NCCL:
+        return run_has_trait(run, COL_KERNELS_NAME, row, IS_NCCL);
+    default:
+        return run_get(run, COL_CUDA_MPI, row) < 0 && !is_leisurely_polling(run, row) &&
+               holds_up_host(run, row) == (sweep->kind == SWEEP_BLOCKING);
+    }
+}
+
+static inline void find_next(struct time_sweep *sweep)
+{
+    static const enum column starts[] = {COL_MPI_START,  COL_RANGES_START, COL_KERNELS_START,
+                                         COL_CUDA_START, COL_CUDA_START,   COL_KERNELS_START};
+    struct rows *left = &sweep->left;
+    while (left->first < left->end && !is_wanted(sweep, left->first))
+        left->first++;
+    sweep->next = left->first < left->end ? run_period(sweep->run, starts[sweep->kind], left->first)
+                                          : (struct period){INT64_MAX, INT64_MAX};
+    if (sweep->kind == SWEEP_MPI && left->first == sweep->rank->finalize)
+        sweep->next.end_ns = sweep->run->window.end_ns;
+}
+
+struct time_sweep sweep_start(const struct run *run, const struct rank_run *rank,
+                              enum sweep_kind kind)
+{
+    const struct rows rows[] = {rank->mpi,  rank->ranges, rank->work[WORK_KERNEL],
+                                rank->cuda, rank->cuda,   rank->work[WORK_KERNEL]};
+    struct time_sweep sweep = {
+        run, rank, kind, rows[kind], .now_ns = run->window.start_ns, .solid_until_ns = INT64_MIN};
+    find_next(&sweep);
+    return sweep;
+}
+
+static void pass_polls(struct time_sweep *sweep, int64_t from_ns, int64_t to_ns)
+{
+    double ns = 0;
+    size_t kept = 0;
+    VEC_EACH (&sweep->polls, poll) {
+        ns += poll->density * (double)max64(0, min64(poll->end_ns, to_ns) - from_ns);
+        if (poll->end_ns > to_ns)
+            sweep->polls.items[kept++] = *poll;
+    }
+    sweep->polls.count = kept;
+    sweep->polled_ns += fmin(ns, (double)(to_ns - from_ns));
+}
+
+/* No event starts before `ns`. */
+static inline void pass_time(struct time_sweep *sweep, int64_t ns)
+{
+    if (ns <= sweep->now_ns)
+        return;
+    int64_t solid_end_ns = max64(sweep->now_ns, min64(sweep->solid_until_ns, ns));
+    sweep->solid_ns += solid_end_ns - sweep->now_ns;
+    if (sweep->polls.count)
+        pass_polls(sweep, solid_end_ns, ns);
+    sweep->now_ns = ns;
+}
+
+void sweep_skip(struct time_sweep *sweep)
+{
+    struct period event = sweep->next;
+    pass_time(sweep, event.start_ns);
+    int64_t between_ns =
+        sweep->kind == SWEEP_MPI ? run_get(sweep->run, COL_MPI_BETWEEN, sweep->left.first) : 0;
+    if (!between_ns) {
+        sweep->solid_until_ns = max64(sweep->solid_until_ns, event.end_ns);
+    } else if (between_ns < event.end_ns - event.start_ns && sweep->polls.count < MAX_OPEN_POLLS) {
+        double density = 1 - (double)between_ns / (double)(event.end_ns - event.start_ns);
+        VEC_PUSH(&sweep->polls, (struct open_polls){event.end_ns, density});
+    }
+    sweep->left.first++;
+    find_next(sweep);
+}
+
+int64_t sweep_until(struct time_sweep *sweep, int64_t ns)
+{
+    ns = min64(ns, sweep->run->window.end_ns);
+    while (sweep->next.start_ns < ns)
+        sweep_skip(sweep);
+    pass_time(sweep, ns);
+    return sweep->solid_ns + (int64_t)(sweep->polled_ns + 0.5);
+}
+
+void sweep_free(struct time_sweep *sweep)
+{
+    VEC_FREE(&sweep->polls);
+}
