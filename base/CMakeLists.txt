@@ -1,7 +1,9 @@
-# Small pieces that every other folder may use.
-add_library(base STATIC cxx_name.c install.c intern.c map.c memory.c message.c outfile.c ranks.c secret_words.c
-            secrets.c stack.c text.c units.c)
-target_link_libraries(base PUBLIC Threads::Threads)
+# Small pieces that every other folder may use. Nothing in base_guest ends the process.
+add_library(base_guest STATIC cxx_name.c message.c ranks.c stack.c text.c units.c)
+target_link_libraries(base_guest PUBLIC Threads::Threads)
+
+add_library(base STATIC install.c map.c memory.c outfile.c secret_words.c secrets.c)
+target_link_libraries(base PUBLIC base_guest)
 
 add_library(demangle STATIC demangle.c)
 target_link_libraries(demangle PUBLIC demangler)

@@ -1,10 +1,7 @@
-/* A hash map from any 64-bit key to a 64-bit value, for the offline tools. A zeroed one is empty.
- * Pointers to values last until the next insertion or removal. */
+/* Hash tables for the offline tools, by number and by text. A zeroed one is empty. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/vec.h"
 
 struct map_slot {
     uint64_t key;
@@ -12,6 +9,8 @@ struct map_slot {
     bool used;
 };
 
+/* From any 64-bit key to a 64-bit value. Pointers to values last until the next insertion or
+ * removal. */
 struct map {
     struct map_slot *slots; /* `capacity` of them; walk them to visit every entry */
     size_t count, capacity;
@@ -25,3 +24,16 @@ int64_t *map_at(struct map *map, uint64_t key, int64_t initial);
 
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
+
+/* Numbers distinct strings in the order first seen. */
+struct intern {
+    VEC(char *) texts; /* owned copies, by number */
+    struct map by_hash;
+};
+
+int64_t intern_add(struct intern *intern, const char *text);
+
+/* The text's number, or -1. */
+int64_t intern_find(const struct intern *intern, const char *text);
+
+void intern_free(struct intern *intern);

@@ -8,11 +8,11 @@
 #include "base/message.h"
 #include "base/text.h"
 
-struct span {
+struct rank_span {
     int first, last, stride;
 };
 
-enum step { STEP_SPAN, STEP_END, STEP_BAD };
+enum list_step { STEP_SPAN, STEP_END, STEP_BAD };
 
 static bool is_word(const char *list, const char *word)
 {
@@ -46,7 +46,7 @@ static bool read_last(const char **at, int *last)
     return strchr(",:]", **at) || read_number(at, last); /* or the text ends */
 }
 
-static enum step next_span(const char **at, struct span *span)
+static enum list_step next_span(const char **at, struct rank_span *span)
 {
     *at += strspn(*at, ",[]" TEXT_BLANKS);
     if (!**at)
@@ -90,8 +90,8 @@ int ranks_check(const char *list, const char *option)
 {
     if (is_word(list, "all") || is_word(list, "none") || is_word(list, "node-first"))
         return 0;
-    struct span span;
-    enum step step;
+    struct rank_span span;
+    enum list_step step;
     int spans = 0;
     for (const char *at = list; (step = next_span(&at, &span)) == STEP_SPAN;)
         spans++;
@@ -111,7 +111,7 @@ bool ranks_contain(const char *list, int rank, bool first_on_node)
         return true;
     if (is_word(list, "node-first"))
         return first_on_node;
-    struct span span;
+    struct rank_span span;
     while (next_span(&list, &span) == STEP_SPAN)
         if (rank >= span.first && rank <= span.last && (rank - span.first) % span.stride == 0)
             return true;
@@ -123,7 +123,7 @@ int ranks_lowest(const char *list)
     if (is_word(list, "all") || is_word(list, "node-first"))
         return 0;
     int lowest = -1;
-    struct span span;
+    struct rank_span span;
     while (next_span(&list, &span) == STEP_SPAN)
         if (lowest < 0 || span.first < lowest)
             lowest = span.first;

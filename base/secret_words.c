@@ -44,17 +44,17 @@ static const char forms[] = "value|string|str|text|hex|b64|base64|base|prod|dev|
 
 enum { MOST_PARTS = 12 };
 
-struct part {
+struct name_part {
     const char *text;
     size_t length;
 };
 
-static bool is_among(struct part part, const char *choices)
+static bool is_among(struct name_part part, const char *choices)
 {
     return part.length && text_place_among(choices, part.text, part.length) >= 0;
 }
 
-static bool ends_with_any(struct part part, const char *endings)
+static bool ends_with_any(struct name_part part, const char *endings)
 {
     while (*endings) {
         size_t length = strcspn(endings, "|");
@@ -94,7 +94,7 @@ static bool is_hump(const char *name, size_t at, size_t length)
 }
 
 /* The last part comes first, without a number at its end. Unused ones are empty. */
-static int split_name(const char *name, size_t length, struct part parts[MOST_PARTS + 1])
+static int split_name(const char *name, size_t length, struct name_part parts[MOST_PARTS + 1])
 {
     int count = 0;
     size_t end = length;
@@ -104,7 +104,7 @@ static int split_name(const char *name, size_t length, struct part parts[MOST_PA
         size_t start = end - 1;
         while (start && is_alnum(name[start - 1]) && !is_hump(name, start, length))
             start--;
-        parts[count++] = (struct part){name + start, end - start};
+        parts[count++] = (struct name_part){name + start, end - start};
         for (end = start; end && !is_alnum(name[end - 1]);)
             end--;
     }
@@ -112,14 +112,14 @@ static int split_name(const char *name, size_t length, struct part parts[MOST_PA
 }
 
 /* The grade of a name that ends with parts[0]. */
-static enum secrecy grade_ending(const struct part *parts)
+static enum secrecy grade_ending(const struct name_part *parts)
 {
     if (ends_with_any(parts[0], passwords))
         return SECRET_ALWAYS;
     if (ends_with_any(parts[0], credentials))
         return SECRET_MOSTLY;
     if (ends_with_any(parts[0], "token")) {
-        struct part before = {parts->text, parts->length - strlen("token")};
+        struct name_part before = {parts->text, parts->length - strlen("token")};
         return is_among(before.length ? before : parts[1], vocabulary) ? SECRET_IF_RANDOM
                                                                        : SECRET_MOSTLY;
     }
@@ -142,7 +142,7 @@ static enum secrecy at_most(enum secrecy grade, enum secrecy limit)
 
 enum secrecy secret_words_grade(const char *name, size_t length)
 {
-    struct part parts[MOST_PARTS + 1] = {0};
+    struct name_part parts[MOST_PARTS + 1] = {0};
     int count = split_name(name, length, parts);
     if (!count || is_among(parts[0], aspects))
         return SECRET_NEVER;
@@ -158,7 +158,7 @@ enum secrecy secret_words_grade(const char *name, size_t length)
 
 /* Values */
 
-static bool consists_of(struct part value, const char *letters)
+static bool consists_of(struct name_part value, const char *letters)
 {
     for (size_t i = 0; i < value.length; i++)
         if (!strchr(letters, value.text[i]))
@@ -167,7 +167,7 @@ static bool consists_of(struct part value, const char *letters)
 }
 
 /* Words of people are short, and seldom have digits within: "layer1_norm", "resnet50". */
-static bool looks_random(struct part value)
+static bool looks_random(struct name_part value)
 {
     enum { LONG_RUN = 24, SHORT_RUN = 8, MANY_CHANGES = 3, UUID_LENGTH = 36 };
     int run = 0, changes = 0;
@@ -182,11 +182,11 @@ static bool looks_random(struct part value)
 }
 
 /* Base64 may begin with a slash too, but has no dot, and looks random. */
-static bool is_path(struct part value)
+static bool is_path(struct name_part value)
 {
     const char *dot = memrchr(value.text, '.', value.length);
     if (!memchr(value.text, '@', value.length) && dot &&
-        is_among((struct part){dot + 1, value.text + value.length - dot - 1},
+        is_among((struct name_part){dot + 1, value.text + value.length - dot - 1},
                  "json|yaml|yml|txt|pem|key|crt|pub|h5|dat|csv|conf|cfg"))
         return true;
     bool has_start = *value.text == '/' ||
@@ -194,13 +194,13 @@ static bool is_path(struct part value)
     return has_start && !looks_random(value);
 }
 
-static bool is_small_number(struct part value)
+static bool is_small_number(struct name_part value)
 {
     return value.length <= 3 && consists_of(value, "0123456789.-e");
 }
 
 /* Such as "<|endoftext|>", "</s>" and "[PAD]". */
-static bool is_special_token(struct part value)
+static bool is_special_token(struct name_part value)
 {
     return strchr("<[", *value.text) && strchr(">]", value.text[value.length - 1]) &&
            !looks_random(value);
@@ -208,7 +208,7 @@ static bool is_special_token(struct part value)
 
 bool secret_words_is_secret(enum secrecy grade, const char *text, size_t length)
 {
-    struct part value = {text, length};
+    struct name_part value = {text, length};
     if (!grade || !length || is_among(value, "true|false|none|null|yes|no|on|off"))
         return false;
     if (grade == SECRET_ALWAYS)

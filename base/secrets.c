@@ -19,7 +19,7 @@
 #define MASK_END ":?}\""
 
 /* The arguments, unquoted and each ending with a 0. An earlier mask is one hidden letter. */
-struct line {
+struct command_line {
     char *text, *end;
     bool *hidden; /* by letter */
     bool is_cut, has_new_secret;
@@ -55,11 +55,11 @@ size_t secrets_uncut_length(const char *command)
     return length > cut && strcmp(command + length - cut, SECRETS_CUT) == 0 ? length - cut : length;
 }
 
-static struct line unquote(const char *command)
+static struct command_line unquote(const char *command)
 {
     size_t length = secrets_uncut_length(command), size = length + 2;
-    struct line line = {.text = memory_zeroed(size, 1),
-                        .hidden = memory_zeroed(size, sizeof(bool))};
+    struct command_line line = {.text = memory_zeroed(size, 1),
+                                .hidden = memory_zeroed(size, sizeof(bool))};
     line.end = line.text;
     line.is_cut = command[length];
     bool is_quoted = false;
@@ -99,7 +99,7 @@ static void put_word(FILE *out, const char *word, const bool *hidden, int *masks
     } while (word[start]);
 }
 
-static char *quote(const struct line *line)
+static char *quote(const struct command_line *line)
 {
     char *command = NULL;
     size_t length;
@@ -117,11 +117,11 @@ static char *quote(const struct line *line)
 
 /* Values */
 
-struct span {
+struct text_span {
     const char *start, *end;
 };
 
-static void hide(struct line *line, struct span span)
+static void hide(struct command_line *line, struct text_span span)
 {
     for (const char *at = span.start; at < span.end; at++) {
         line->has_new_secret |= !line->hidden[at - line->text];
@@ -130,7 +130,7 @@ static void hide(struct line *line, struct span span)
 }
 
 /* "$TOKEN" in a script and Hydra's "${oc.env:TOKEN}" only say where the secret is. */
-static bool is_reference(const struct line *line, struct span value)
+static bool is_reference(const struct command_line *line, struct text_span value)
 {
     const char *at = value.start;
     if (starts_with(at, "${"))
@@ -141,7 +141,7 @@ static bool is_reference(const struct line *line, struct span value)
            (*at == '$' && is_one_of(at[1], "(_" LETTERS));
 }
 
-static void hide_if_secret(struct line *line, enum secrecy grade, struct span value)
+static void hide_if_secret(struct command_line *line, enum secrecy grade, struct text_span value)
 {
     static const char schemes[] = "bearer|basic|token";
     size_t first = strcspn(value.start, " ");
@@ -161,22 +161,22 @@ static const char *find_stop(const char *at, const char *stops)
 }
 
 /* A value within an argument. Its quotes, if it has any, are \" in JSON within a script. */
-static struct span value_at(const char *start, const char *stops)
+static struct text_span value_at(const char *start, const char *stops)
 {
     if (!*stops)
-        return (struct span){start, start + strlen(start)};
+        return (struct text_span){start, start + strlen(start)};
     if (starts_with(start, "\\\"")) {
         const char *end = strstr(start + 2, "\\\"");
-        return (struct span){start + 2, end ? end : start + strlen(start)};
+        return (struct text_span){start + 2, end ? end : start + strlen(start)};
     }
     if (!is_one_of(*start, QUOTES))
-        return (struct span){start, find_stop(start, stops)};
-    return (struct span){start + 1, find_stop(start + 1, (char[]){*start, '\0'})};
+        return (struct text_span){start, find_stop(start, stops)};
+    return (struct text_span){start + 1, find_stop(start + 1, (char[]){*start, '\0'})};
 }
 
 /* What ends a value that has no quotes, going by what stands before its name. Nothing does in an
  * argument that is all one "name=value". */
-static const char *stops_for(const struct line *line, const char *name)
+static const char *stops_for(const struct command_line *line, const char *name)
 {
     const char *at = name;
     while (at > line->word && is_one_of(at[-1], NAME_LETTERS "=+~:/"))
@@ -218,10 +218,10 @@ static bool is_option(const char *text)
 }
 
 /* The argument after a name, or within a script or a list, the word after it. Else it is empty. */
-static struct span word_after(const struct line *line, const char *name_end)
+static struct text_span word_after(const struct command_line *line, const char *name_end)
 {
     const char *at = name_end;
-    struct span none = {name_end, name_end};
+    struct text_span none = {name_end, name_end};
     if (!*at)
         return at == line->end || is_option(at + 1) ? none : value_at(at + 1, "");
     if (is_one_of(at[0], QUOTES) && at[1] == ',')
@@ -244,15 +244,16 @@ static const char *assigned_value(const char *name_end, bool *is_quoted)
 }
 
 /* "-u name:password", as curl takes it. */
-static void search_login(struct line *line, struct span value)
+static void search_login(struct command_line *line, struct text_span value)
 {
     const char *colon = memchr(value.start, ':', value.end - value.start);
     if (colon && !is_one_of(colon[1], ":/"))
-        hide_if_secret(line, SECRET_MOSTLY, (struct span){colon + 1, value.end});
+        hide_if_secret(line, SECRET_MOSTLY, (struct text_span){colon + 1, value.end});
 }
 
 /* Without its dashes, a name may be any other word: "--level token data.txt". */
-static enum secrecy grade_before_word(const struct line *line, struct span name, enum secrecy grade)
+static enum secrecy grade_before_word(const struct command_line *line, struct text_span name,
+                                      enum secrecy grade)
 {
     if (*name.start == '-' || !grade)
         return grade;
@@ -263,7 +264,7 @@ static enum secrecy grade_before_word(const struct line *line, struct span name,
     return grade == SECRET_ALWAYS ? SECRET_IF_ODD : SECRET_IF_RANDOM;
 }
 
-static void search_name(struct line *line, struct span name)
+static void search_name(struct command_line *line, struct text_span name)
 {
     size_t length = name.end - name.start;
     bool is_quoted = false;
@@ -272,7 +273,7 @@ static void search_name(struct line *line, struct span name)
     bool is_login = text_place_among("-u|--user|--proxy-user", name.start, length) >= 0;
     if (!grade && !is_login)
         return;
-    struct span value =
+    struct text_span value =
         assigned ? value_at(assigned, is_quoted ? ",;)}" TEXT_BLANKS : stops_for(line, name.start))
                  : word_after(line, name.end);
     if (is_login)
@@ -282,7 +283,7 @@ static void search_name(struct line *line, struct span name)
 }
 
 /* A one-letter option is known only by its program. */
-static void search_short_option(struct line *line, struct span name)
+static void search_short_option(struct command_line *line, struct text_span name)
 {
     static const struct {
         const char *programs, *flag;
@@ -304,11 +305,11 @@ static void search_short_option(struct line *line, struct span name)
 /* Addresses */
 
 /* "user:password@host" and "token@host", after "://". A raw password may hold any of "@/:". */
-static void search_url(struct line *line, const char *user)
+static void search_url(struct command_line *line, const char *user)
 {
     const char *colon = user + strcspn(user, ":/@" TEXT_BLANKS);
     if (*colon == '@')
-        hide_if_secret(line, SECRET_IF_RANDOM, (struct span){user, colon});
+        hide_if_secret(line, SECRET_IF_RANDOM, (struct text_span){user, colon});
     if (*colon != ':')
         return;
     const char *start = colon + 1, *end = start + strcspn(start, TEXT_BLANKS);
@@ -321,11 +322,11 @@ static void search_url(struct line *line, const char *user)
     else if (line->is_cut && end == line->end) /* the '@' may be lost */
         sign = end;
     if (sign && !starts_with(sign, "@sha256:"))
-        hide_if_secret(line, SECRET_ALWAYS, (struct span){start, sign});
+        hide_if_secret(line, SECRET_ALWAYS, (struct text_span){start, sign});
 }
 
 /* "user:password@host" alone. Unlike it are "host:/a@b", "cuda:0@node" and "val:recall@10". */
-static void search_address(struct line *line, struct span user)
+static void search_address(struct command_line *line, struct text_span user)
 {
     if (*user.end != ':' || user.start + strspn(user.start, DIGITS) == user.end ||
         text_place_among("mailto|regex", user.start, user.end - user.start) >= 0)
@@ -338,27 +339,27 @@ static void search_address(struct line *line, struct span user)
     for (const char *at = sign + 1; is_one_of(*at, DIGITS "."); at++)
         dots += *at == '.';
     if (is_one_of(sign[1], LETTERS "[") || dots == 3)
-        hide_if_secret(line, SECRET_MOSTLY, (struct span){start, sign});
+        hide_if_secret(line, SECRET_MOSTLY, (struct text_span){start, sign});
 }
 
-static void search_key_block(struct line *line)
+static void search_key_block(struct command_line *line)
 {
     static const char label[] = "PRIVATE KEY-----";
     const char *begin = strstr(line->word, label);
     if (!begin)
         return;
     const char *start = begin + strlen(label), *end = strstr(start, "-----END");
-    hide(line, (struct span){start, end ? end : start + strlen(start)});
+    hide(line, (struct text_span){start, end ? end : start + strlen(start)});
 }
 
 /* The whole */
 
-static void search_word(struct line *line)
+static void search_word(struct command_line *line)
 {
     search_key_block(line);
     for (const char *at = line->word; *(at += strcspn(at, NAME_LETTERS));) {
-        struct span name = {at, at + strspn(at, NAME_LETTERS)};
-        hide(line, (struct span){at, at + secret_words_token_length(at)});
+        struct text_span name = {at, at + strspn(at, NAME_LETTERS)};
+        hide(line, (struct text_span){at, at + secret_words_token_length(at)});
         if (starts_with(name.end, "://"))
             search_url(line, name.end + 3);
         if (!line->hidden[at - line->text]) {
@@ -379,7 +380,7 @@ static bool introduces_script(const char *word)
 
 char *secrets_mask(const char *command)
 {
-    struct line line = unquote(command);
+    struct command_line line = unquote(command);
     for (line.word = line.text; line.word < line.end; line.word += strlen(line.word) + 1) {
         search_word(&line);
         line.is_script = introduces_script(line.word);

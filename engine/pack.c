@@ -2,6 +2,22 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are loaded across bytes");
 
+/* The bits that any value from `low` to `high` needs, as its distance from `low`. */
+static int bits_between(int64_t low, int64_t high)
+{
+    uint64_t distance = (uint64_t)high - (uint64_t)low;
+    return distance ? 64 - __builtin_clzll(distance) : 0;
+}
+
+/* Writes a whole word, of which only `bytes` count. So each buffer has a word to spare. */
+static inline uint8_t *put(uint8_t *at, uint64_t word, size_t bytes)
+{
+    memcpy(at, &word, sizeof word);
+    return at + bytes;
+}
+
+/* Arrays */
+
 static uint8_t no_bits[sizeof(uint64_t)]; /* for blocks of one value */
 
 static struct packed_block plan_block(const int64_t *values, int count)
@@ -16,8 +32,7 @@ static struct packed_block plan_block(const int64_t *values, int count)
     }
     bool has_none = low == -1 && high >= 0;
     int64_t base = has_none ? (int64_t)low_unsigned - 1 : low;
-    uint64_t reach = (uint64_t)high - (uint64_t)base;
-    int width = reach ? 64 - __builtin_clzll(reach) : 0;
+    int width = bits_between(base, high);
     if (width > 56)
         return (struct packed_block){base, UINT64_MAX, NULL, 64, has_none};
     return (struct packed_block){base, (UINT64_C(1) << width) - 1, no_bits, width, has_none};
@@ -35,12 +50,11 @@ static struct packed_block pack(const int64_t *values, int count)
         uint64_t distance = block.has_none && values[i] < 0 ? 0 : (uint64_t)values[i] - block.base;
         word |= distance << held;
         held += block.width;
-        memcpy(at, &word, sizeof word);
-        at += held / 8;
+        at = put(at, word, held / 8);
         word = held >= 64 ? 0 : word >> (held & ~7U);
         held %= 8;
     }
-    memcpy(at, &word, sizeof word);
+    put(at, word, 0);
     return block;
 }
 
@@ -131,55 +145,49 @@ void packed_replace(struct packed *old, struct packed *new)
 /* Pages */
 
 /* What precedes a field's bytes. All arithmetic wraps. */
-struct __attribute__((packed)) heading {
+struct __attribute__((packed)) field_heading {
     uint64_t base; /* taken from each value or step */
     uint8_t width;
     bool as_steps; /* then the first value follows, in full */
 };
 
-struct extent {
+struct value_extent {
     int64_t low, high;
 };
 
-static inline void extend(struct extent *extent, int64_t value)
+static inline void extend(struct value_extent *extent, int64_t value)
 {
-    extent->low = value < extent->low ? value : extent->low;
-    extent->high = value > extent->high ? value : extent->high;
+    extent->low = min64(extent->low, value);
+    extent->high = max64(extent->high, value);
 }
 
-static uint8_t width_of(struct extent extent)
+static uint8_t width_of(struct value_extent extent)
 {
-    uint64_t span = (uint64_t)extent.high - (uint64_t)extent.low;
-    return span ? (uint8_t)((71 - __builtin_clzll(span)) / 8) : 0;
+    return (uint8_t)((bits_between(extent.low, extent.high) + 7) / 8);
 }
 
-static struct heading choose_heading(const uint64_t *values, size_t count, size_t stride)
+static struct field_heading choose_heading(const uint64_t *values, size_t count, size_t stride)
 {
     size_t same = 1;
     while (same < count && values[same * stride] == values[0])
         same++;
     if (same == count)
-        return (struct heading){.base = values[0]};
+        return (struct field_heading){.base = values[0]};
 
-    struct extent plain = {(int64_t)values[0], (int64_t)values[0]}, steps = {INT64_MAX, INT64_MIN};
+    struct value_extent plain = {(int64_t)values[0], (int64_t)values[0]},
+                        steps = {INT64_MAX, INT64_MIN};
     for (size_t i = stride; i < count * stride; i += stride) {
         extend(&plain, (int64_t)values[i]);
         extend(&steps, (int64_t)(values[i] - values[i - stride]));
     }
     bool as_steps = width_of(steps) < width_of(plain);
-    struct extent chosen = as_steps ? steps : plain;
-    return (struct heading){(uint64_t)chosen.low, width_of(chosen), as_steps};
-}
-
-static inline uint8_t *put(uint8_t *at, uint64_t value, size_t width)
-{
-    memcpy(at, &value, sizeof value);
-    return at + width;
+    struct value_extent chosen = as_steps ? steps : plain;
+    return (struct field_heading){(uint64_t)chosen.low, width_of(chosen), as_steps};
 }
 
 static uint8_t *put_field(uint8_t *at, const uint64_t *values, size_t count, size_t stride)
 {
-    const struct heading heading = choose_heading(values, count, stride);
+    const struct field_heading heading = choose_heading(values, count, stride);
     memcpy(at, &heading, sizeof heading);
     at += sizeof heading;
     if (heading.as_steps) {
@@ -195,35 +203,28 @@ static uint8_t *put_field(uint8_t *at, const uint64_t *values, size_t count, siz
 
 struct blob pack_store(const void *rows, size_t count, size_t fields, struct parcel *buffer)
 {
-    VEC_RESERVE(buffer, fields * (sizeof(struct heading) + (count + 1) * sizeof(uint64_t)));
+    VEC_RESERVE(buffer, fields * (sizeof(struct field_heading) + (count + 1) * sizeof(uint64_t)));
     uint8_t *at = buffer->items;
     for (size_t field = 0; field < fields; field++)
         at = put_field(at, (const uint64_t *)rows + field, count, fields);
     return scratch_put(buffer->items, (size_t)(at - buffer->items));
 }
 
-static inline uint64_t get(const uint8_t *at)
-{
-    uint64_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
-}
-
 static const uint8_t *get_field(const uint8_t *at, uint64_t *values, size_t count, size_t stride)
 {
-    struct heading heading;
+    struct field_heading heading;
     memcpy(&heading, at, sizeof heading);
     at += sizeof heading;
     const size_t width = heading.width;
     const uint64_t base = heading.base, mask = width ? UINT64_MAX >> (64 - 8 * width) : 0;
     if (heading.as_steps) {
-        uint64_t value = values[0] = get(at);
+        uint64_t value = values[0] = pack_word_at(at);
         at += sizeof value;
         for (size_t i = stride; i < count * stride; i += stride, at += width)
-            values[i] = value += (get(at) & mask) + base;
+            values[i] = value += (pack_word_at(at) & mask) + base;
     } else {
         for (size_t i = 0; i < count * stride; i += stride, at += width)
-            values[i] = (get(at) & mask) + base;
+            values[i] = (pack_word_at(at) & mask) + base;
     }
     return at;
 }

@@ -1,9 +1,17 @@
 /* Integers in less space. Each run of values is kept as a base and, for each value, its distance
  * from that in no more room than the largest needs (frame-of-reference coding). It has two forms:
- * an array in memory with random access, and pages in scratch that are read whole. */
+ * an array in memory with random access, and pages in scratch that are read whole. Only the first
+ * must find a value by its index, and only the second is worth whole bytes for speed. */
 #pragma once
 
 #include "engine/scratch.h"
+
+static inline uint64_t pack_word_at(const uint8_t *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
 
 /* Arrays. They let a whole run stay in memory: a call takes about 7 bytes. A zeroed one is empty.
  */
@@ -27,9 +35,8 @@ struct packed {
 static inline int64_t packed_get(const struct packed *packed, int64_t index)
 {
     const struct packed_block *block = &packed->blocks.items[(uint64_t)index / PACKED_BLOCK];
-    uint64_t bit = (uint64_t)index % PACKED_BLOCK * block->width, word;
-    memcpy(&word, block->bits + bit / 8, sizeof word);
-    word = word >> bit % 8 & block->mask;
+    uint64_t bit = (uint64_t)index % PACKED_BLOCK * block->width;
+    uint64_t word = pack_word_at(block->bits + bit / 8) >> bit % 8 & block->mask;
     return (block->has_none & !word) ? -1 : (int64_t)(block->base + word);
 }
 

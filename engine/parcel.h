@@ -1,4 +1,4 @@
-/* Bytes that one task of a merge hands to another. Both ends are this program, so what is taken is
+/* Bytes that one task of a team hands to another. Both ends are this program, so what is taken is
  * what was put, unchecked. A zeroed parcel is empty. */
 #pragma once
 

@@ -3,7 +3,7 @@
 /* What all tasks together send in one round, and so the most that one can receive. */
 enum { ROUND_BYTES = 64 << 20 };
 
-void post_send(struct post *post, struct letter letter)
+void post_send(struct post_queue *post, struct letter letter)
 {
     VEC_PUSH(&post->by_worker[pool_worker()], letter);
 }
@@ -25,7 +25,7 @@ static struct parcel exchange_round(struct letters *waiting, struct team team)
     return incoming;
 }
 
-void post_deliver(struct post *post, struct team team,
+void post_deliver(struct post_queue *post, struct team team,
                   void (*receive)(void *context, struct letter letter), void *context)
 {
     struct letters waiting = {0};

@@ -19,16 +19,16 @@ struct letters {
 };
 
 /* A zeroed one is empty. */
-struct post {
+struct post_queue {
     struct letters by_worker[POOL_MAX_THREADS];
 };
 
 /* For any thread. The post owns the blob from now on. */
-void post_send(struct post *post, struct letter letter);
+void post_send(struct post_queue *post, struct letter letter);
 
 /* For all tasks together. Calls receive() for each letter to this task, in no fixed order, and
  * hands it the blob. Leaves the post empty. */
-void post_deliver(struct post *post, struct team team,
+void post_deliver(struct post_queue *post, struct team team,
                   void (*receive)(void *context, struct letter letter), void *context);
 
 /* By subject, then place. */

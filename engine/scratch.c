@@ -9,13 +9,13 @@
 
 /* Each worker appends to files of its own, since writes to one file take turns. It has one in each
  * folder, and goes on to the next when one takes no more. */
-struct file {
+struct scratch_file {
     bool is_open, has_failed;
     int fd;
     int64_t size;
 };
 
-static struct file files[POOL_MAX_THREADS * SCRATCH_FOLDERS];
+static struct scratch_file files[POOL_MAX_THREADS * SCRATCH_FOLDERS];
 static const char *const *candidate_folders;
 static _Atomic int64_t memory_left;
 
@@ -27,10 +27,10 @@ void scratch_open(const char *const folders[SCRATCH_FOLDERS], int64_t memory_byt
 
 void scratch_close(void)
 {
-    for (struct file *file = files; file < files + COUNT_OF(files); file++) {
+    for (struct scratch_file *file = files; file < files + COUNT_OF(files); file++) {
         if (file->is_open)
             close(file->fd);
-        *file = (struct file){0};
+        *file = (struct scratch_file){0};
     }
 }
 
@@ -46,12 +46,12 @@ static _Noreturn void give_up(const char *verb, const char *folder)
     exit(EXIT_FAILED);
 }
 
-static const char *folder_of(const struct file *file)
+static const char *folder_of(const struct scratch_file *file)
 {
     return candidate_folders[(file - files) % SCRATCH_FOLDERS];
 }
 
-static bool open_file(struct file *file)
+static bool open_file(struct scratch_file *file)
 {
     char *path = memory_format("%s/.mpiprof-scratch-XXXXXX", folder_of(file));
     file->fd = mkostemp(path, O_CLOEXEC);
@@ -62,7 +62,7 @@ static bool open_file(struct file *file)
     return file->is_open;
 }
 
-static bool append(struct file *file, const uint8_t *bytes, size_t size)
+static bool append(struct scratch_file *file, const uint8_t *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t written = pwrite(file->fd, bytes + done, size - done, file->size + (int64_t)done);
@@ -79,7 +79,7 @@ static struct blob put_in_file(const uint8_t *bytes, size_t size)
     int folder = 0;
     for (; folder < SCRATCH_FOLDERS && candidate_folders[folder]; folder++) {
         int number = pool_worker() * SCRATCH_FOLDERS + folder;
-        struct file *file = &files[number];
+        struct scratch_file *file = &files[number];
         struct blob blob = {.offset = file->size, .size = (uint32_t)size, .file = number + 1};
         if (!file->has_failed && (file->is_open || open_file(file)) && append(file, bytes, size))
             return blob;
@@ -103,7 +103,7 @@ const uint8_t *scratch_read(struct blob blob, struct parcel *buffer)
 {
     if (!blob.file)
         return blob.memory;
-    const struct file *file = &files[blob.file - 1];
+    const struct scratch_file *file = &files[blob.file - 1];
     VEC_RESERVE(buffer, blob.size + SCRATCH_PADDING);
     memset(buffer->items + blob.size, 0, SCRATCH_PADDING);
     for (size_t done = 0; done < blob.size;) {

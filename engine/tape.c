@@ -7,40 +7,40 @@ enum { FEW_PAGES = 3, MANY_PAGES = 256 };
 static size_t rows_in_page(const struct tape *tape, size_t number)
 {
     int64_t rest = tape->count - (int64_t)(number << PAGE_SHIFT);
-    return rest < PAGE_ROWS ? (size_t)rest : PAGE_ROWS;
+    return (size_t)min64(rest, PAGE_ROWS);
 }
 
 /* Returns the memory that the page had. */
-static int64_t *put_away(struct tape *tape, size_t number)
+static int64_t *evict(struct tape *tape, size_t number)
 {
-    struct page *page = &tape->pages.items[number];
+    struct tape_page *page = &tape->pages.items[number];
     int64_t *rows = page->rows;
     if (page->changed) {
         scratch_drop(&page->blob);
         page->blob = pack_store(rows, rows_in_page(tape, number), tape->fields, &tape->buffer);
     }
-    *page = (struct page){.blob = page->blob, .was_evicted = true};
+    *page = (struct tape_page){.blob = page->blob, .was_evicted = true};
     return rows;
 }
 
 /* Few pages stay in the processor's cache; a user who comes back to old ones is given more. */
 static int64_t *make_room(struct tape *tape, size_t number)
 {
-    if (tape->at_hand.count < (tape->pages.items[number].was_evicted ? MANY_PAGES : FEW_PAGES)) {
-        VEC_PUSH(&tape->at_hand, number);
+    if (tape->resident.count < (tape->pages.items[number].was_evicted ? MANY_PAGES : FEW_PAGES)) {
+        VEC_PUSH(&tape->resident, number);
         return memory_resize(NULL, PAGE_ROWS * tape->fields, sizeof(int64_t));
     }
-    size_t *place = &tape->at_hand.items[tape->next_victim++ % tape->at_hand.count];
-    int64_t *rows = put_away(tape, *place);
+    size_t *place = &tape->resident.items[tape->next_victim++ % tape->resident.count];
+    int64_t *rows = evict(tape, *place);
     *place = number;
     return rows;
 }
 
-struct page *tape_fetch(struct tape *tape, size_t number)
+struct tape_page *tape_fetch(struct tape *tape, size_t number)
 {
     if (number == tape->pages.count)
-        VEC_PUSH(&tape->pages, (struct page){0});
-    struct page *page = &tape->pages.items[number];
+        VEC_PUSH(&tape->pages, (struct tape_page){0});
+    struct tape_page *page = &tape->pages.items[number];
     page->rows = make_room(tape, number);
     if (page->blob.size)
         pack_load(page->blob, page->rows, rows_in_page(tape, number), tape->fields, &tape->buffer);
@@ -49,11 +49,11 @@ struct page *tape_fetch(struct tape *tape, size_t number)
 
 void tape_park(struct tape *tape)
 {
-    VEC_EACH (&tape->at_hand, number)
-        free(put_away(tape, *number));
+    VEC_EACH (&tape->resident, number)
+        free(evict(tape, *number));
     VEC_EACH (&tape->pages, page)
         page->was_evicted = false;
-    VEC_FREE(&tape->at_hand);
+    VEC_FREE(&tape->resident);
     parcel_free(&tape->buffer);
 }
 
@@ -64,7 +64,7 @@ void tape_clear(struct tape *tape)
         free(page->rows);
     }
     VEC_FREE(&tape->pages);
-    VEC_FREE(&tape->at_hand);
+    VEC_FREE(&tape->resident);
     parcel_free(&tape->buffer);
     tape->count = 0;
 }
@@ -121,7 +121,7 @@ static int compare_places(const void *a, const void *b, void *compare)
 static struct tape make_run(const struct tape *tape, int64_t first, comparison *compare)
 {
     struct tape_reader reader = {.tape = tape};
-    size_t count = tape->count - first < RUN_ROWS ? (size_t)(tape->count - first) : RUN_ROWS;
+    size_t count = (size_t)min64(tape->count - first, RUN_ROWS);
     size_t row_bytes = tape->fields * sizeof(int64_t);
     char *rows = memory_resize(NULL, count, row_bytes);
     void **places = memory_resize(NULL, count, sizeof *places);
@@ -139,7 +139,7 @@ static struct tape make_run(const struct tape *tape, int64_t first, comparison *
     return run;
 }
 
-struct head {
+struct run_head {
     struct tape_reader reader;
     int64_t number;
     const void *row;
@@ -148,7 +148,7 @@ struct head {
 
 static bool head_precedes(const void *a, const void *b)
 {
-    const struct head *first = a, *second = b;
+    const struct run_head *first = a, *second = b;
     int order = first->compare(first->row, second->row);
     return order ? order < 0 : first < second;
 }
@@ -159,15 +159,15 @@ static struct tape merge_runs(struct tape *runs, size_t count, comparison *compa
     if (count == 1)
         return runs[0];
     struct tape merged = {.fields = runs[0].fields};
-    struct head heads[FAN_IN];
+    struct run_head heads[FAN_IN];
     struct heap heap = {.precedes = head_precedes};
     for (size_t i = 0; i < count; i++) {
-        heads[i] = (struct head){.reader.tape = &runs[i], .compare = compare};
+        heads[i] = (struct run_head){.reader.tape = &runs[i], .compare = compare};
         heads[i].row = tape_read(&heads[i].reader, 0);
         heap_push_pointer(&heap, &heads[i]);
     }
     while (heap.count) {
-        struct head *head = heap.items[0].pointer;
+        struct run_head *head = heap.items[0].pointer;
         append(&merged, head->row);
         head->row = tape_read(&head->reader, ++head->number);
         if (head->row)

@@ -1,8 +1,8 @@
 /* An array of any length in bounded memory. Rows are structs of int64_t. A few pages of them are
- * at hand and the rest are packed away in scratch, so it suits access that moves along.
+ * resident and the rest are packed away in scratch, so it suits access that moves along.
  *
  * One thread at a time, and a pointer to a row lasts until the next call on that tape. A parked
- * tape holds no page at hand, and any number of threads may read it through tape_readers. */
+ * tape has no resident page, and any number of threads may read it through tape_readers. */
 #pragma once
 
 #include <stddef.h>
@@ -11,17 +11,17 @@
 
 enum { PAGE_SHIFT = 9, PAGE_ROWS = 1 << PAGE_SHIFT };
 
-struct page {
+struct tape_page {
     struct blob blob;
-    int64_t *rows; /* NULL unless at hand */
+    int64_t *rows; /* NULL unless resident */
     bool changed, was_evicted;
 };
 
 struct tape {
     size_t fields;
     int64_t count;
-    VEC(struct page) pages;
-    VEC(size_t) at_hand; /* page numbers, in a ring */
+    VEC(struct tape_page) pages;
+    VEC(size_t) resident; /* page numbers, in a ring */
     size_t next_victim;
     struct parcel buffer;
 };
@@ -29,14 +29,14 @@ struct tape {
 #define TAPE_OF(type) ((struct tape){.fields = FIELDS_OF(type)})
 
 /* The slow path of the next three. */
-NEVER_NULL struct page *tape_fetch(struct tape *tape, size_t number);
+NEVER_NULL struct tape_page *tape_fetch(struct tape *tape, size_t number);
 
 static inline int64_t *tape_touch(struct tape *tape, int64_t row, bool to_change)
 {
     size_t number = (size_t)row >> PAGE_SHIFT;
-    struct page *page = number < tape->pages.count && tape->pages.items[number].rows
-                            ? &tape->pages.items[number]
-                            : tape_fetch(tape, number);
+    struct tape_page *page = number < tape->pages.count && tape->pages.items[number].rows
+                                 ? &tape->pages.items[number]
+                                 : tape_fetch(tape, number);
     page->changed |= to_change;
     return page->rows + (size_t)(row & (PAGE_ROWS - 1)) * tape->fields;
 }

@@ -1,6 +1,6 @@
-/* The tasks that share a merge. team_mpi.c makes a team of a launcher's tasks; team_alone.c is a
- * team of one, and needs no MPI. Every task makes the same calls in the same order, from its main
- * thread. Task 0 writes the timeline and speaks for all. */
+/* The tasks that share a job, such as a merge. team_mpi.c makes a team of a launcher's tasks;
+ * team_alone.c is a team of one, and needs no MPI. Every task makes the same calls in the same
+ * order, from its main thread. Task 0 speaks for all. */
 #pragma once
 
 #include "engine/parcel.h"

@@ -78,17 +78,17 @@ static int as_count(size_t bytes)
 }
 
 /* Where each task's bytes lie in one buffer. */
-struct layout {
+struct buffer_layout {
     int *sizes, *offsets;
 };
 
-static struct layout layout_new(void)
+static struct buffer_layout layout_new(void)
 {
     int *numbers = memory_zeroed(2 * (size_t)team.tasks, sizeof *numbers);
-    return (struct layout){numbers, numbers + team.tasks};
+    return (struct buffer_layout){numbers, numbers + team.tasks};
 }
 
-static struct parcel make_room(struct layout layout)
+static struct parcel make_room(struct buffer_layout layout)
 {
     struct parcel parcel = {0};
     for (int task = 0; task < team.tasks; task++) {
@@ -101,7 +101,7 @@ static struct parcel make_room(struct layout layout)
 
 void team_share(struct parcel *parcel)
 {
-    struct layout in = layout_new();
+    struct buffer_layout in = layout_new();
     int size = as_count(parcel->count);
     VEC_RESERVE(parcel, 1);
     await_the_others();
@@ -116,7 +116,7 @@ void team_share(struct parcel *parcel)
 
 struct parcel team_exchange(struct parcel *outgoing)
 {
-    struct layout out = layout_new(), in = layout_new();
+    struct buffer_layout out = layout_new(), in = layout_new();
     struct parcel all = {0};
     for (int task = 0; task < team.tasks; task++) {
         out.offsets[task] = as_count(all.count);

@@ -2,7 +2,7 @@ add_subdirectory(clock)
 
 # The stages lack a team of tasks, which each program supplies.
 add_library(merge_stages STATIC
-  agree.c destination.c earlier.c merge.c notes.c
+  agree.c destination.c earlier.c command/merge.c notes.c
   input/binary.c input/catalog.c input/choose.c input/comms.c input/debug_info.c input/programs.c
   input/sites.c input/survey.c input/timebase.c
   input/nccl_names.c
@@ -13,7 +13,7 @@ add_library(merge_stages STATIC
 target_link_libraries(merge_stages PRIVATE operations)
 target_link_libraries(merge_stages PUBLIC engine timeline_reader log_format clock_solver dw_any demangle)
 
-add_library(merge_command OBJECT handover.c main.c)
+add_library(merge_command OBJECT command/main.c)
 target_link_libraries(merge_command PUBLIC merge_stages usage slurm config)
 
 mpiprof_tool(merge merge)

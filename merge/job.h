@@ -62,7 +62,7 @@ struct job {
     struct catalog catalog;
     struct intern clocks;
     struct timebase_line *lines; /* by clock */
-    struct post sends;
+    struct post_queue sends;
     struct clock_evidence *evidence[POOL_MAX_THREADS];
     struct clock_solution *solution;
     int64_t origin_ns; /* on the reference clock */

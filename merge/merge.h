@@ -1,4 +1,4 @@
-/* Takes folders of logs through the stages of the merge. */
+/* What a merge is asked to do, and how it ends. command/merge.c takes it through its stages. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,7 +5,7 @@
 #include <otf2/otf2.h>
 
 #include "analysis/export/part.h"
-#include "base/intern.h"
+#include "base/map.h"
 
 enum { CALLS_ATTRIBUTE, BYTES_ATTRIBUTE };
 

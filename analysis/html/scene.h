@@ -3,7 +3,7 @@
 
 #include "analysis/export/event.h"
 #include "analysis/measure/results.h"
-#include "base/intern.h"
+#include "base/map.h"
 
 enum track_trait {
     TRACK_ON_GPU = 1,

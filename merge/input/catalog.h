@@ -3,7 +3,7 @@
  * the same numbers, whoever read which log. */
 #pragma once
 
-#include "base/intern.h"
+#include "base/map.h"
 #include "merge/input/comms.h"
 #include "merge/input/sites.h"
 

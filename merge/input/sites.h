@@ -1,7 +1,7 @@
 /* Call sites: from a module and an address to "solve (jacobi.c:42)". */
 #pragma once
 
-#include "base/intern.h"
+#include "base/map.h"
 #include "engine/team.h"
 #include "merge/notes.h"
 

@@ -35,7 +35,7 @@ struct emit {
     VEC(const struct rank *) ranks; /* all, in order */
     VEC(struct assignment) assignments;
     struct pool_loop *early_work;
-    struct post post;
+    struct post_queue post;
     struct letters pieces;
     VEC(size_t) first_pieces; /* of each shared chunk */
     struct desk desks[POOL_MAX_THREADS];

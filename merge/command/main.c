@@ -1,19 +1,25 @@
 /* `mpiprof merge`: reads the options, and decides which processes and threads do the work. */
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "base/install.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "launch/launch.h"
 #include "merge/destination.h"
-#include "merge/handover.h"
+#include "merge/input/survey.h"
 #include "options/config.h"
 #include "options/tool.h"
 #include "slurm/follow_up.h"
 
 enum { DEFAULT_MEMORY_BYTES = 512 << 20 };
 
-struct command {
+struct merge_command {
     struct merge_options options;
     VEC(char *) folders;
     char *default_output;
@@ -32,7 +38,7 @@ static int take_threads(const struct flag *flag, const char *value, void *field)
 
 static int take_submit(const struct flag *flag, const char *value, void *whole)
 {
-    struct command *command = whole;
+    struct merge_command *command = whole;
     command->submits = true;
     return flags_take_text(flag, value, &command->sbatch_options);
 }
@@ -46,7 +52,7 @@ static int take_size(const struct flag *flag, const char *value, void *field)
 
 static int finish_command(void *whole, char *const *operands)
 {
-    struct command *command = whole;
+    struct merge_command *command = whole;
     struct merge_options *options = &command->options;
     for (; *operands; operands++)
         VEC_PUSH(&command->folders, *operands);
@@ -63,7 +69,7 @@ static int finish_command(void *whole, char *const *operands)
     return 0;
 }
 
-#define FIELD(name) offsetof(struct command, name)
+#define FIELD(name) offsetof(struct merge_command, name)
 
 /* clang-format off */
 static const struct flag flags[] = {
@@ -109,7 +115,7 @@ static const struct tool_command tool = {
     .finish = finish_command,
 };
 
-static int submit(const struct command *command)
+static int submit(const struct merge_command *command)
 {
     struct settings settings;
     struct log_facts log;
@@ -123,6 +129,67 @@ static int submit(const struct command *command)
     return follow_up_submit(folder, command->default_output ? NULL : command->options.output,
                             knows_pmi ? log.pmi : NULL, &settings);
 }
+
+/* Handing over. libexec/mpiprof/merge has no MPI, so it starts anywhere. As one of a launcher's
+ * several tasks it becomes merge-openmpi or merge-mpich. */
+
+static bool equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* Under srun, what the job itself ran with is known to work; else the usual MPI for the PMI. */
+static const char *choose_abi(const struct launch *launch, const char *folder)
+{
+    static const char *const abis[] = {"openmpi", "mpich"};
+    struct log_facts log;
+    if (launch->launcher != LAUNCHER_SRUN)
+        return launch->launcher == LAUNCHER_MPIRUN ? "openmpi" : "mpich";
+    if (survey_peek(folder, &log) && log.world.size > 1 && equal(log.launcher, "srun") &&
+        equal(log.pmi, launch->pmi))
+        for (size_t i = 0; i < COUNT_OF(abis); i++)
+            if (equal(log.mpi, abis[i]))
+                return abis[i];
+    return equal(launch->pmi, "pmix") ? "openmpi" : equal(launch->pmi, "pmi2") ? "mpich" : NULL;
+}
+
+/* Its MPI library may be missing, as when the module is not loaded; after exec it is too late. */
+static bool can_start(char *path)
+{
+    posix_spawn_file_actions_t silence;
+    posix_spawn_file_actions_init(&silence);
+    posix_spawn_file_actions_addopen(&silence, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&silence, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child;
+    int status = -1;
+    if (posix_spawn(&child, path, &silence, NULL, (char *[]){path, "--help", NULL}, environ) == 0)
+        waitpid(child, &status, 0);
+    posix_spawn_file_actions_destroy(&silence);
+    return status == 0;
+}
+
+/* Returns only if the tasks cannot share the work, after task 0 has said why. */
+static void hand_over_to_mpi(const struct launch *launch, const char *folder, char **arguments)
+{
+    const char *abi = choose_abi(launch, folder);
+    if (!abi) {
+        if (launch->rank == 0)
+            message_print("task 0 merges alone, since these tasks cannot start MPI; to share the "
+                          "work, give srun the --mpi= option that the job had");
+        return;
+    }
+    char *relative = memory_format("libexec/mpiprof/merge-%s", abi), *path = install_path(relative);
+    if (can_start(path))
+        execv(path, arguments);
+    if (launch->rank == 0)
+        message_print("task 0 merges alone, since %s does not start; to share the work, load the "
+                      "MPI module that mpiprof was built with",
+                      path);
+    free(relative);
+    free(path);
+}
+
+/* Merging */
 
 /* Tasks that are not bound to CPUs would each take the whole node. */
 static int default_threads(struct team team)
@@ -157,7 +224,7 @@ static void keep_freed_memory(void)
     mallopt(M_TOP_PAD, 4 << 20);
 }
 
-static int run(const struct command *command, char **words)
+static int run(const struct merge_command *command, char **words)
 {
     struct launch launch = tool_launch();
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error that we can explain */
@@ -168,14 +235,14 @@ static int run(const struct command *command, char **words)
     if (command->is_alone)
         launch = (struct launch){.size = 1};
     if (launch.size > 1 && !team_has_mpi)
-        handover_to_mpi(&launch, command->options.folders[0], words);
+        hand_over_to_mpi(&launch, command->options.folders[0], words);
     keep_freed_memory();
     return (int)merge(command->options, &launch);
 }
 
 int main(int count, char **words)
 {
-    struct command command = {.options.memory_bytes = DEFAULT_MEMORY_BYTES};
+    struct merge_command command = {.options.memory_bytes = DEFAULT_MEMORY_BYTES};
     (void)count;
     tool_start(&tool, words, &command);
     int status = run(&command, words);

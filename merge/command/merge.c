@@ -11,9 +11,9 @@
 #include "merge/destination.h"
 #include "merge/input/choose.h"
 #include "merge/match/match.h"
+#include "merge/match/route.h"
 #include "merge/output/describe.h"
 #include "merge/output/emit.h"
-#include "merge/match/route.h"
 #include "merge/scan/scan.h"
 
 static void scan_one(void *context, size_t item)
