@@ -8,7 +8,7 @@
 #include "base/ranks.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "launch/worker.h"
+#include "launch/launch.h"
 
 /* Takes over `value`. */
 static void set_owned(const char *variable, char *value)

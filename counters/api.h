@@ -80,3 +80,8 @@ static inline int api_version(void)
     bool known = number < sizeof releases / sizeof *releases && releases[number];
     return known ? releases[number] : CUDA_VERSION;
 }
+
+static inline bool api_is_timed(uint64_t start, uint64_t end)
+{
+    return start && end >= start && end <= INT64_MAX;
+}

@@ -17,7 +17,8 @@ target_compile_definitions(cuda_collector PRIVATE CUPTI_SONAME="libcupti.so.${CU
 target_link_libraries(cuda_collector PRIVATE core ranges metric_plans cupti_library
                       launch guest_support log_format demangle Threads::Threads ${CMAKE_DL_LIBS})
 if(HAVE_RANGE_PROFILER)
-  foreach(part gate kernel measurement pass refusal replay safety selection session trial)
+  target_sources(cuda_collector PRIVATE refusal.c)
+  foreach(part gate kernel measurement pass replay safety selection session trial)
     target_sources(cuda_collector PRIVATE replay/${part}.c)
   endforeach()
   foreach(part meter sampling turn)

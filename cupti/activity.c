@@ -4,8 +4,8 @@
 
 #include "cupti/buffers.h"
 #include "cupti/calls.h"
+#include "cupti/memory.h"
 #include "cupti/polls.h"
-#include "cupti/translate.h"
 #include "cupti/wait.h"
 #include "cupti/warning.h"
 #include "record/recorder.h"
@@ -23,6 +23,15 @@ static struct {
     bool arrived;
     struct kernel_run run;
 } apart = {PTHREAD_MUTEX_INITIALIZER};
+
+static bool log_record(const CUpti_Activity *record)
+{
+    if (record->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
+        return memory_log_migration((const void *)record);
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMORY2)
+        return memory_log_operation((const void *)record);
+    return translate_record(record);
+}
 
 /* It cannot be unregistered, so for the next client it becomes CUPTI's default clock. */
 static uint64_t CUPTIAPI read_clock(void)
@@ -75,7 +84,7 @@ static int64_t log_buffer(uint8_t *buffer, size_t used)
         if (record->kind == CUPTI_ACTIVITY_KIND_KERNEL)
             hold_back(record);
         else
-            untimed += !translate_record(record);
+            untimed += !log_record(record);
     }
     return untimed;
 }

@@ -2,8 +2,7 @@
  * them back on its own thread or on one that flushes. */
 #pragma once
 
-#include "counters/api.h"
-#include "log/records_cuda.h"
+#include "cupti/translate.h"
 
 CUptiResult activity_start(void);
 
@@ -20,12 +19,6 @@ bool activity_hand_over(void);
 
 /* CUPTI is finalizing itself, and a later call would start it anew. Nothing is flushed any more. */
 void activity_abandon(void);
-
-/* A kernel's run. `start` and the duration are in ticks, and 0 if CUPTI did not time it. */
-struct kernel_run {
-    int64_t start;
-    struct log_kernel fields;
-};
 
 /* Tracing adds instructions to a kernel, which the counters would see. Between these two calls it
  * is timed from outside instead, and its record is held back. No other launch may come between

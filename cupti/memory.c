@@ -70,7 +70,7 @@ bool memory_log_operation(const CUpti_ActivityMemory3 *operation)
     bool allocates =
         operation->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
     const char *host_memory = translate_host_memory(operation->memoryKind);
-    if (!translate_is_timed(operation->timestamp, operation->timestamp))
+    if (!api_is_timed(operation->timestamp, operation->timestamp))
         return false;
     stream_append(LOG_CUDA_MEMORY, (int64_t)operation->timestamp,
                   &(struct log_cuda_memory){(int64_t)operation->address, allocates,

@@ -1,9 +1,7 @@
 #include "cupti/translate.h"
 
 #include "cupti/calls.h"
-#include "cupti/memory.h"
 #include "cupti/polls.h"
-#include "cupti/replay/replay.h"
 #include "record/recorder.h"
 #include "record/stream.h"
 
@@ -31,16 +29,14 @@ const char *translate_host_memory(unsigned kind)
     return NAME_IN(host_memories, kind);
 }
 
-bool translate_is_timed(uint64_t start, uint64_t end)
-{
-    return start && end >= start && end <= INT64_MAX;
-}
+void (*_Atomic translate_on_kernel)(const char *symbol);
 
 struct kernel_run translate_kernel(const CUpti_Activity *record)
 {
     const CUpti_ActivityKernel9 *run = (const void *)record;
-    replay_on_kernel_run(run->name);
-    bool timed = translate_is_timed(run->start, run->end);
+    if (translate_on_kernel)
+        translate_on_kernel(run->name);
+    bool timed = api_is_timed(run->start, run->end);
     return (struct kernel_run){
         .start = timed ? (int64_t)run->start : 0,
         .fields = {
@@ -83,7 +79,7 @@ static bool log_kernel(const CUpti_Activity *record)
 bool translate_transfer(uint64_t start, uint64_t end, struct log_memcpy fields, const char *kind,
                         const char *host_memory)
 {
-    if (!translate_is_timed(start, end))
+    if (!api_is_timed(start, end))
         return false;
     fields.kind = recorder_string(kind);
     fields.host_memory = recorder_string(host_memory);
@@ -109,30 +105,6 @@ static bool log_memset(const CUpti_ActivityMemset4 *set)
 {
     return translate_transfer(set->start, set->end, (struct log_memcpy)TRANSFER_OF(set), "memset",
                               translate_host_memory(set->memoryKind));
-}
-
-/* The runtime's cudaErrorNotReady is the same number. */
-static bool is_failed_poll(const CUpti_ActivityAPI *call)
-{
-    return call->returnValue == CUDA_ERROR_NOT_READY;
-}
-
-/* CUPTI makes no record of the driver call by which the runtime does what it was asked. */
-bool translate_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain)
-{
-    int64_t name = calls_string(domain, call->cbid);
-    bool timed = translate_is_timed(call->start, call->end);
-    if (!name || !timed)
-        return !name;
-    struct log_cuda_call fields = {(int64_t)(call->end - call->start), call->threadId, name,
-                                   calls_widen_correlation(call->correlationId)};
-    if (is_failed_poll(call)) {
-        polls_count_failure((int64_t)call->start, &fields);
-        return true;
-    }
-    polls_end_at(&fields);
-    stream_append(LOG_CUDA_CALL, (int64_t)call->start, &fields);
-    return true;
 }
 
 static void define_stream(int64_t context, int64_t stream, enum log_stream_kind kind)
@@ -166,14 +138,10 @@ bool translate_record(const CUpti_Activity *record)
         return log_peer_copy(fields);
     case CUPTI_ACTIVITY_KIND_MEMSET:
         return log_memset(fields);
-    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
-        return memory_log_migration(fields);
-    case CUPTI_ACTIVITY_KIND_MEMORY2:
-        return memory_log_operation(fields);
     case CUPTI_ACTIVITY_KIND_RUNTIME:
-        return translate_call(fields, CUPTI_CB_DOMAIN_RUNTIME_API);
+        return polls_log_call(fields, CUPTI_CB_DOMAIN_RUNTIME_API);
     case CUPTI_ACTIVITY_KIND_DRIVER:
-        return translate_call(fields, CUPTI_CB_DOMAIN_DRIVER_API);
+        return polls_log_call(fields, CUPTI_CB_DOMAIN_DRIVER_API);
     case CUPTI_ACTIVITY_KIND_CONTEXT:
         log_context(fields);
         return true;

@@ -2,17 +2,22 @@
  * record, so the oldest layouts that hold what we need serve every version. */
 #pragma once
 
-#include "cupti/activity.h"
+#include "counters/api.h"
+#include "log/records_cuda.h"
+
+/* A kernel's run. `start` and the duration are in ticks, and 0 if CUPTI did not time it. */
+struct kernel_run {
+    int64_t start;
+    struct log_kernel fields;
+};
+
+/* If set, it is told of each traced kernel: those of graphs have no launch call of their own. */
+extern void (*_Atomic translate_on_kernel)(const char *symbol);
 
 /* Logs the record, if it is of a kind that we know. False if its times are missing or reversed. */
 bool translate_record(const CUpti_Activity *record);
 
-/* The same for a runtime or driver call. */
-bool translate_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain);
-
 struct kernel_run translate_kernel(const CUpti_Activity *record);
-
-bool translate_is_timed(uint64_t start, uint64_t end);
 
 /* The log's word for a CUpti_ActivityMemoryKind, or NULL if that is on the device. */
 const char *translate_host_memory(unsigned kind);

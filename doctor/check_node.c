@@ -164,14 +164,14 @@ void check_slurm(struct checkup *checkup)
     if (checkup->launch.rank != 0)
         return;
     char answer[512];
-    enum follow_up_verdict verdict = follow_up_test(&checkup->settings, answer, sizeof answer);
+    enum sbatch_verdict verdict = follow_up_test(&checkup->settings, answer, sizeof answer);
     enum node_health if_not = checkup->settings.submit_merge ? HEALTH_BROKEN : HEALTH_LIMITED;
-    if (verdict == FOLLOW_UP_ACCEPTED)
+    if (verdict == SBATCH_ACCEPTED)
         checkup_add(checkup, HEALTH_GOOD, "sbatch", memory_copy_text("it accepts the merge job"));
     else
         checkup_add(checkup, if_not, "sbatch",
                     memory_format("--submit-merge will not work (%s); %s", answer,
-                                  verdict == FOLLOW_UP_REFUSED
+                                  verdict == SBATCH_REFUSED
                                       ? "put what the site demands in merge-options in "
                                         "etc/mpiprof.conf"
                                       : "run mpiprof merge yourself"));

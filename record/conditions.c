@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/ranks.h"
-#include "launch/worker.h"
+#include "launch/launch.h"
 #include "log/ticks.h"
 #include "record/core.h"
 #include "record/module.h"

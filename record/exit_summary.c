@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/ranks.h"
-#include "launch/worker.h"
+#include "launch/launch.h"
 #include "log/format.h"
 #include "record/core.h"
 #include "record/ping/descriptors.h"

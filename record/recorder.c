@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "base/ranks.h"
 #include "base/stack.h"
-#include "launch/worker.h"
+#include "launch/launch.h"
 #include "record/core.h"
 #include "record/hazard.h"
 #include "record/lock.h"

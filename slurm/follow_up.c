@@ -19,7 +19,6 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "slurm/job_options.h"
-#include "slurm/sbatch.h"
 
 /* Work that must neither delay the program that this process becomes, nor be seen by it. */
 /* Forks twice, and wipes the traces: a child to wait for, a pending SIGCHLD, a shared descriptor.
@@ -256,7 +255,7 @@ static char *describe_failure(const struct follow_up_plan *plan, const char *cau
 static char *describe_outcome(const struct follow_up_plan *plan, const struct sbatch *sbatch)
 {
     static const char submitted[] = "Submitted batch job ";
-    if (sbatch->verdict != FOLLOW_UP_ACCEPTED)
+    if (sbatch->verdict != SBATCH_ACCEPTED)
         return describe_failure(plan, sbatch->answer);
     const char *job = strstr(sbatch->answer, submitted);
     job = job ? job + strlen(submitted) : "";
@@ -339,7 +338,7 @@ int follow_up_submit(const char *folder, const char *timeline, const char *pmi,
                      const struct settings *settings)
 {
     struct follow_up_plan plan;
-    struct sbatch sbatch = {.verdict = FOLLOW_UP_REFUSED};
+    struct sbatch sbatch = {.verdict = SBATCH_REFUSED};
     if (!plan_make(&plan, folder, timeline, pmi, settings)) {
         say_no_script(&plan);
     } else if (plan.fault) {
@@ -350,13 +349,13 @@ int follow_up_submit(const char *folder, const char *timeline, const char *pmi,
         say(describe_outcome(&plan, &sbatch));
     }
     plan_free(&plan);
-    return sbatch.verdict == FOLLOW_UP_ACCEPTED ? 0 : -1;
+    return sbatch.verdict == SBATCH_ACCEPTED ? 0 : -1;
 }
 
-enum follow_up_verdict follow_up_test(const struct settings *settings, char *answer, size_t size)
+enum sbatch_verdict follow_up_test(const struct settings *settings, char *answer, size_t size)
 {
     word_list command = {0};
-    struct sbatch sbatch = {.verdict = FOLLOW_UP_REFUSED};
+    struct sbatch sbatch = {.verdict = SBATCH_REFUSED};
     words_add(&command, memory_copy_text("sbatch"));
     words_add(&command, memory_copy_text("--test-only"));
     words_add(&command, memory_copy_text("--wrap=true"));

@@ -6,6 +6,7 @@
 
 #include "launch/launch.h"
 #include "launch/settings.h"
+#include "slurm/sbatch.h"
 
 /* For the launcher, on every recording rank just before exec, once settings->output exists.
  * `is_lead` marks the lowest of them, which leaves the job's script in the folder if this is a
@@ -20,8 +21,6 @@ void follow_up_at_launch(const struct settings *settings, const struct launch *l
 int follow_up_submit(const char *folder, const char *timeline, const char *pmi,
                      const struct settings *settings);
 
-enum follow_up_verdict { FOLLOW_UP_ACCEPTED, FOLLOW_UP_REFUSED, FOLLOW_UP_NO_SBATCH };
-
 /* For `mpiprof doctor`: asks `sbatch --test-only`, for at most 20 s. Prints nothing; `answer` gets
  * one line with what sbatch said, or why it could not be asked. */
-enum follow_up_verdict follow_up_test(const struct settings *settings, char *answer, size_t size);
+enum sbatch_verdict follow_up_test(const struct settings *settings, char *answer, size_t size);

@@ -97,7 +97,7 @@ static int spawn(pid_t *pid, char *const *command, int output)
 void sbatch_start(struct sbatch *sbatch, char *const *command)
 {
     int ends[2] = {-1, -1};
-    *sbatch = (struct sbatch){.verdict = FOLLOW_UP_REFUSED};
+    *sbatch = (struct sbatch){.verdict = SBATCH_REFUSED};
     signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the exit status would be lost */
     int error = pipe2(ends, O_CLOEXEC) < 0 ? errno : spawn(&sbatch->pid, command, ends[1]);
     close(ends[1]);
@@ -106,7 +106,7 @@ void sbatch_start(struct sbatch *sbatch, char *const *command)
         return;
     close(ends[0]);
     sbatch->pid = 0;
-    sbatch->verdict = FOLLOW_UP_NO_SBATCH;
+    sbatch->verdict = SBATCH_MISSING;
     snprintf(sbatch->answer, sizeof sbatch->answer, "cannot run sbatch: %s", strerror(error));
 }
 
@@ -148,7 +148,7 @@ static void conclude(struct sbatch *sbatch, int status)
         continue;
     close(sbatch->output);
     sbatch->pid = 0;
-    sbatch->verdict = status == 0 ? FOLLOW_UP_ACCEPTED : FOLLOW_UP_REFUSED;
+    sbatch->verdict = status == 0 ? SBATCH_ACCEPTED : SBATCH_REFUSED;
     make_one_line(sbatch->answer);
     char *masked = secrets_mask_text(sbatch->answer); /* it repeats an option that it refuses */
     snprintf(sbatch->answer, sizeof sbatch->answer, "%s", masked);

@@ -4,13 +4,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "slurm/follow_up.h"
+enum sbatch_verdict { SBATCH_ACCEPTED, SBATCH_REFUSED, SBATCH_MISSING };
 
 struct sbatch {
     pid_t pid; /* 0 once it has ended */
     int output;
-    enum follow_up_verdict verdict; /* once it has ended */
-    char answer[1024];              /* then: what it said, as one line, or why it said nothing */
+    enum sbatch_verdict verdict; /* once it has ended */
+    char answer[1024];           /* then: what it said, as one line, or why it said nothing */
 };
 
 /* `command` begins with "sbatch". It gets a clean environment, and no input. */

@@ -27,11 +27,6 @@ void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
     (void)call;
 }
 
-void replay_on_kernel_run(const char *symbol)
-{
-    (void)symbol;
-}
-
 void replay_release(void)
 {
 }

@@ -1,11 +1,21 @@
 /* The kernels that a measuring rank has launched, each with its names. They are never freed. */
 #pragma once
 
+#include <cuda.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "cupti/replay/trial.h"
+/* A kernel's trials (trial.h). A zeroed one has had none. */
+struct trial {
+    _Atomic int64_t passed;
+    atomic_int overruns;
+    int64_t longest_ns;    /* of the runs that outlasted a trial */
+    int64_t launch_ns;     /* the time of the last trial's launch call itself */
+    CUevent before, after; /* on either side of that launch, until its time has been read */
+    CUcontext context;
+    int contexts_made; /* a context that is reset keeps its handle, but not its events */
+};
 
 enum kernel_choice { KERNEL_UNDECIDED, KERNEL_CHOSEN, KERNEL_PASSED_OVER };
 

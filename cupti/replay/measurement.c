@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "cupti/nvml.h"
-#include "cupti/replay/refusal.h"
+#include "cupti/refusal.h"
 #include "cupti/replay/safety.h"
 #include "cupti/replay/selection.h"
 #include "cupti/wait.h"

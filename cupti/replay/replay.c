@@ -6,12 +6,13 @@
 #include "counters/version.h"
 #include "cupti/calls.h"
 #include "cupti/captures.h"
+#include "cupti/refusal.h"
 #include "cupti/replay/gate.h"
 #include "cupti/replay/measurement.h"
 #include "cupti/replay/pass.h"
-#include "cupti/replay/refusal.h"
 #include "cupti/replay/safety.h"
 #include "cupti/replay/selection.h"
+#include "cupti/translate.h"
 #include "cupti/warning.h"
 
 enum watched_role { CALL_WAITS, CALL_NEW_STREAM, CALL_LAUNCH, CALL_LAUNCH_EX };
@@ -79,6 +80,11 @@ static bool choose_call(CUpti_CallbackDomain domain, CUpti_CallbackId id)
     return watched_by_id[id] != NULL;
 }
 
+static void know_kernel(const char *symbol)
+{
+    kernel_named(symbol);
+}
+
 static void begin_watching(CUpti_SubscriberHandle subscriber)
 {
     if (!catalog_is_available()) {
@@ -90,6 +96,7 @@ static void begin_watching(CUpti_SubscriberHandle subscriber)
     calls_watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, choose_call);
     cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    translate_on_kernel = know_kernel;
     is_watching = true;
 }
 
@@ -196,12 +203,6 @@ void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
             leave(*(const CUresult *)call->functionReturnValue);
         current.depth--;
     }
-}
-
-void replay_on_kernel_run(const char *symbol)
-{
-    if (is_watching)
-        kernel_named(symbol);
 }
 
 void replay_release(void)

@@ -23,9 +23,6 @@ bool replay_watches(CUpti_CallbackId id);
 /* Takes the callback of a driver call that it watches. */
 void replay_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 
-/* Takes each traced kernel, since those of graphs have no launch call of their own. */
-void replay_on_kernel_run(const char *symbol);
-
 void replay_on_context_end(CUcontext context);
 
 /* Whether this thread is inside a call that is watched here, where CUDA calls may be our own. */

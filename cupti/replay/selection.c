@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "counters/nearest.h"
 #include "cupti/replay/safety.h"
+#include "cupti/replay/trial.h"
 #include "cupti/warning.h"
 #include "host/ranges.h"
 #include "record/recorder.h"

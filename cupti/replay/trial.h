@@ -10,23 +10,7 @@
  * next trial waits 0.3 s, gives up too, and the kernel is never measured. */
 #pragma once
 
-#include <cuda.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-/* Of one kernel. A zeroed one has had none. */
-struct trial {
-    _Atomic int64_t passed;
-    atomic_int overruns;
-    int64_t longest_ns;    /* of the runs that outlasted a trial */
-    int64_t launch_ns;     /* the time of the last trial's launch call itself */
-    CUevent before, after; /* on either side of that launch, until its time has been read */
-    CUcontext context;
-    int contexts_made; /* a context that is reset keeps its handle, but not its events */
-};
-
-struct kernel_launch;
+#include "cupti/replay/launch.h"
 
 /* Whether the kernel has trials to pass before it is measured. Any thread may ask. */
 bool trial_is_owed(const struct kernel_launch *launch);

@@ -9,7 +9,7 @@
 
 #include "base/ranks.h"
 #include "counters/version.h"
-#include "cupti/replay/refusal.h"
+#include "cupti/refusal.h"
 #include "cupti/sampling/meter.h"
 #include "cupti/sampling/turn.h"
 #include "cupti/wait.h"

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launch/worker.h"
+#include "launch/launch.h"
 #include "record/ping/descriptors.h"
 #include "record/ping/exchange.h"
 #include "record/recorder.h"

@@ -1,4 +1,4 @@
-#include "cupti/replay/refusal.h"
+#include "cupti/refusal.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
