@@ -2,6 +2,7 @@
  * memory than to say so and exit. Never for guest code. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/message.h"
@@ -14,6 +15,7 @@ NEVER_NULL void *memory_zeroed(size_t count, size_t size);
 NEVER_NULL void *memory_resize(void *old, size_t count, size_t size);
 NEVER_NULL char *memory_copy_text(const char *text);
 NEVER_NULL char *memory_format(const char *format, ...) PRINTF_LIKE(1);
+NEVER_NULL char *memory_vformat(const char *format, va_list arguments);
 
 /* Returns the result of some other allocation, or exits if it is NULL. */
 NEVER_NULL void *memory_checked(void *allocated);

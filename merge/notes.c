@@ -1,8 +1,5 @@
 #include "merge/notes.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "base/ranks.h"
 #include "base/text.h"
 
@@ -10,12 +7,11 @@ enum { MAX_PRINTED = 16 };
 
 void notes_add(struct notes *notes, int rank, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = memory_vformat(format, arguments);
     va_end(arguments);
-    text_make_utf8(memory_checked(length < 0 ? NULL : text));
+    text_make_utf8(text);
     VEC_PUSH(notes, (struct note){rank, true, text});
 }
 

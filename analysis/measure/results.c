@@ -178,10 +178,9 @@ const char *results_format(const struct results *results, const char *format, ..
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = NULL;
-    int length = vasprintf(&text, format, arguments);
+    char *text = memory_vformat(format, arguments);
     va_end(arguments);
-    return results_keep(results, memory_checked(length < 0 ? NULL : text));
+    return results_keep(results, text);
 }
 
 const char *results_rank_list(const struct results *results, const int *ranks, size_t count)

@@ -7,6 +7,7 @@
 
 static atomic_int present = 1, most = 1;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
                    void *argument)
 {
@@ -17,6 +18,7 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     return create(thread, attributes, run, argument);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int pthread_join(pthread_t thread, void **result)
 {
     __typeof__(&pthread_join) join = dlsym(RTLD_NEXT, "pthread_join");
