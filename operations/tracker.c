@@ -382,7 +382,7 @@ static void make_operation(struct tracker *tracker, const struct tracked_thread 
         assign_number(tracker, operation);
 }
 
-void tracker_post(struct tracker *tracker, struct tracked_thread *thread)
+__attribute__((flatten)) void tracker_post(struct tracker *tracker, struct tracked_thread *thread)
 {
     const struct logged_call *call = thread->call;
     if (call->role == ROLE_COMPLETE)
@@ -425,7 +425,7 @@ static void give_handle(struct tracker *tracker, const struct tracked_thread *th
         queue_last(request);
 }
 
-void tracker_return(struct tracker *tracker, struct tracked_thread *thread)
+__attribute__((flatten)) void tracker_return(struct tracker *tracker, struct tracked_thread *thread)
 {
     const struct logged_call *call = thread->call;
     if (log_role_has(call->role, ROLE_ON_REQUESTS)) {

@@ -19,7 +19,7 @@ void calls_close(struct call_reader *reader)
     VEC_FREE(&reader->call.dones);
 }
 
-static enum log_step next_step(struct call_reader *reader)
+ALWAYS_INLINE enum log_step next_step(struct call_reader *reader)
 {
     if (!reader->reads_again)
         reader->step = scan_stream_next_mpi(&reader->stream);
@@ -42,7 +42,7 @@ static void note_gap(struct call_reader *reader)
 }
 
 /* False if the point is not defined. Nothing is then known of the call, which makes it a gap. */
-static bool begin_call(struct call_reader *reader, struct log_enter_on on, int64_t ticks)
+ALWAYS_INLINE bool begin_call(struct call_reader *reader, struct log_enter_on on, int64_t ticks)
 {
     struct scan *scan = reader->stream.scan;
     struct scanned_call *call = &reader->call;

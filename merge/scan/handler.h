@@ -105,7 +105,7 @@ void scan_stream_hand_on(struct scan_stream *stream);
 void scan_stream_hand_on_gap(struct scan_stream *stream);
 
 /* Reads up to the next record of MPI's, gap or end. */
-static inline enum log_step scan_stream_next_mpi(struct scan_stream *stream)
+ALWAYS_INLINE enum log_step scan_stream_next_mpi(struct scan_stream *stream)
 {
     enum log_step step;
     while ((step = reader_next(&stream->cursor, &stream->record)) == STEP_RECORD &&

@@ -23,7 +23,7 @@ struct mpi_thread {
     struct paired_operation operation;
 };
 
-static struct call_row *edit_row(const struct mpi_scan *mpi, int64_t row)
+ALWAYS_INLINE struct call_row *edit_row(const struct mpi_scan *mpi, int64_t row)
 {
     return tape_edit(&mpi->scan->tables[TABLE_MPI], row);
 }
@@ -152,7 +152,8 @@ static void begin_call(struct mpi_thread *thread)
 {
     const struct scanned_call *call = &thread->reader.call;
     struct mpi_scan *mpi = thread->mpi;
-    pairing_reach(&mpi->pairing, call->start_ns);
+    if (mpi->scan->coverage.is_summed || mpi->scan->coverage.skipped.count)
+        pairing_reach(&mpi->pairing, call->start_ns);
     thread->new_row = add_row(thread);
     if (call->is_polls) {
         show_envelope(thread->new_row, envelope_of_call(thread));
