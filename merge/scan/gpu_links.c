@@ -37,7 +37,7 @@ struct enclosing {
 };
 
 /* Where a thread is, at the time that the sweep has reached. */
-struct thread_position {
+struct thread_surroundings {
     struct enclosing call;
     VEC(struct enclosing) ranges;
 };
@@ -45,18 +45,18 @@ struct thread_position {
 struct call_sweep {
     struct tape_reader calls, ranges;
     int64_t next_call, next_range;
-    struct thread_position *threads;
+    struct thread_surroundings *threads;
     int64_t ours, system, nccl; /* strings that mark a range as not the program's */
     int64_t kokkos, kernel;     /* the source and domain of a label */
 };
 
-static void leave_ranges(struct thread_position *thread, int64_t time_ns)
+static void leave_ranges(struct thread_surroundings *thread, int64_t time_ns)
 {
     while (thread->ranges.count && thread->ranges.items[thread->ranges.count - 1].end_ns <= time_ns)
         thread->ranges.count--;
 }
 
-static struct enclosing innermost(const struct thread_position *thread)
+static struct enclosing innermost(const struct thread_surroundings *thread)
 {
     size_t depth = thread->ranges.count;
     return depth ? thread->ranges.items[depth - 1] : (struct enclosing){NONE};
@@ -76,7 +76,7 @@ static void sweep_to(struct call_sweep *sweep, int64_t time_ns)
         if (range->source == sweep->ours || range->source == sweep->system ||
             range->domain == sweep->nccl)
             continue;
-        struct thread_position *thread = &sweep->threads[range->thread];
+        struct thread_surroundings *thread = &sweep->threads[range->thread];
         leave_ranges(thread, range->start_ns);
         bool is_label = range->source == sweep->kokkos && range->domain == sweep->kernel;
         int64_t label = is_label ? range->name : innermost(thread).label;
@@ -90,7 +90,7 @@ struct launch_row {
 
 static struct launch_row locate(struct call_sweep *sweep, struct cuda_row *call, int64_t row)
 {
-    struct thread_position *thread = &sweep->threads[call->thread];
+    struct thread_surroundings *thread = &sweep->threads[call->thread];
     sweep_to(sweep, call->start_ns);
     leave_ranges(thread, call->start_ns);
     call->mpi = call->start_ns < thread->call.end_ns ? thread->call.row : NONE;

@@ -175,7 +175,7 @@ static struct tracker tracker = {&hooks, sizeof(struct filtered_operation), MAX_
 
 /* Keeping */
 
-static void hold_or_keep(struct filtered_thread *thread)
+ALWAYS_INLINE void hold_or_keep(struct filtered_thread *thread)
 {
     const struct log_record *record = &thread->record;
     if (thread->call->fate != CALL_HELD) {

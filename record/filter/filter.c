@@ -111,7 +111,7 @@ static void take_whole(struct filtered_thread *thread)
 
 /* When the thread's record takes its turn. One without a time follows the last at once. Whole
  * records and polls are in no order, but by their ends every edge that concerns them is known. */
-static int64_t turn_of(const struct filtered_thread *thread, int64_t now_ticks)
+ALWAYS_INLINE int64_t turn_of(const struct filtered_thread *thread, int64_t now_ticks)
 {
     const struct log_record *record = &thread->record;
     const struct log_shape *shape = &log_shapes[record->kind];
@@ -138,7 +138,8 @@ static void take_gap(struct filtered_thread *thread, int64_t ticks)
 static void filter_record(struct filtered_thread *thread, int64_t ticks)
 {
     const struct log_shape *shape = &log_shapes[thread->record.kind];
-    window_advance(ticks);
+    if (ticks)
+        window_advance(ticks);
     if (thread->is_after_gap)
         take_gap(thread, ticks);
     if (shape->record_class == CLASS_MPI)

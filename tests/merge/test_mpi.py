@@ -127,6 +127,24 @@ def test_partitioned_requests_pair_in_the_order_of_their_making(job, merged):
     assert pairs(merged(job), "send", "recv_post") == [(8, 6), (6, 8), (4, 30)]
 
 
+def test_a_failed_making_of_a_partitioned_request_takes_no_number(job, merged):
+    flags = PERSISTENT | PARTITIONED
+    job[1].call("MPI_Precv_init", 0, 1, "recv", flags, on=(None, 0, 0),
+                leave=("EXIT_FAILED", dict(code=1)))
+    send = job[0].isend(2, 3, 1, name="MPI_Psend_init", flags=flags)
+    receive = job[1].irecv(2, 3, 0, name="MPI_Precv_init", flags=flags)
+    job[0].start(4, 5, send)
+    job[1].start(6, 7, receive)
+    job[1].wait(8, 9, receive)
+    assert pairs(merged(job), "send", "recv_post") == [(4, 6)]
+
+
+def test_a_matched_receive_whose_probe_is_not_in_the_log_shows_its_bytes(job, merged):
+    job[1].call("MPI_Mrecv", 0, 1, "matched_recv", before=[("MESSAGE", dict(handle=1))],
+                after=[("RECEIVED", dict(source=0, tag=4, bytes=16))])
+    assert list(merged(job).mpi.where(name="MPI_Mrecv")["bytes"]) == [16]
+
+
 def test_a_matched_probe_takes_its_message(job, merged):
     status = [("RECEIVED", dict(source=0, tag=4, bytes=16))]
     for time, handle in (2, 1), (4, 2):
