@@ -3,7 +3,7 @@ add_subdirectory(clock)
 # The stages lack a team of tasks, which each program supplies.
 add_library(merge_stages STATIC
   agree.c destination.c earlier.c command/merge.c notes.c
-  input/binary.c input/catalog.c input/choose.c input/comms.c input/debug_info.c input/programs.c
+  input/catalog.c input/choose.c input/comms.c input/programs.c
   input/sites.c input/survey.c input/timebase.c
   input/nccl_names.c
   match/match.c match/route.c match/skips.c
@@ -11,7 +11,7 @@ add_library(merge_stages STATIC
   scan/pairing.c scan/process.c scan/ranges.c scan/samples.c scan/scan.c scan/windows.c
   output/columns.c output/describe.c output/emit.c)
 target_link_libraries(merge_stages PRIVATE operations)
-target_link_libraries(merge_stages PUBLIC engine timeline_reader log_format clock_solver dw_any demangle)
+target_link_libraries(merge_stages PUBLIC engine timeline_reader log_format clock_solver symbolise demangle)
 
 add_library(merge_command OBJECT command/main.c)
 target_link_libraries(merge_command PUBLIC merge_stages usage slurm config)

@@ -187,7 +187,7 @@ static void borrow_sites(struct job *job, const char *path)
     enum timeline_fault fault;
     struct timeline *timeline = timeline_try(path, &fault);
     if (timeline)
-        earlier_lend_sites(timeline, &job->catalog.sites);
+        VEC_PUSH(&job->catalog.sites.earlier, timeline_read_symbols(timeline));
     timeline_close(timeline);
 }
 

@@ -79,48 +79,30 @@ static enum change compare_rank(struct timeline *timeline, const struct job *job
 
 /* Call sites */
 
-static struct resolved_site read_site(struct timeline *timeline, int64_t row)
+static enum code_detail read_detail(struct timeline *timeline, int64_t site)
 {
-    return (struct resolved_site){timeline_text(timeline, COL_SITES_SITE, row),
-                                  timeline_text(timeline, COL_SITES_FUNCTION, row),
-                                  timeline_text(timeline, COL_SITES_FILE, row),
-                                  timeline_value(timeline, COL_SITES_LINE, row)};
-}
-
-void earlier_lend_sites(struct timeline *timeline, struct sites *sites)
-{
-    struct map rows = {0};
-    for (int64_t row = 0; row < timeline_rows(timeline, TABLE_SITES); row++)
-        map_at(&rows, (uint64_t)timeline_value(timeline, COL_SITES_SITE, row), row);
-    for (int64_t i = 0; i < timeline_rows(timeline, TABLE_ADDRESSES); i++) {
-        const int64_t *row =
-            map_find(&rows, (uint64_t)timeline_value(timeline, COL_ADDRESSES_SITE, i));
-        if (row)
-            sites_remember(sites, timeline_value(timeline, COL_ADDRESSES_MODULE_ID, i),
-                           timeline_value(timeline, COL_ADDRESSES_ADDRESS, i),
-                           read_site(timeline, *row));
-    }
-    map_free(&rows);
+    return *timeline_text(timeline, COL_SITES_FILE, site)       ? DETAIL_LINE
+           : *timeline_text(timeline, COL_SITES_FUNCTION, site) ? DETAIL_FUNCTION
+                                                                : DETAIL_ADDRESS;
 }
 
 /* A module of which the timeline knows more than the job, or NULL. That takes a timeline without
- * /addresses. */
+ * /locations. */
 static const char *find_better_known_module(struct timeline *timeline, const struct job *job)
 {
-    const struct catalog *catalog = &job->catalog;
+    const struct sites *sites = &job->catalog.sites;
     struct map details = {0};
-    VEC_EACH (&catalog->sites.all, site) {
-        int64_t *best = map_at(&details, hash_text(0, catalog_text(catalog, site->path)), 0);
-        int detail =
-            sites_detail(catalog_text(catalog, site->function), catalog_text(catalog, site->file));
+    VEC_EACH (&sites->all, site) {
+        const char *path = symbols_text(&sites->symbols, sites_module_of(sites, site)->path);
+        int64_t *best = map_at(&details, hash_text(0, path), DETAIL_ADDRESS);
+        int64_t detail = symbols_detail(&sites->symbols, site->frame);
         *best = detail > *best ? detail : *best;
     }
     const char *found = NULL;
     for (int64_t row = 0; !found && row < timeline_rows(timeline, TABLE_SITES); row++) {
         const char *module = timeline_text(timeline, COL_SITES_MODULE, row);
         const int64_t *best = map_find(&details, hash_text(0, module));
-        struct resolved_site site = read_site(timeline, row);
-        found = best && *best < sites_detail(site.function, site.file) ? module : NULL;
+        found = best && *best < read_detail(timeline, row) ? module : NULL;
     }
     map_free(&details);
     return found;

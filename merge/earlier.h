@@ -15,9 +15,5 @@ struct earlier {
 /* More can be told once the job is `merged`, and has its rows and call sites. */
 struct earlier earlier_compare(struct timeline *timeline, const struct job *job, bool is_merged);
 
-/* Hands its call sites to the catalog, for programs that have changed or gone since. It may be any
- * run's timeline. */
-void earlier_lend_sites(struct timeline *timeline, struct sites *sites);
-
 /* The launch's id, or "". */
 const char *earlier_launch(struct timeline *timeline);

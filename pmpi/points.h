@@ -9,9 +9,19 @@
 #include "pmpi/shim.h"
 #include "record/lookup.h"
 
-/* Keys come from points_key. A value is twice a point's id, or odd: the size of a glue frame + 1.
- */
+/* For code that is never unloaded. Keys come from points_key. A value is 0 if the key is unknown,
+ * even for a point, and odd for glue. */
 extern struct lookup points_known;
+
+ALWAYS_INLINE bool points_is_point(uintptr_t value)
+{
+    return value && !(value & 1);
+}
+
+ALWAYS_INLINE int64_t points_unpack_id(uintptr_t value)
+{
+    return (int64_t)(value / 2);
+}
 
 ALWAYS_INLINE uint64_t points_key(enum function_id function, const void *return_address)
 {
@@ -25,6 +35,6 @@ int64_t points_find_slowly(enum function_id function, const void *frame);
 ALWAYS_INLINE int64_t points_find(enum function_id function, const void *frame)
 {
     uintptr_t value = lookup_find(&points_known, points_key(function, *arch_return_slot(frame)));
-    return __builtin_expect(value && !(value & 1), 1) ? (int64_t)(value / 2)
-                                                      : points_find_slowly(function, frame);
+    return __builtin_expect(points_is_point(value), 1) ? points_unpack_id(value)
+                                                       : points_find_slowly(function, frame);
 }

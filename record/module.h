@@ -6,16 +6,20 @@
 
 #include "base/export.h"
 #include "record/dynamic.h"
+#include "symbols/build_id.h"
 
 struct module {
     uintptr_t bias;   /* from the file's addresses to the process's */
     const char *name; /* as the loader has it; empty for the program itself */
     struct dynamic dynamic;
-    char build_id[2 * 32 + 1];
+    char build_id[BUILD_ID_SIZE];
 };
 
 /* False if no file holds the address. Takes the loader's lock, so hold none of ours. */
 bool module_find(const void *address, struct module *module) CORE_EXPORT(module_find);
+
+/* Whether the address is in a file that can never be unloaded. Takes the loader's lock too. */
+bool module_is_permanent(const void *address) CORE_EXPORT(module_is_permanent);
 
 /* The id of its LOG_MODULE, which is written on first use. */
 int64_t module_id(const struct module *module) CORE_EXPORT(module_id);

@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
+#include "symbols/symbols.h"
 #include "timeline/schema.h"
 
 #define TIMELINE_MAX_NS (INT64_C(1) << 58)
@@ -59,6 +60,10 @@ struct rows timeline_rank_rows(const struct timeline *timeline, enum table table
 int64_t timeline_value(struct timeline *timeline, enum column column, int64_t row);
 double timeline_real(struct timeline *timeline, enum column column, int64_t row);
 const char *timeline_text(struct timeline *timeline, enum column column, int64_t row);
+
+/* /modules, /locations, /frames and /stacks, which the caller frees. Numbers are the rows.
+ * Empty if the file lacks them, or if they do not fit together. */
+struct symbols timeline_read_symbols(struct timeline *timeline);
 
 /* A cursor holds one decoded chunk of a column. Start with timeline_cursor(). */
 struct cursor {

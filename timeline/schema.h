@@ -100,12 +100,31 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     X(SITES, FILE, "file", STRING)                                                                 \
     X(SITES, LINE, "line", I32)                                                                    \
     X(SITES, MODULE, "module", STRING)                                                             \
+    X(SITES, STACK, "stack", ROW32(STACKS)) /* of one of its calls */                              \
                                                                                                    \
-    /* What each return address was found to be, for a later merge that lacks the program. */      \
-    T(ADDRESSES, "addresses", BY_JOB)                                                              \
-    X(ADDRESSES, MODULE_ID, "module_id", I64)                                                      \
-    X(ADDRESSES, ADDRESS, "address", I64)                                                          \
-    X(ADDRESSES, SITE, "site", STRING)                                                             \
+    /* These four hold the `struct symbols` of symbols/symbols.h. */                               \
+    T(MODULES, "modules", BY_JOB)                                                                  \
+    X(MODULES, PATH, "path", STRING)                                                               \
+    X(MODULES, BUILD_ID, "build_id", STRING)                                                       \
+    X(MODULES, BYTES, "bytes", BYTES)                                                              \
+    X(MODULES, MTIME_S, "mtime_s", UNIT(I64, "s"))                                                 \
+    X(MODULES, MTIME_NS, "mtime_ns", UNIT(I32, "ns")) /* within that second */                     \
+                                                                                                   \
+    T(LOCATIONS, "locations", BY_JOB)                                                              \
+    X(LOCATIONS, MODULE, "module", ROW32(MODULES))                                                 \
+    X(LOCATIONS, ADDRESS, "address", I64)                                                          \
+    X(LOCATIONS, FRAME, "frame", ROW32(FRAMES))                                                    \
+    X(LOCATIONS, OFFSET, "offset_bytes", BYTES)                                                    \
+                                                                                                   \
+    T(FRAMES, "frames", BY_JOB)                                                                    \
+    X(FRAMES, FUNCTION, "function", STRING)                                                        \
+    X(FRAMES, FILE, "file", STRING)                                                                \
+    X(FRAMES, LINE, "line", I32)                                                                   \
+    X(FRAMES, INLINED_INTO, "inlined_into", ROW32(FRAMES))                                         \
+                                                                                                   \
+    T(STACKS, "stacks", BY_JOB)                                                                    \
+    X(STACKS, LOCATION, "location", ROW32(LOCATIONS))                                              \
+    X(STACKS, CALLER, "caller", ROW32(STACKS))                                                     \
                                                                                                    \
     /* A thread's rows do not overlap, except that runs of polls may overlap each other. */        \
     RANKED(T, X, MPI, "mpi")                                                                       \

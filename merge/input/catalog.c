@@ -77,10 +77,11 @@ static void take_condition(struct entry *entry, const char *text)
 static void take_module(struct entry *entry, const struct log_record *record)
 {
     int64_t build_id = definitions_string(entry->definitions, record->module.build_id);
-    struct module module = {record->text, catalog_text(entry->catalog, build_id),
-                            record->module.size, record->module.mtime_ns};
-    *map_at(&entry->modules, (uint64_t)record->module.id, 0) =
-        sites_add_module(&entry->catalog->sites, module);
+    struct symbols *symbols = &entry->catalog->sites.symbols;
+    struct code_module module = {.size = record->module.size, .mtime_ns = record->module.mtime_ns};
+    module.path = symbols_add_text(symbols, record->text);
+    module.build_id = symbols_add_text(symbols, catalog_text(entry->catalog, build_id));
+    *map_at(&entry->modules, (uint64_t)record->module.id, 0) = symbols_add_module(symbols, module);
 }
 
 /* Until the sites are resolved, a point's site is its number among them. */
@@ -91,7 +92,7 @@ static void take_point(struct entry *entry, const struct log_record *record)
     const int64_t *module = map_find(&entry->modules, (uint64_t)logged->module);
     struct point point = {
         .name = add_string(entry, record->text),
-        .site = module ? sites_add(&catalog->sites, *module, logged->address) : NONE,
+        .site = module ? sites_add(&catalog->sites, *module, logged->address, record->text) : NONE,
         .role = logged->role >= 0 && logged->role < ROLE_COUNT ? logged->role : ROLE_OTHER,
         .flags = (int)(logged->flags & INT_MAX),
     };

@@ -1,169 +1,311 @@
+/* Reports group calls by their site's text, so different places must get different texts. A file is
+ * shown with as many folders as tell it from the others: ocean/halo.c and ice/halo.c, but main.c.
+ */
 #include "merge/input/sites.h"
 
 #include <inttypes.h>
 
 #include "base/cxx_name.h"
-#include "base/demangle.h"
 #include "base/hash.h"
 #include "base/path.h"
-#include "base/text.h"
-#include "merge/input/binary.h"
-#include "merge/input/debug_info.h"
-#include "timeline/schema.h"
+#include "engine/pool.h"
 
-static const char *keep_text(struct sites *sites, const char *text)
+int64_t sites_add(struct sites *sites, int64_t module, int64_t return_address, const char *callee)
 {
-    int64_t number = intern_add(&sites->texts, text);
-    return sites->texts.texts.items[number];
-}
-
-int64_t sites_add_module(struct sites *sites, struct module module)
-{
-    uint64_t hash = hash_text(hash_text(0, module.path), module.build_id);
-    if (!*module.build_id)
-        hash = hash_mix(hash_mix(hash, (uint64_t)module.size), (uint64_t)module.mtime_ns);
-    int64_t count = (int64_t)sites->modules.count;
-    module.id = schema_hash(hash);
-    int64_t number = *map_at(&sites->module_by_id, (uint64_t)module.id, count);
-    if (number == count) {
-        module.path = keep_text(sites, module.path);
-        module.build_id = keep_text(sites, module.build_id);
-        VEC_PUSH(&sites->modules, module);
-    }
-    return number;
-}
-
-static uint64_t site_hash(int64_t module, int64_t address)
-{
-    return hash_mix(hash_mix(0, (uint64_t)module), (uint64_t)address);
-}
-
-int64_t sites_add(struct sites *sites, int64_t module, int64_t address)
-{
+    struct call_site site = {
+        symbols_add_location(&sites->symbols, module, (int64_t)((uint64_t)return_address - 1)),
+        symbols_add_text(&sites->symbols, callee), -1};
+    uint64_t hash = hash_mix(hash_mix(0, (uint64_t)site.location), (uint64_t)site.callee);
     int64_t count = (int64_t)sites->all.count;
-    int64_t number = *map_at(&sites->site_by_hash, site_hash(module, address), count);
+    int64_t number = *map_at(&sites->site_by_hash, hash, count);
     if (number == count)
-        VEC_PUSH(&sites->all, (struct site){.module = module, .address = address});
+        VEC_PUSH(&sites->all, site);
     return number;
 }
 
-/* NULL unless it has more detail than that. */
-static const struct resolved_site *recall(const struct sites *sites, int64_t module_id,
-                                          int64_t address, int detail)
+void sites_free(struct sites *sites)
 {
-    const int64_t *place = map_find(&sites->remembered_by_hash, site_hash(module_id, address));
-    const struct resolved_site *site = place ? &sites->remembered.items[*place] : NULL;
-    return site && sites_detail(site->function, site->file) > detail ? site : NULL;
+    VEC_EACH (&sites->earlier, earlier)
+        symbols_free(earlier);
+    VEC_FREE(&sites->earlier);
+    VEC_FREE(&sites->all);
+    symbols_free(&sites->symbols);
+    map_free(&sites->site_by_hash);
 }
 
-void sites_remember(struct sites *sites, int64_t module_id, int64_t address,
-                    struct resolved_site site)
+/* Symbolising, shared out by module */
+
+struct symbolising {
+    struct team team;
+    size_t count; /* of modules */
+    struct symbols *parts;
+    enum module_state *states;
+};
+
+static bool is_own(const struct symbolising *work, size_t module)
 {
-    if (recall(sites, module_id, address, sites_detail(site.function, site.file) - 1))
-        return;
-    *map_at(&sites->remembered_by_hash, site_hash(module_id, address), 0) =
-        (int64_t)sites->remembered.count;
-    VEC_PUSH(&sites->remembered,
-             (struct resolved_site){keep_text(sites, site.text), keep_text(sites, site.function),
-                                    keep_text(sites, site.file), site.line});
+    return module % (size_t)work->team.tasks == (size_t)work->team.task;
 }
 
-/* The caller frees the result. */
-static char *readable(const char *name)
+static void resolve_own(void *context, size_t module)
 {
-    char *plain = demangle(name);
-    return plain ? plain : memory_copy_text(name);
+    struct symbolising *work = context;
+    if (is_own(work, module))
+        work->states[module] = symbols_resolve(&work->parts[module]);
 }
 
-/* `binary` and `debug_info` may be NULL. Returns whether an earlier merge's answer was better. */
-static bool describe(const struct sites *sites, const struct site *site,
-                     const struct binary *binary, struct debug_info *debug_info,
-                     struct parcel *answers)
+/* Another node may lack a file that task 0 has. */
+static void resolve_rest(void *context, size_t module)
 {
-    const struct module *module = &sites->modules.items[site->module];
-    uint64_t address = (uint64_t)site->address, call = address - 1; /* that is where it returns */
-    struct location at = {.line = -1};
-    if (debug_info)
-        debug_info_find(debug_info, call, &at);
-    if (binary && !at.function)
-        at.function = binary_find_function(binary, call, &at.function_address);
-
-    char *function = readable(at.function ? at.function : ""), *text;
-    int length = (int)cxx_name_split(function).parameters;
-    if (at.function && at.file)
-        text = memory_format("%.*s (%s:%d)", length, function, path_base_name(at.file), at.line);
-    else if (at.function)
-        text = memory_format("%.*s+0x%" PRIx64, length, function, address - at.function_address);
-    else
-        text = memory_format("%s+0x%" PRIx64, path_base_name(module->path), address);
-    struct resolved_site found = {text, function, at.file ? at.file : "", at.line};
-    const struct resolved_site *better =
-        recall(sites, module->id, site->address, sites_detail(found.function, found.file));
-    const struct resolved_site *best = better ? better : &found;
-    parcel_put_text(answers, best->text);
-    parcel_put_text(answers, best->function);
-    parcel_put_text(answers, best->file);
-    parcel_put_number(answers, best->line);
-    free(function);
-    free(text);
-    return better != NULL;
+    struct symbolising *work = context;
+    if (!is_own(work, module) && work->states[module] != MODULE_SAME)
+        work->states[module] = symbols_resolve(&work->parts[module]);
 }
 
-static void describe_module(const struct sites *sites, const struct module *module,
-                            struct parcel *answers, struct notes *notes)
+static void pack_part(const struct symbols *part, struct parcel *parcel)
 {
-    struct binary binary;
-    enum binary_state state = binary_open(&binary, module);
-    struct debug_info *debug_info = state == BINARY_SAME ? debug_info_open(module->path) : NULL;
-    size_t count = 0, recalled = 0;
-    VEC_EACH (&sites->all, site) {
-        if (site->module != module - sites->modules.items)
-            continue;
-        parcel_put_number(answers, site - sites->all.items);
-        count++;
-        recalled +=
-            describe(sites, site, state == BINARY_SAME ? &binary : NULL, debug_info, answers);
+    parcel_put_number(parcel, (int64_t)part->texts.texts.count);
+    VEC_EACH (&part->texts.texts, text)
+        parcel_put_text(parcel, *text);
+    parcel_put_number(parcel, (int64_t)part->frames.count);
+    VEC_EACH (&part->frames, frame)
+        parcel_put(parcel, frame, sizeof *frame);
+    VEC_EACH (&part->locations, location)
+        parcel_put(parcel, location, sizeof *location);
+}
+
+/* Into the same part as it was before it was resolved. */
+static void unpack_part(struct symbols *part, struct parcel *parcel)
+{
+    for (int64_t left = parcel_take_number(parcel); left; left--)
+        symbols_add_text(part, parcel_take_text(parcel));
+    for (int64_t left = parcel_take_number(parcel); left; left--) {
+        struct code_frame frame;
+        parcel_take(parcel, &frame, sizeof frame);
+        symbols_add_frame(part, frame);
     }
-    if (state != BINARY_SAME && (!recalled || recalled < count))
-        notes_add(notes, -1, "%s %s, so %sits call sites are shown as offsets", module->path,
-                  state == BINARY_GONE ? "cannot be read here" : "has changed since the run",
-                  recalled ? "some of " : "");
-    debug_info_close(debug_info);
-    binary_close(&binary);
+    VEC_EACH (&part->locations, location)
+        parcel_take(parcel, location, sizeof *location);
 }
 
-static int64_t take_string(struct parcel *answers, struct intern *strings)
+static void gather_parts(struct symbolising *work)
 {
-    char *text = (char *)parcel_take_text(answers);
-    text_make_utf8(text);
-    return intern_add(strings, text);
+    struct parcel *outgoing = memory_zeroed((size_t)work->team.tasks, sizeof *outgoing);
+    for (size_t module = 0; work->team.task && module < work->count; module++) {
+        if (!is_own(work, module))
+            continue;
+        parcel_put_number(outgoing, (int64_t)module);
+        parcel_put_number(outgoing, work->states[module]);
+        pack_part(&work->parts[module], outgoing);
+    }
+    struct parcel incoming = team_exchange(outgoing);
+    while (parcel_has_more(&incoming)) {
+        int64_t module = parcel_take_number(&incoming);
+        work->states[module] = (enum module_state)parcel_take_number(&incoming);
+        unpack_part(&work->parts[module], &incoming);
+    }
+    parcel_free(&incoming);
+    free(outgoing);
+}
+
+static void note_lost_modules(const struct symbols *symbols, const struct symbolising *work,
+                              struct notes *notes)
+{
+    size_t *known = memory_zeroed(work->count + 1, sizeof *known);
+    VEC_EACH (&symbols->locations, location)
+        known[location->module] += location->frame >= 0;
+    for (size_t i = 0; i < work->count; i++)
+        if (work->states[i] != MODULE_SAME &&
+            (!known[i] || known[i] < work->parts[i].locations.count))
+            notes_add(notes, -1, "%s %s, so %sits call sites are shown as offsets",
+                      symbols_text(symbols, symbols->modules.items[i].path),
+                      work->states[i] == MODULE_GONE ? "cannot be read here"
+                                                     : "has changed since the run",
+                      known[i] ? "some of " : "");
+    free(known);
+}
+
+static void symbolise(struct sites *sites, struct team team, struct notes *notes)
+{
+    struct symbols *symbols = &sites->symbols;
+    struct symbolising work = {team, symbols->modules.count, symbols_split(symbols),
+                               memory_zeroed(symbols->modules.count + 1, sizeof *work.states)};
+    pool_run(work.count, resolve_own, &work);
+    gather_parts(&work);
+    if (team.task == 0) {
+        pool_run(work.count, resolve_rest, &work);
+        for (size_t module = 0; module < work.count; module++)
+            symbols_learn(symbols, &work.parts[module]);
+        VEC_EACH (&sites->earlier, earlier)
+            symbols_learn(symbols, earlier);
+        note_lost_modules(symbols, &work, notes);
+    }
+    for (size_t module = 0; module < work.count; module++)
+        symbols_free(&work.parts[module]);
+    free(work.parts);
+    free(work.states);
+}
+
+/* Short paths */
+
+struct short_paths {
+    struct intern paths;
+    struct map by_ending; /* how many paths end so */
+};
+
+/* Without ".", ".." and "//": units that were compiled in different folders reach one header by
+ * different ways. The caller frees it. */
+static char *tidy_path(const char *path)
+{
+    char *tidy = memory_zeroed(strlen(path) + 2, 1), *end = tidy;
+    for (size_t length; *path; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        if (length == 2 && strncmp(path, "..", 2) == 0) {
+            while (end > tidy && *--end != '/')
+                continue;
+        } else if (length > (*path == '.')) {
+            *end++ = '/';
+            end = mempcpy(end, path, length);
+        }
+    }
+    *end = '\0';
+    return tidy;
+}
+
+static int64_t add_path(struct short_paths *all, const char *path)
+{
+    char *tidy = tidy_path(path);
+    size_t count = all->paths.texts.count;
+    int64_t number = intern_add(&all->paths, tidy);
+    for (const char *at = tidy; (size_t)number == count && (at = strchr(at, '/'));)
+        ++*map_at(&all->by_ending, hash_text(0, ++at), 0);
+    free(tidy);
+    return number;
+}
+
+/* The shortest ending that no other path has. */
+static const char *shorten_path(const struct short_paths *all, int64_t number)
+{
+    const char *path = all->paths.texts.items[number];
+    for (size_t at = strlen(path); at; at--)
+        if (path[at - 1] == '/' && *map_find(&all->by_ending, hash_text(0, path + at)) == 1)
+            return path + at;
+    return path;
+}
+
+/* Naming */
+
+struct site_names {
+    const struct sites *sites;
+    struct short_paths short_paths;
+    struct map path_by_build;
+    struct site_paths {
+        int64_t file, module; /* in `short_paths`; the module only if there is no file */
+    } * paths;                /* by site */
+};
+
+/* A program's own MPI_Send that was inlined is a wrapper, and the site is where that was called. */
+static int64_t choose_frame(const struct symbols *symbols, const struct call_site *site)
+{
+    const struct code_frame *frames = symbols->frames.items;
+    int64_t chosen = symbols->locations.items[site->location].frame;
+    for (int64_t at = chosen; at >= 0; at = frames[at].inlined_into)
+        if (frames[at].function == site->callee && frames[at].inlined_into >= 0)
+            chosen = frames[at].inlined_into;
+    return chosen;
+}
+
+/* Copies of one file, as on each node's own disk, go by the first one's path. */
+static int64_t add_module_path(struct site_names *names, const struct code_module *module)
+{
+    const char *path = symbols_text(&names->sites->symbols, module->path);
+    uint64_t build = hash_mix((uint64_t)module->build_id, module->build_id ? 0 : module->size);
+    int64_t *number = map_at(&names->path_by_build, hash_text(build, path_base_name(path)), -1);
+    return *number < 0 ? *number = add_path(&names->short_paths, path) : *number;
+}
+
+static struct site_paths add_paths(struct site_names *names, const struct call_site *site)
+{
+    struct code_frame frame = sites_frame_of(names->sites, site);
+    if (!frame.function || !frame.file)
+        return (struct site_paths){-1, add_module_path(names, sites_module_of(names->sites, site))};
+    const char *file = symbols_text(&names->sites->symbols, frame.file);
+    return (struct site_paths){add_path(&names->short_paths, file), -1};
+}
+
+/* "solve (jacobi.c:42)", "solve+0x1c" or "a.out+0x11c9"; in full, the second is followed by the
+ * third. The caller frees it. */
+static char *name_site(const struct site_names *names, size_t number, bool in_full)
+{
+    const struct symbols *symbols = &names->sites->symbols;
+    const struct call_site *site = &names->sites->all.items[number];
+    const struct code_location *location = &symbols->locations.items[site->location];
+    struct code_frame frame = sites_frame_of(names->sites, site);
+    struct site_paths paths = names->paths[number];
+    const char *function = symbols_text(symbols, frame.function);
+    int length = (int)cxx_name_split(function).parameters;
+    if (paths.file >= 0)
+        return memory_format("%.*s (%s:%" PRId64 ")", length, function,
+                             shorten_path(&names->short_paths, paths.file), frame.line);
+
+    const char *module = shorten_path(&names->short_paths, paths.module);
+    uint64_t address = (uint64_t)location->address + 1, offset = (uint64_t)location->offset + 1;
+    if (!frame.function)
+        return memory_format("%s+0x%" PRIx64, module, address);
+    if (!in_full)
+        return memory_format("%.*s+0x%" PRIx64, length, function, offset);
+    return memory_format("%.*s+0x%" PRIx64 " (%s+0x%" PRIx64 ")", length, function, offset, module,
+                         address);
+}
+
+static uint64_t hash_name(const struct site_names *names, size_t number, bool in_full)
+{
+    char *text = name_site(names, number, in_full);
+    uint64_t hash = hash_text(0, text);
+    free(text);
+    return hash;
+}
+
+/* Two static functions may have one name. Such sites are named in full. */
+static void put_names(const struct site_names *names, struct parcel *texts)
+{
+    struct map full_names = {0}, meanings = {0};
+    for (size_t i = 0; i < names->sites->all.count; i++)
+        if (!(*map_at(&full_names, hash_name(names, i, true), 0))++)
+            ++*map_at(&meanings, hash_name(names, i, false), 0);
+    for (size_t i = 0; i < names->sites->all.count; i++) {
+        char *text = name_site(names, i, *map_at(&meanings, hash_name(names, i, false), 0) > 1);
+        parcel_put_text(texts, text);
+        free(text);
+    }
+    map_free(&full_names);
+    map_free(&meanings);
+}
+
+static void name_sites(struct sites *sites, struct parcel *texts)
+{
+    struct site_names names = {sites,
+                               .paths = memory_zeroed(sites->all.count + 1, sizeof *names.paths)};
+    VEC_EACH (&sites->all, site) {
+        site->frame = choose_frame(&sites->symbols, site);
+        names.paths[site - sites->all.items] = add_paths(&names, site);
+    }
+    put_names(&names, texts);
+    intern_free(&names.short_paths.paths);
+    map_free(&names.short_paths.by_ending);
+    map_free(&names.path_by_build);
+    free(names.paths);
 }
 
 void sites_resolve(struct sites *sites, struct team team, struct intern *strings,
                    struct notes *notes)
 {
-    struct parcel answers = {0};
-    for (size_t i = 0; team.task == 0 && i < sites->modules.count; i++)
-        describe_module(sites, &sites->modules.items[i], &answers, notes);
-    team_share(&answers);
-    while (parcel_has_more(&answers)) {
-        struct site *site = &sites->all.items[parcel_take_number(&answers)];
-        site->text = take_string(&answers, strings);
-        site->function = take_string(&answers, strings);
-        site->file = take_string(&answers, strings);
-        site->line = parcel_take_number(&answers);
-        site->path = intern_add(strings, sites->modules.items[site->module].path);
-    }
-    parcel_free(&answers);
-}
-
-void sites_free(struct sites *sites)
-{
-    VEC_FREE(&sites->modules);
-    VEC_FREE(&sites->all);
-    intern_free(&sites->texts);
-    VEC_FREE(&sites->remembered);
-    map_free(&sites->remembered_by_hash);
-    map_free(&sites->module_by_id);
-    map_free(&sites->site_by_hash);
+    struct parcel texts = {0};
+    symbolise(sites, team, notes);
+    if (team.task == 0)
+        name_sites(sites, &texts);
+    team_share(&texts);
+    VEC_EACH (&sites->all, site)
+        site->text = intern_add(strings, parcel_take_text(&texts));
+    parcel_free(&texts);
 }

@@ -1,53 +1,42 @@
-/* Call sites: from a module and an address to "solve (jacobi.c:42)". */
+/* Call sites: from a module and a return address to "solve (jacobi.c:42)". */
 #pragma once
 
-#include "base/map.h"
 #include "engine/team.h"
 #include "merge/notes.h"
+#include "symbols/symbols.h"
 
-/* A file as it was when the program loaded it. */
-struct module {
-    const char *path, *build_id;
-    int64_t size, mtime_ns;
-    int64_t id; /* a hash of what tells it from other files, and from its other builds */
+struct call_site {
+    int64_t location;
+    int64_t callee; /* the MPI function, as a text of the symbols */
+    int64_t frame;  /* the one that names it, or -1; only in task 0 */
+    int64_t text;   /* a string of the timeline, once resolved */
 };
 
-struct site {
-    int64_t module, address;
-    int64_t text, function, file, path; /* strings, once resolved; `path` is the module's */
-    int64_t line;
-};
-
-/* Texts are empty where unknown. */
-struct resolved_site {
-    const char *text, *function, *file;
-    int64_t line;
-};
-
-/* A zeroed one is empty. */
+/* A zeroed one is empty. Every task has the locations, and only task 0 their frames. */
 struct sites {
-    VEC(struct module) modules;
-    VEC(struct site) all;
-    VEC(struct resolved_site) remembered;
-    struct intern texts; /* that the modules and those point to */
-    struct map module_by_id, site_by_hash, remembered_by_hash;
+    struct symbols symbols;
+    VEC(struct call_site) all;
+    struct map site_by_hash;
+    VEC(struct symbols) earlier; /* what other merges found, for files that now tell less */
 };
 
-/* Each returns a number, the same for the same arguments. */
-int64_t sites_add_module(struct sites *sites, struct module module);
-int64_t sites_add(struct sites *sites, int64_t module, int64_t address);
+/* Returns the same number for the same arguments. */
+int64_t sites_add(struct sites *sites, int64_t module, int64_t return_address, const char *callee);
 
-/* 2 for a site with its source line, 1 with only its function, 0 for an offset. */
-static inline int sites_detail(const char *function, const char *file)
-{
-    return *file ? 2 : *function != 0;
-}
-
-/* What an earlier merge found. It is used if the module now tells less. Copies the texts. */
-void sites_remember(struct sites *sites, int64_t module_id, int64_t address,
-                    struct resolved_site site);
-
-/* For all tasks together. Task 0 alone looks at the files, since nodes may hold different ones. */
+/* For all tasks together, which share out the modules. */
 void sites_resolve(struct sites *sites, struct team team, struct intern *strings,
                    struct notes *notes);
 void sites_free(struct sites *sites);
+
+static inline const struct code_module *sites_module_of(const struct sites *sites,
+                                                        const struct call_site *site)
+{
+    return &sites->symbols.modules.items[sites->symbols.locations.items[site->location].module];
+}
+
+static inline struct code_frame sites_frame_of(const struct sites *sites,
+                                               const struct call_site *site)
+{
+    return site->frame < 0 ? (struct code_frame){0, 0, -1, -1}
+                           : sites->symbols.frames.items[site->frame];
+}

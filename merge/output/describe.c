@@ -147,22 +147,56 @@ static void list_functions(struct sheets *sheets)
     }
 }
 
+static void put_symbol_text(struct sheets *sheets, enum column column, int64_t text)
+{
+    put_text(sheets, column, symbols_text(&sheets->catalog->sites.symbols, text));
+}
+
 static void list_sites(struct sheets *sheets)
 {
+    struct sites *sites = &sheets->catalog->sites;
     struct map seen = {0};
-    VEC_EACH (&sheets->catalog->sites.all, site) {
-        put(sheets, COL_ADDRESSES_MODULE_ID, sheets->catalog->sites.modules.items[site->module].id);
-        put(sheets, COL_ADDRESSES_ADDRESS, site->address);
-        put(sheets, COL_ADDRESSES_SITE, site->text);
+    VEC_EACH (&sites->all, site) {
         if ((*map_at(&seen, (uint64_t)site->text, 0))++)
             continue;
+        struct code_frame frame = sites_frame_of(sites, site);
         put(sheets, COL_SITES_SITE, site->text);
-        put(sheets, COL_SITES_FUNCTION, site->function);
-        put(sheets, COL_SITES_FILE, site->file);
-        put(sheets, COL_SITES_LINE, site->line);
-        put(sheets, COL_SITES_MODULE, site->path);
+        put_symbol_text(sheets, COL_SITES_FUNCTION, frame.function);
+        put_symbol_text(sheets, COL_SITES_FILE, frame.file);
+        put(sheets, COL_SITES_LINE, frame.line);
+        put_symbol_text(sheets, COL_SITES_MODULE, sites_module_of(sites, site)->path);
+        put(sheets, COL_SITES_STACK, symbols_add_stack(&sites->symbols, site->location, NONE));
     }
     map_free(&seen);
+}
+
+static void list_symbols(struct sheets *sheets)
+{
+    enum { NS_PER_S = 1000000000 };
+    const struct symbols *symbols = &sheets->catalog->sites.symbols;
+    VEC_EACH (&symbols->modules, module) {
+        put_symbol_text(sheets, COL_MODULES_PATH, module->path);
+        put_symbol_text(sheets, COL_MODULES_BUILD_ID, module->build_id);
+        put(sheets, COL_MODULES_BYTES, module->size);
+        put(sheets, COL_MODULES_MTIME_S, module->mtime_ns / NS_PER_S);
+        put(sheets, COL_MODULES_MTIME_NS, module->mtime_ns % NS_PER_S);
+    }
+    VEC_EACH (&symbols->locations, location) {
+        put(sheets, COL_LOCATIONS_MODULE, location->module);
+        put(sheets, COL_LOCATIONS_ADDRESS, location->address);
+        put(sheets, COL_LOCATIONS_FRAME, location->frame);
+        put(sheets, COL_LOCATIONS_OFFSET, location->offset);
+    }
+    VEC_EACH (&symbols->frames, frame) {
+        put_symbol_text(sheets, COL_FRAMES_FUNCTION, frame->function);
+        put_symbol_text(sheets, COL_FRAMES_FILE, frame->file);
+        put(sheets, COL_FRAMES_LINE, frame->line);
+        put(sheets, COL_FRAMES_INLINED_INTO, frame->inlined_into);
+    }
+    VEC_EACH (&symbols->stacks, stack) {
+        put(sheets, COL_STACKS_LOCATION, stack->location);
+        put(sheets, COL_STACKS_CALLER, stack->caller);
+    }
 }
 
 static void list_notes(struct sheets *sheets)
@@ -207,6 +241,7 @@ void describe_job(struct job *job, struct writer *writer)
     list_comms(&sheets);
     list_functions(&sheets);
     list_sites(&sheets);
+    list_symbols(&sheets);
     list_notes(&sheets);
 
     struct chunk_encoder *encoder = chunk_encoder_new();

@@ -53,7 +53,8 @@ def write_users_hdf5(path, **options):
 def forget_logs(path):
     """Makes it a timeline as version 0.1 wrote them."""
     with h5py.File(path, "r+") as file:
-        file.pop("addresses", None)
+        for name in "modules", "locations", "frames", "stacks", "sites/stack":
+            file.pop(name, None)
         for name in "log_stop", "log_id", "log_bytes", "log_digest":
             file["ranks"].pop(name, None)
 

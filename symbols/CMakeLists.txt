@@ -1,0 +1,15 @@
+# The model alone is enough for those who only read a timeline.
+add_library(symbols STATIC symbols.c)
+target_link_libraries(symbols PUBLIC base)
+
+# The plain one is always built, so that machines with libdw test it too.
+add_library(symbolise_plain STATIC resolve.c elf_file_plain.c)
+target_link_libraries(symbolise_plain PUBLIC symbols demangle)
+
+find_library(ELF_LIBRARY elf)
+if(HAVE_LIBDW_INCLUDE AND HAVE_LIBDW_LIBRARY AND ELF_LIBRARY)
+  add_library(symbolise STATIC resolve.c elf_file_libdw.c)
+  target_link_libraries(symbolise PUBLIC symbols demangle dw_any ${ELF_LIBRARY})
+else()
+  add_library(symbolise ALIAS symbolise_plain)
+endif()

@@ -1,0 +1,147 @@
+#include "symbols/symbols.h"
+
+#include "base/hash.h"
+
+int64_t symbols_add_text(struct symbols *symbols, const char *text)
+{
+    if (!symbols->texts.texts.count)
+        intern_add(&symbols->texts, "");
+    return intern_add(&symbols->texts, text);
+}
+
+static uint64_t hash_pair(int64_t first, int64_t second)
+{
+    return hash_mix(hash_mix(0, (uint64_t)first), (uint64_t)second);
+}
+
+/* The same in every `struct symbols`. */
+static uint64_t hash_module(const struct symbols *symbols, const struct code_module *module)
+{
+    uint64_t build = module->build_id ? hash_text(0, symbols_text(symbols, module->build_id))
+                                      : hash_pair(module->size, module->mtime_ns);
+    return hash_text(build, symbols_text(symbols, module->path));
+}
+
+int64_t symbols_add_module(struct symbols *symbols, struct code_module module)
+{
+    int64_t count = (int64_t)symbols->modules.count;
+    int64_t number = *map_at(&symbols->module_by_hash, hash_module(symbols, &module), count);
+    if (number == count)
+        VEC_PUSH(&symbols->modules, module);
+    return number;
+}
+
+int64_t symbols_add_location(struct symbols *symbols, int64_t module, int64_t address)
+{
+    int64_t count = (int64_t)symbols->locations.count;
+    int64_t number = *map_at(&symbols->location_by_hash, hash_pair(module, address), count);
+    if (number == count)
+        VEC_PUSH(&symbols->locations, (struct code_location){module, address, -1, -1});
+    return number;
+}
+
+int64_t symbols_add_frame(struct symbols *symbols, struct code_frame frame)
+{
+    uint64_t hash =
+        hash_mix(hash_pair(frame.function, frame.file), hash_pair(frame.line, frame.inlined_into));
+    int64_t count = (int64_t)symbols->frames.count;
+    int64_t number = *map_at(&symbols->frame_by_hash, hash, count);
+    if (number == count)
+        VEC_PUSH(&symbols->frames, frame);
+    return number;
+}
+
+int64_t symbols_add_stack(struct symbols *symbols, int64_t location, int64_t caller)
+{
+    int64_t count = (int64_t)symbols->stacks.count;
+    int64_t number = *map_at(&symbols->stack_by_hash, hash_pair(location, caller), count);
+    if (number == count)
+        VEC_PUSH(&symbols->stacks, (struct code_stack){location, caller});
+    return number;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    VEC_FREE(&symbols->modules);
+    VEC_FREE(&symbols->locations);
+    VEC_FREE(&symbols->frames);
+    VEC_FREE(&symbols->stacks);
+    intern_free(&symbols->texts);
+    map_free(&symbols->module_by_hash);
+    map_free(&symbols->location_by_hash);
+    map_free(&symbols->frame_by_hash);
+    map_free(&symbols->stack_by_hash);
+}
+
+enum code_detail symbols_detail(const struct symbols *symbols, int64_t frame)
+{
+    if (frame < 0)
+        return DETAIL_ADDRESS;
+    const struct code_frame *known = &symbols->frames.items[frame];
+    return known->file ? DETAIL_LINE : known->function ? DETAIL_FUNCTION : DETAIL_ADDRESS;
+}
+
+/* Learning */
+
+struct lesson {
+    struct symbols *to;
+    const struct symbols *from;
+    int64_t *texts;  /* the number in `to` of each text, or 0 until it is copied */
+    int64_t *frames; /* likewise, or -1 */
+    VEC(int64_t) chain;
+};
+
+static int64_t copy_text(struct lesson *lesson, int64_t text)
+{
+    if (text && !lesson->texts[text])
+        lesson->texts[text] = symbols_add_text(lesson->to, symbols_text(lesson->from, text));
+    return lesson->texts[text];
+}
+
+/* Outermost first. A damaged timeline's chain may be too long for recursion. */
+static int64_t copy_frame(struct lesson *lesson, int64_t innermost)
+{
+    const struct code_frame *frames = lesson->from->frames.items;
+    for (int64_t at = innermost; at >= 0 && lesson->frames[at] < 0; at = frames[at].inlined_into)
+        VEC_PUSH(&lesson->chain, at);
+    while (lesson->chain.count) {
+        int64_t at = lesson->chain.items[--lesson->chain.count];
+        struct code_frame frame = frames[at];
+        frame.function = copy_text(lesson, frame.function);
+        frame.file = copy_text(lesson, frame.file);
+        frame.inlined_into = frame.inlined_into < 0 ? -1 : lesson->frames[frame.inlined_into];
+        lesson->frames[at] = symbols_add_frame(lesson->to, frame);
+    }
+    return lesson->frames[innermost];
+}
+
+static void learn_location(struct lesson *lesson, int64_t module, const struct code_location *known)
+{
+    struct symbols *to = lesson->to;
+    const int64_t *number = map_find(&to->location_by_hash, hash_pair(module, known->address));
+    struct code_location *own = number ? &to->locations.items[*number] : NULL;
+    if (own && symbols_detail(lesson->from, known->frame) > symbols_detail(to, own->frame)) {
+        own->frame = copy_frame(lesson, known->frame);
+        own->offset = known->offset;
+    }
+}
+
+void symbols_learn(struct symbols *symbols, const struct symbols *other)
+{
+    struct lesson lesson = {symbols, other,
+                            memory_zeroed(other->texts.texts.count + 1, sizeof(int64_t)),
+                            memory_zeroed(other->frames.count + 1, sizeof(int64_t))};
+    for (size_t i = 0; i < other->frames.count; i++)
+        lesson.frames[i] = -1;
+    const int64_t **modules = memory_zeroed(other->modules.count + 1, sizeof *modules);
+    for (size_t i = 0; i < other->modules.count; i++)
+        modules[i] =
+            map_find(&symbols->module_by_hash, hash_module(other, &other->modules.items[i]));
+    VEC_EACH (&other->locations, known)
+        if (modules[known->module])
+            learn_location(&lesson, *modules[known->module], known);
+    free(modules);
+    free(lesson.texts);
+    free(lesson.frames);
+    VEC_FREE(&lesson.chain);
+}
