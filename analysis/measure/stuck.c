@@ -225,7 +225,7 @@ static void group_positions(struct describing *describing, struct stuck_ranks *g
             stuck.waiting_for = position->relative;
         size_t place =
             *map_at(&places, position_key(position, stuck.waiting_for), (int64_t)groups->count);
-        if (place == groups->count)
+        if (place >= groups->count)
             VEC_PUSH(groups, stuck);
         groups->items[place].ns = max64(groups->items[place].ns, stuck.ns);
         VEC_PUSH(&members[place], (int)stuck.rank);
