@@ -1,7 +1,11 @@
 /* Reads logs, which may be cut off, damaged or still growing, and never changes them.
  *
  * Opening a log finds its blocks. A cursor then walks one stream, holding one block in memory.
- * Cursors are independent, so several threads may each walk their own over one log. */
+ * Cursors are independent, so several threads may each walk their own over one log.
+ *
+ * Records come in this build's shapes, whichever build wrote them. Kinds that it does not know are
+ * skipped and counted, fields that it does not know are skipped, and what a record lacks is 0 or
+ * empty. */
 #pragma once
 
 #include "base/vec.h"
@@ -18,6 +22,18 @@ struct log_stream {
     VEC(struct log_extent) blocks;
 };
 
+struct log_streams {
+    struct log_stream *items; /* by rising id */
+    size_t count, capacity;
+};
+
+/* How one log has coded one kind. */
+struct log_layout {
+    bool is_described; /* else a record of the kind is damage */
+    bool is_usual;     /* as this build codes it */
+    uint8_t traits, fields;
+};
+
 struct log_file {
     char *path;
     int fd;                   /* -1 while suspended */
@@ -26,10 +42,12 @@ struct log_file {
     int64_t unwritten_events; /* what the process could not write, by its own count */
     int64_t damaged_bytes;    /* that belong to no block; a cut-off end is not damage */
     enum log_stop stop;
-    uint32_t first_crc;             /* of its first block, which stays as the log grows */
-    uint64_t digest;                /* of its header and its blocks' checksums */
-    bool cut_off;                   /* it ends inside a block */
-    VEC(struct log_stream) streams; /* by rising id; the first is stream 0, perhaps empty */
+    uint32_t first_crc; /* of the first block after the shapes, which stays as the log grows */
+    uint64_t digest;    /* of its header and its blocks' checksums */
+    bool cut_off;       /* it ends inside a block */
+    struct log_layout *layouts; /* by kind */
+    struct log_streams streams; /* the first is stream 0, perhaps empty */
+    struct log_streams blobs;
 };
 
 enum log_open_result {
@@ -49,9 +67,15 @@ void reader_close(struct log_file *log);
 void reader_suspend(struct log_file *log);
 int reader_resume(struct log_file *log);
 
+/* The bytes of a blob, for the caller to free. NULL if the log lacks it, or any part of it. The
+ * log must not be suspended. */
+void *reader_blob(const struct log_file *log, int64_t id, size_t *size);
+
 struct log_cursor {
     const struct log_file *log;
     const struct log_stream *stream;
+    const struct log_layout *layouts;
+    int64_t unknown_records; /* skipped so far: a later mpiprof wrote them */
     size_t next_block;
     uint32_t next_sequence;
     bool lost; /* skipping to the next restart */
@@ -70,22 +94,26 @@ void reader_start(struct log_cursor *cursor, const struct log_file *log,
                   const struct log_stream *stream);
 void reader_stop(struct log_cursor *cursor);
 
-/* reader_next's slow path. STEP_RECORD means that the cursor now has bytes to decode. */
-enum log_step reader_advance(struct log_cursor *cursor);
+/* reader_next's slow path: the end of a block, or a record that is not coded as usual. */
+enum log_step reader_next_slowly(struct log_cursor *cursor, struct log_record *record);
 
-/* The record's text lasts until the next call. Its fields are as the file gave them: check each
- * before using it as an index or a size. */
+/* After bytes that are no record. Returns STEP_GAP. */
+enum log_step reader_lose_block(struct log_cursor *cursor);
+
+/* The record's array and text last until the next call. Its fields are as the file gave them: check
+ * each before using it as an index or a size. */
 ALWAYS_INLINE enum log_step reader_next(struct log_cursor *cursor, struct log_record *record)
 {
-    if (__builtin_expect(cursor->at == cursor->end, 0)) {
-        enum log_step step = reader_advance(cursor);
-        if (step != STEP_RECORD)
-            return step;
-    }
-    cursor->at = format_get_record(&cursor->coder, cursor->at, cursor->end, record);
-    if (__builtin_expect(cursor->at != NULL, 1))
-        return STEP_RECORD;
-    cursor->at = cursor->end;
-    cursor->lost = true;
-    return STEP_GAP;
+    const uint8_t *at = cursor->at, *end = cursor->end;
+    if (__builtin_expect(at == end, 0))
+        return reader_next_slowly(cursor, record);
+    const enum log_kind kind = (enum log_kind)(*at % LOG_OTHER_HANDLE);
+    const struct log_layout layout = cursor->layouts[kind];
+    if (__builtin_expect(!layout.is_usual, 0))
+        return reader_next_slowly(cursor, record);
+    record->kind = kind;
+    at = format_get_fields(&cursor->coder, at + 1, end, layout.traits, layout.fields,
+                           *at >= LOG_OTHER_HANDLE, record);
+    cursor->at = at ? format_get_tail(at, end, layout.traits, record) : NULL;
+    return __builtin_expect(cursor->at != NULL, 1) ? STEP_RECORD : reader_lose_block(cursor);
 }

@@ -2,18 +2,26 @@
  * log/format.h says how they become bytes, and docs/log-format.md gives the overview.
  *
  * Every field is an int64_t. A timed record also has a time in ticks (log/ticks.h), and its
- * durations are in ticks. Some also have a text. A field marked "string" holds the id of
- * a LOG_STRING, where 0 is the empty string.
+ * durations are in ticks. Some also have an array of numbers, or a text. A field marked "string"
+ * holds the id of a LOG_STRING, where 0 is the empty string; one marked "blob" holds what
+ * recorder_blob returned, where 0 is none.
+ *
+ * A struct may gain fields at its end. They read as 0 in older logs, so let 0 mean "not known".
  *
  * Records travel in streams. Stream 0 is the process's own: definitions, clocks and notes, each
  * written before any record that refers to it. Every other stream belongs to one thread. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "log/records_cuda.h"
 #include "log/records_sampling.h"
+
+/* LOG_SHAPES is a log's first block, and in no stream. Its array has these three numbers for each
+ * kind that the writer knew, so that any reader can find the end of any record. */
+enum log_shape_item { SHAPE_KIND, SHAPE_TRAITS, SHAPE_FIELDS, SHAPE_ITEMS };
 
 /* The process (stream 0) */
 
@@ -378,6 +386,7 @@ struct log_summed {
 
 /* The table */
 
+/* Those of LOG_CODING_TRAITS are part of the format. */
 enum log_trait {
     IS_TIMED = 1,
     HAS_TEXT = 2,
@@ -386,7 +395,9 @@ enum log_trait {
     IS_EMPTY = 16,  /* has no fields */
     HAS_DURATION = 32, /* the first field is its duration; it is written once it is over */
     ENDS_CALL = 64,    /* the last record of an MPI call */
+    HAS_ARRAY = 128,
 
+    LOG_CODING_TRAITS = IS_TIMED | HAS_TEXT | HAS_HANDLE | HAS_ARRAY,
     IS_SPAN = IS_TIMED | IS_EVENT | HAS_DURATION,
     IS_EXIT = IS_TIMED | ENDS_CALL,
 };
@@ -405,7 +416,8 @@ enum log_window_policy {
 
 /* X(number, kind, struct, member of struct log_record, class, windows, totals, traits)
  *
- *   number   part of the format: never changed, never used again
+ *   number   part of the format: below LOG_MAX_KINDS, never changed, never used again. From 128 on
+ *            a record costs one more byte
  *   class    CLASS_...: the table that the row is in, and so the code that understands it
  *   windows  KEEP_...
  *   totals   TOTAL_...: what a thread's record is added to once only totals are kept. With NONE
@@ -429,7 +441,8 @@ enum log_window_policy {
     X(22, THREAD_NAME, log_track_name, thread_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
     X(23, STREAM_NAME, log_track_name, stream_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
     X(24, WORKER, log_worker, worker, PROCESS, ALWAYS, NONE, 0)                         \
-    X(25, MODULE_UNLOADED, log_unloaded, unloaded, PROCESS, ALWAYS, NONE, IS_TIMED)
+    X(25, MODULE_UNLOADED, log_unloaded, unloaded, PROCESS, ALWAYS, NONE, IS_TIMED)     \
+    X(26, SHAPES, log_nothing, shapes, PROCESS, ALWAYS, NONE, HAS_ARRAY | IS_EMPTY)
 
 #define LOG_WINDOW_RECORDS(X)                                                \
     X(11, WINDOW, log_window, window, WINDOW, ALWAYS, NONE, IS_TIMED)        \
@@ -484,7 +497,13 @@ enum log_class { LOG_CLASSES(LOG_CLASS_CONSTANT, ) CLASS_COUNT };
 #define LOG_KIND_CONSTANT(number, kind, ...) LOG_##kind = (number),
 enum log_kind { LOG_RECORDS(LOG_KIND_CONSTANT) };
 
-enum { LOG_MAX_FIELDS = 24, LOG_MAX_TEXT = 32000 };
+enum { LOG_MAX_KINDS = 256, LOG_MAX_FIELDS = 24, LOG_MAX_TEXT = 32000, LOG_MAX_ARRAY = 1024 };
+
+/* Up to LOG_MAX_ARRAY numbers, as format_pack_array coded them. A zeroed one is empty. */
+struct log_array {
+    const uint8_t *bytes;
+    size_t size;
+};
 
 #define LOG_MEMBER(number, kind, type, member, ...) struct type member;
 
@@ -493,6 +512,7 @@ struct log_record {
     enum log_kind kind;
     int64_t ticks;    /* if timed */
     const char *text; /* cut to LOG_MAX_TEXT bytes when written */
+    struct log_array array;
     union {
         int64_t fields[LOG_MAX_FIELDS];
         LOG_RECORDS(LOG_MEMBER)

@@ -97,6 +97,8 @@ bool output_open(void)
     header = format_header(0, STOP_NONE);
     if (fd < 0 || fstat(fd, &identity) < 0 || !append(&(struct iovec){&header, sizeof header}, 1))
         give_up(errno);
+    static uint8_t shapes[LOG_MAX_SHAPES_BYTES];
+    output_add(&(struct piece){.bytes = shapes, .length = format_put_shapes(shapes)});
     return !stop;
 }
 
@@ -110,7 +112,7 @@ static int64_t count_events(const struct piece *piece)
 
 void output_lose(const struct piece *piece)
 {
-    if (!piece->provisional)
+    if (!piece->provisional && !(piece->flags & BLOCK_OF_BLOB))
         unwritten_events += count_events(piece);
 }
 

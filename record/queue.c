@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "log/crc.h"
 #include "record/lock.h"
 #include "record/recorder.h"
 
@@ -219,7 +218,7 @@ static void take_open_chunk(struct source *source)
 
     if (committed > chunk->bytes + chunk->taken)
         take_up_to(source, &chunk->early, committed);
-    uint32_t crc = crc_extend(0, chunk->polls_bytes, polls_length);
+    uint32_t crc = format_crc(0, chunk->polls_bytes, polls_length);
     if (polls_length && polls_are_current && crc != source->polls_taken_crc) {
         append(source, &chunk->polls, chunk->polls_bytes, polls_length);
         chunk->polls.provisional = true;

@@ -143,7 +143,7 @@ def test_many_worlds_of_one_rank_are_explained(build):
 
 @pytest.mark.parametrize("content, reason", [
     (b"", "it is empty"), (encoding.header(), "it is empty"), (b"x" * 99, "not an mpiprof log"),
-    (encoding.header(version=2), "format is newer"), (encoding.header() + b"x" * 99, "damaged")])
+    (encoding.header(version=3), "format is newer"), (encoding.header() + b"x" * 99, "damaged")])
 def test_a_log_that_cannot_be_used_is_named(build, content, reason):
     program().write("logs", ranks=[0])
     Path("logs/bad.mplog").write_bytes(content)

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/vec.h"
-#include "log/crc.h"
 #include "log/format.h"
 #include "record/lookup.h"
 
@@ -55,8 +54,8 @@ static void records_survive_coding(void)
         CHECK(!(shape.traits & IS_TIMED) || out.ticks == in.ticks);
         CHECK(!(shape.traits & HAS_TEXT) || (out.text && strcmp(out.text, in.text) == 0));
     }
-    CHECK(crc_extend(0, "123456789", 9) == 0xe3069283); /* the standard's check value */
-    CHECK(crc_extend(crc_extend(0, "123", 3), "456789", 6) == 0xe3069283);
+    CHECK(format_crc(0, "123456789", 9) == 0xe3069283); /* the standard's check value */
+    CHECK(format_crc(format_crc(0, "123", 3), "456789", 6) == 0xe3069283);
 }
 
 /* Single bytes take the plain way, without the processor's instruction. */
@@ -66,9 +65,9 @@ static void long_checksums_equal_bytewise_ones(void)
     uint32_t bytewise = 1;
     for (size_t length = 1; length <= sizeof bytes; length++) {
         bytes[length - 1] = (uint8_t)draw();
-        bytewise = crc_extend(bytewise, &bytes[length - 1], 1);
+        bytewise = format_crc(bytewise, &bytes[length - 1], 1);
         if ((length + 1) % 4096 <= 2)
-            CHECK(crc_extend(1, bytes, length) == bytewise);
+            CHECK(format_crc(1, bytes, length) == bytewise);
     }
 }
 

@@ -256,6 +256,9 @@ static int write_log(const char *folder, int64_t rank)
     log.thread.at = log.thread.bytes;
     struct log_header header = format_header(0, STOP_NONE);
     fwrite(&header, sizeof header, 1, log.file);
+    log.own.at += format_put_shapes(log.own.at);
+    flush(&log, &log.own);
+    log.own.sequence = 0; /* the shapes are in no stream */
     define_process(&log);
     define_mpi(&log);
     flush(&log, &log.own);

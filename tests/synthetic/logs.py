@@ -136,6 +136,7 @@ class Process:
         self.complete = True
         self.records_per_block = 1000
         self.definitions = []
+        self.blobs = []
         self.threads = {}
         self.ids = {}
         self.correlations = []
@@ -163,6 +164,10 @@ class Process:
 
     def string(self, text):
         return self.defined("STRING", text, text=text) if text else 0
+
+    def blob(self, data):
+        self.blobs.append(data)
+        return len(self.blobs)
 
     def point(self, name, role, flags, site):
         """A site is a name, or (the fields of a LOG_MODULE, an address)."""
@@ -210,6 +215,9 @@ class Process:
         for number, correlation in enumerate(sorted(self.correlations, key=lambda c: c.start), 1):
             correlation.number = number
         streams = {0: self.own_stream(), **{n + 1: t.records() for n, t in self.threads.items()}}
+        yield encoding.shapes_block()
+        for blob_id, data in enumerate(self.blobs, 1):
+            yield from encoding.blob_blocks(blob_id, data)
         for stream, records in streams.items():
             pieces = [[encoding.RESTART, []]]
             for record in records:
