@@ -9,7 +9,9 @@
 
 #include <cpuid.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <unwind.h>
 
 /* The kernel's name for the counter, which it uses only if all cores agree on it. */
 #define ARCH_CLOCKSOURCE "tsc"
@@ -71,10 +73,42 @@ static inline void arch_restore_float_traps(const struct arch_float_state *state
     __builtin_ia32_ldmxcsr(state->sse);
 }
 
-/* Where a call left its return address, given the caller's stack pointer before the call. */
-static inline void *const *arch_return_slot(const void *frame)
+/* A call pushes its return address just below the caller's stack pointer. A port where no such
+ * place is fixed leaves this out. */
+#define ARCH_RETURN_SLOT(frame) ((void *const *)(frame)-1)
+
+struct arch_frame_search {
+    const void *frame;
+    void *return_address;
+};
+
+static inline _Unwind_Reason_Code arch_match_frame(struct _Unwind_Context *context, void *data)
 {
-    return (void *const *)frame - 1;
+    struct arch_frame_search *search = data;
+    uintptr_t frame = _Unwind_GetCFA(context);
+    if (frame == (uintptr_t)search->frame)
+        search->return_address = (void *)_Unwind_GetIP(context);
+    return frame < (uintptr_t)search->frame ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* arch_return_address on any processor, at the price of unwinding. NULL if there is no such call.
+ */
+static inline void *arch_unwind_to_return_address(const void *frame)
+{
+    struct arch_frame_search search = {frame, NULL};
+    _Unwind_Backtrace(arch_match_frame, &search);
+    return search.return_address;
+}
+
+/* Where a call that this thread is inside will return to, given the caller's stack pointer before
+ * that call. */
+static inline void *arch_return_address(const void *frame)
+{
+#ifdef ARCH_RETURN_SLOT
+    return *ARCH_RETURN_SLOT(frame);
+#else
+    return arch_unwind_to_return_address(frame);
+#endif
 }
 
 /* Whether a relocation stores a symbol's address where code can test it. */

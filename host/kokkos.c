@@ -7,7 +7,7 @@
 #include "record/recorder.h"
 
 /* Kinds nest only among themselves: a region may begin in one and end in another. */
-enum kind { KIND_KERNEL, KIND_REGION, KIND_SECTION, KIND_COPY, KIND_FENCE, KIND_COUNT };
+enum kokkos_kind { KIND_KERNEL, KIND_REGION, KIND_SECTION, KIND_COPY, KIND_FENCE, KIND_COUNT };
 enum { MAX_SECTIONS = 4096 };
 
 static struct range_domain domains[KIND_COUNT] = {
@@ -36,13 +36,13 @@ struct tool_settings {
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters): the signatures are Kokkos's */
 
-static void push(enum kind kind, const char *name)
+static void push(enum kokkos_kind kind, const char *name)
 {
     if (recorder_is_active())
         ranges_push(&domains[kind], (struct label){recorder_string(name), name ? name : ""});
 }
 
-static void pop(enum kind kind)
+static void pop(enum kokkos_kind kind)
 {
     if (recorder_is_active())
         ranges_pop(&domains[kind]);

@@ -1,12 +1,11 @@
 /* NVTX's injection interface. Every library of the program that uses NVTX has its own table of
  * functions, and hands it to InitializeInjectionNvtx2 at its first call. This does not go through
  * CUPTI, so it works without a GPU, and beside PyTorch's own copy of CUPTI. */
-#include "host/nvtx.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/nccl.h"
 #include "record/recorder.h"
 
 enum { WIDE_NAME_BYTES = 1024 };
@@ -53,12 +52,12 @@ static struct label label_of_event(const nvtxEventAttributes_t *event, char text
     return label_of(type == NVTX_MESSAGE_TYPE_ASCII ? event->message.ascii : NULL);
 }
 
-const struct range_domain *nvtx_domain(nvtxDomainHandle_t handle)
+static const struct range_domain *nvtx_domain(nvtxDomainHandle_t handle)
 {
     return handle ? (const struct range_domain *)handle : &default_domain;
 }
 
-bool nvtx_is_nccl(nvtxDomainHandle_t handle)
+static bool nvtx_is_nccl(nvtxDomainHandle_t handle)
 {
     return handle && ((const struct named_domain *)handle)->is_nccl;
 }
@@ -169,7 +168,7 @@ static int push_with_payload(nvtxDomainHandle_t domain, const nvtxEventAttribute
     char text[WIDE_NAME_BYTES];
     int result = push_in_domain(domain, event);
     if (nvtx_is_nccl(domain))
-        nccl_enter(label_of_event(event, text), nvtx_payload_read(event));
+        nccl_enter(label_of_event(event, text), event);
     return result;
 }
 
@@ -201,7 +200,7 @@ static void name_wide_stream(void *stream, const wchar_t *wide)
     }
 
 /* NVTX makes the calls that are not listed do nothing. */
-static const struct hook {
+static const struct nvtx_hook {
     NvtxCallbackModule module;
     unsigned call;
     NvtxFunctionPointer function;
@@ -250,12 +249,78 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
         return 0;
     pthread_once(&once, name_source);
 
-    for (const struct hook *hook = hooks; hook < hooks + sizeof hooks / sizeof *hooks; hook++) {
+    for (const struct nvtx_hook *hook = hooks; hook < hooks + sizeof hooks / sizeof *hooks;
+         hook++) {
         NvtxFunctionTable table;
         unsigned last_call;
         if (callbacks->GetModuleFunctionTable(hook->module, &table, &last_call) &&
             hook->call <= last_call && table[hook->call])
             *table[hook->call] = hook->function;
     }
+    return 1;
+}
+
+/* The payload extension, through which NCCL ends some of its ranges */
+
+struct nvtx_extension {
+    uint16_t nvtx_version, size, module, compatibility;
+    size_t segment_count;
+    struct {
+        size_t id, slot_count;
+        intptr_t *slots;
+    } * segments;
+};
+
+enum { PAYLOAD_MODULE = 2, OLDEST_COMPATIBILITY = 0x103, NEWEST_COMPATIBILITY = 0x104 };
+enum { SLOT_REGISTER = 0, SLOT_PUSH = 3, SLOT_POP = 4, SLOT_END = 6, SLOTS };
+
+/* Returns what the program gets with no tool attached. */
+static uint64_t register_schema(nvtxDomainHandle_t domain, const struct nvtx_schema *schema)
+{
+    if (nvtx_is_nccl(domain))
+        nccl_learn_schema(schema);
+    return 0;
+}
+
+/* Its name is somewhere in the payload. It is pushed all the same, for the sake of its pop. */
+static int payload_push(nvtxDomainHandle_t domain, const struct nvtx_payload *payloads,
+                        size_t count)
+{
+    (void)payloads, (void)count;
+    ranges_push(nvtx_domain(domain), (struct label){0, ""});
+    return NVTX_NO_PUSH_POP_TRACKING;
+}
+
+static int payload_pop(nvtxDomainHandle_t domain, const struct nvtx_payload *payloads, size_t count)
+{
+    ranges_pop(nvtx_domain(domain));
+    if (count && nvtx_is_nccl(domain))
+        nccl_leave(payloads);
+    return NVTX_NO_PUSH_POP_TRACKING;
+}
+
+static void payload_end(nvtxDomainHandle_t domain, nvtxRangeId_t id,
+                        const struct nvtx_payload *payloads, size_t count)
+{
+    (void)domain, (void)payloads, (void)count;
+    ranges_end(id);
+}
+
+ENTRY_POINT int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension);
+
+/* NVTX has called InitializeInjectionNvtx2 by now. It makes the other slots do nothing. */
+int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension)
+{
+    const intptr_t payload_hooks[SLOTS] = {[SLOT_REGISTER] = (intptr_t)register_schema,
+                                           [SLOT_PUSH] = (intptr_t)payload_push,
+                                           [SLOT_POP] = (intptr_t)payload_pop,
+                                           [SLOT_END] = (intptr_t)payload_end};
+    if (!recorder_is_active() || extension->module != PAYLOAD_MODULE ||
+        extension->compatibility < OLDEST_COMPATIBILITY ||
+        extension->compatibility > NEWEST_COMPATIBILITY || !extension->segment_count)
+        return 0;
+    for (size_t slot = 0; slot < SLOTS && slot < extension->segments->slot_count; slot++)
+        if (payload_hooks[slot])
+            extension->segments->slots[slot] = payload_hooks[slot];
     return 1;
 }

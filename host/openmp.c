@@ -17,7 +17,7 @@ enum { SYNC_TASKWAIT = 5, SYNC_TASKGROUP = 6, SYNC_REDUCTION = 7 };
 
 typedef void (*any_callback)(void);
 
-struct tool {
+struct ompt_tool {
     int (*initialize)(any_callback (*lookup)(const char *), int device, uint64_t *data);
     void (*finalize)(uint64_t *data);
     uint64_t data;
@@ -26,7 +26,7 @@ struct tool {
 /* A runtime may tell a worker that its region has ended only when the next begins. So recent
  * regions keep their true ends, and tasks carry their region's number. */
 enum { RECENT = 1024 };
-static struct region {
+static struct parallel_region {
     _Atomic int64_t number, name, end_ticks;
 } regions[RECENT];
 
@@ -63,7 +63,7 @@ static void push(int64_t name)
 static void pop(const uint64_t *task)
 {
     int64_t number = task ? (int64_t)*task : 0;
-    struct region *region = &regions[number % RECENT];
+    struct parallel_region *region = &regions[number % RECENT];
     int64_t end_ticks = region->end_ticks;
     bool is_over = number && end_ticks && region->number == number;
     stream_append(LOG_RANGE_POP, is_over ? end_ticks : ticks_now(),
@@ -78,7 +78,7 @@ static void on_parallel_begin(uint64_t *task, const void *frame, uint64_t *paral
 {
     static _Atomic int64_t count;
     int64_t number = ++count;
-    struct region *region = &regions[number % RECENT];
+    struct parallel_region *region = &regions[number % RECENT];
     region->number = number;
     region->end_ticks = 0;
     region->name = name_at(code);
@@ -87,7 +87,7 @@ static void on_parallel_begin(uint64_t *task, const void *frame, uint64_t *paral
 
 static void on_parallel_end(uint64_t *parallel, uint64_t *task, int flags, const void *code)
 {
-    struct region *region = &regions[*parallel % RECENT];
+    struct parallel_region *region = &regions[*parallel % RECENT];
     if (region->number == (int64_t)*parallel)
         region->end_ticks = ticks_now();
 }
@@ -136,11 +136,11 @@ static void finalize(uint64_t *data)
 {
 }
 
-ENTRY_POINT struct tool *ompt_start_tool(unsigned version, const char *runtime);
+ENTRY_POINT struct ompt_tool *ompt_start_tool(unsigned version, const char *runtime);
 
-struct tool *ompt_start_tool(unsigned version, const char *runtime)
+struct ompt_tool *ompt_start_tool(unsigned version, const char *runtime)
 {
-    static struct tool tool = {initialize, finalize};
+    static struct ompt_tool tool = {initialize, finalize};
     runtime_has_interface = true;
     return &tool;
 }

@@ -7,15 +7,15 @@
 #include "record/stream.h"
 
 /* Lists of these run from the innermost range outwards. */
-struct open_range {
-    struct open_range *outer;
+struct named_range {
+    struct named_range *outer;
     const struct range_domain *domain;
     uint64_t id; /* 0 if it was pushed */
     char name[];
 };
 
-static __thread struct open_range *pushed;
-static struct open_range *started;
+static __thread struct named_range *pushed;
+static struct named_range *started;
 static pthread_mutex_t started_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_uint_fast64_t last_id;
 static atomic_bool is_asked_to_keep;
@@ -32,14 +32,14 @@ static bool keeps_open_ranges(void)
     return (is_asked_to_keep || recorder_settings()->nvtx_includes) && recorder_is_active();
 }
 
-static void remember(struct open_range **list, const struct range_domain *domain, uint64_t id,
+static void remember(struct named_range **list, const struct range_domain *domain, uint64_t id,
                      const char *name)
 {
     int saved_errno = errno;
     size_t size = strlen(name) + 1;
-    struct open_range *range = malloc(sizeof *range + size);
+    struct named_range *range = malloc(sizeof *range + size);
     if (range) {
-        *range = (struct open_range){*list, domain, id};
+        *range = (struct named_range){*list, domain, id};
         memcpy(range->name, name, size);
         *list = range;
     }
@@ -47,11 +47,11 @@ static void remember(struct open_range **list, const struct range_domain *domain
 }
 
 /* Removes the innermost range with this id, and this domain unless it is NULL. */
-static void forget(struct open_range **list, const struct range_domain *domain, uint64_t id)
+static void forget(struct named_range **list, const struct range_domain *domain, uint64_t id)
 {
     while (*list && ((*list)->id != id || (domain && (*list)->domain != domain)))
         list = &(*list)->outer;
-    struct open_range *range = *list;
+    struct named_range *range = *list;
     if (range)
         *list = range->outer;
     free(range);
@@ -118,11 +118,11 @@ void ranges_name_stream(void *stream, const char *name)
 }
 
 /* Ranges that a program never closes pile up, so only the innermost ones are shown. */
-static bool visit_list(const struct open_range *range,
+static bool visit_list(const struct named_range *range,
                        bool (*visit)(const char *, const char *, void *), void *state)
 {
     enum { MOST_SHOWN = 256 };
-    const struct open_range *shown[MOST_SHOWN];
+    const struct named_range *shown[MOST_SHOWN];
     size_t count = 0;
     for (; range && count < MOST_SHOWN; range = range->outer)
         shown[count++] = range;

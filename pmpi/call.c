@@ -20,7 +20,7 @@ void call_chain(const void *frame)
 static bool is_inside_guarded_call(const void *frame)
 {
     return (uintptr_t)frame < (uintptr_t)shim_thread.guard &&
-           *arch_return_slot(shim_thread.guard) == shim_thread.guard_return;
+           arch_return_address(shim_thread.guard) == shim_thread.guard_return;
 }
 
 const void *call_resolve_guard(struct call *call, const void *frame)

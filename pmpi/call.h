@@ -46,7 +46,7 @@ ALWAYS_INLINE bool call_begin(struct call *call, enum function_id function, cons
     if (UNLIKELY(!stream_of_thread->at) && !stream_open())
         return false;
     shim_thread.guard = frame;
-    shim_thread.guard_return = *arch_return_slot(frame);
+    shim_thread.guard_return = arch_return_address(frame);
     call->point = points_find(function, frame);
     call->handle = 0;
     call->status = NULL;

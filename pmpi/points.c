@@ -185,7 +185,7 @@ static int64_t define_point(enum function_id function, const void *return_addres
 
 static int64_t learn(enum function_id function, const void *stack)
 {
-    struct callers callers = {.count = 1, .items = {{stack, *arch_return_slot(stack)}}};
+    struct callers callers = {.count = 1, .items = {{stack, arch_return_address(stack)}}};
     for (int place = 0;; place++) {
         const struct caller *caller = &callers.items[place];
         uintptr_t known = recall(points_key(function, caller->return_address));
@@ -218,7 +218,7 @@ int64_t points_find_slowly(enum function_id function, const void *frame)
     /* A hop counts only if it lands on a known point. */
     const char *stack = frame;
     for (int hop = 0; hop < MAX_HOPS; hop++) {
-        uintptr_t value = recall(points_key(function, *arch_return_slot(stack)));
+        uintptr_t value = recall(points_key(function, arch_return_address(stack)));
         if (points_is_point(value))
             return points_unpack_id(value);
         if (unpack_frame_bytes(value) == ALWAYS_UNWIND)

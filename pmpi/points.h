@@ -34,7 +34,7 @@ int64_t points_find_slowly(enum function_id function, const void *frame);
 /* `frame` is the caller's stack pointer before its call. */
 ALWAYS_INLINE int64_t points_find(enum function_id function, const void *frame)
 {
-    uintptr_t value = lookup_find(&points_known, points_key(function, *arch_return_slot(frame)));
+    uintptr_t value = lookup_find(&points_known, points_key(function, arch_return_address(frame)));
     return __builtin_expect(points_is_point(value), 1) ? points_unpack_id(value)
                                                        : points_find_slowly(function, frame);
 }

@@ -1,11 +1,11 @@
 # Each guest library that uses these gets its own hidden copy.
-add_library(guest_support STATIC dynamic.c lookup.c)
+add_library(guest_support STATIC descriptor.c dynamic.c lookup.c)
 
 add_subdirectory(ping)
 add_subdirectory(filter)
 
 # The preloaded library. pmpi/ adds its shim to it.
-mpiprof_guest_library(core mpiprof conditions.c exit_summary.c lock.c module.c output.c polls.c queue.c
-                      quota.c recorder.c scope.c spawn.c stream.c writer.c)
+mpiprof_guest_library(core mpiprof conditions.c exit_summary.c lifetime.c lock.c module.c output.c queue.c
+                      recorder.c scope.c source.c stream.c)
 target_link_libraries(core PRIVATE ping filter ticks guest_support launch log_format ${CMAKE_DL_LIBS})
 target_link_options(core PRIVATE LINKER:--no-undefined)

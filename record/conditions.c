@@ -1,4 +1,5 @@
-/* The first records of a log: who this process is, and what it runs under. */
+#include "record/conditions.h"
+
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -9,9 +10,9 @@
 #include "base/ranks.h"
 #include "launch/launch.h"
 #include "log/ticks.h"
-#include "record/core.h"
 #include "record/module.h"
 #include "record/recorder.h"
+#include "record/source.h"
 
 /* The only variables that enter a log: those that change how MPI and CUDA programs perform. */
 static const char *const variables[] = {
@@ -136,12 +137,17 @@ static void record_worker(const struct launch *launch)
     recorder_condition("wraps", launch->wraps_starter ? "starter" : "worker");
 }
 
-void conditions_record(const struct launch *launch)
+void conditions_record_identity(void)
 {
+    const struct launch *launch = recorder_launch();
     record_identity(launch);
     if (launch->is_worker)
         record_worker(launch);
     recorder_condition("timer", "%s", ticks_use_counter ? ARCH_CLOCKSOURCE : "monotonic");
+}
+
+static bool record_surroundings(void)
+{
     record_affinity();
 
     struct module program;
@@ -153,4 +159,7 @@ void conditions_record(const struct launch *launch)
         snprintf(name, sizeof name, "env.%s", variables[i]);
         record_variable(name, variables[i]);
     }
+    return false;
 }
+
+struct recorder_source conditions_source = {.start = record_surroundings};

@@ -1,5 +1,5 @@
-/* The one line at the end of a run, from the lowest recording rank: what was seen, and what next.
- * Nothing here allocates: a signal handler may have called exit() in the middle of a malloc. */
+#include "record/exit_summary.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,8 +11,7 @@
 #include "base/ranks.h"
 #include "launch/launch.h"
 #include "log/format.h"
-#include "record/core.h"
-#include "record/ping/descriptors.h"
+#include "record/descriptor.h"
 #include "record/recorder.h"
 
 static const char *unmeasured(unsigned seen)
@@ -66,13 +65,6 @@ static bool has_the_floor(void)
            exit_summary_claim(folder, launch->id);
 }
 
-void exit_summary_remove_folder_claim(void)
-{
-    const char *link = getenv(LAUNCH_CLAIM_VARIABLE);
-    if (link)
-        unlink(link);
-}
-
 void exit_summary_after_recording(unsigned seen, bool log_exists)
 {
     static const char *const things[] = {
@@ -86,7 +78,7 @@ void exit_summary_after_recording(unsigned seen, bool log_exists)
         [SEEN_MPI | SEEN_CUDA | SEEN_RANGES] = "MPI calls, GPU work and ranges",
     };
     const char *next = getenv(LAUNCH_NEXT_VARIABLE);
-    exit_summary_remove_folder_claim();
+    recorder_remove_folder_claim();
     if (log_exists && next && has_the_floor())
         message_print("recorded %s%s; %s", things[seen], unmeasured(seen), next);
 }
@@ -125,10 +117,10 @@ static void match_log(const char *name, void *context)
 static bool launch_left_a_log(const char *folder, const char *id)
 {
     struct log_search search = {id, false};
-    int fd = descriptors_open(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, 0);
+    int fd = descriptor_open(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY, 0);
     if (fd >= 0)
-        descriptors_list(fd, match_log, &search);
-    descriptors_close(fd);
+        descriptor_list(fd, match_log, &search);
+    descriptor_close(fd);
     return search.found;
 }
 
@@ -140,7 +132,7 @@ void exit_summary_without_recording(void)
     const char *folder = getenv("MPIPROF_OUTPUT"), *ranks = getenv("MPIPROF_RANKS");
     if (!pid || !id || !folder || strtol(pid, NULL, 10) != getpid())
         return;
-    exit_summary_remove_folder_claim();
+    recorder_remove_folder_claim();
     struct launch launch;
     launch_detect(&launch);
     int lowest = ranks && *ranks ? ranks_lowest(ranks) : 0;

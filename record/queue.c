@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
+#include "launch/launch.h"
 #include "record/lock.h"
-#include "record/recorder.h"
 
 enum { MAX_BACKLOG = 64 }; /* chunks: 8 MiB */
+static const size_t max_blob_backlog = 256 << 20;
 static const int64_t stall_ns = 2000000000, free_waiting_ns = 20000000000;
 
 struct piece_list {
@@ -13,7 +14,6 @@ struct piece_list {
 };
 
 atomic_uint queue_work, queue_progress;
-atomic_int queue_backlog_to_wake;
 
 static struct lock lock = LOCK_INITIALIZER;
 static struct source process;
@@ -21,21 +21,28 @@ static struct source *sources;
 static uint32_t source_count;
 static struct piece_list definitions, events;
 static struct piece *spare_chunks;
-static atomic_int backlog;
+static atomic_int backlog, backlog_that_wakes;
+static _Atomic size_t blob_backlog;
+static atomic_bool is_closed;
+static THREAD_LOCAL bool is_writer;
 static _Atomic int64_t dropped_events;
 
 /* Chunks and pieces: all under the lock */
 
-static void append(struct source *source, struct piece *piece, const uint8_t *bytes, size_t length)
+static void link_piece(struct piece_list *list, struct piece *piece)
 {
-    struct piece_list *list = source == &process ? &definitions : &events;
-    *piece = (struct piece){
-        .stream = source->id, .sequence = source->sequence++, .bytes = bytes, .length = length};
     if (list->last)
         list->last->next = piece;
     else
         list->first = piece;
     list->last = piece;
+}
+
+static void append(struct source *source, struct piece *piece, const uint8_t *bytes, size_t length)
+{
+    *piece = (struct piece){
+        .stream = source->id, .sequence = source->sequence++, .bytes = bytes, .length = length};
+    link_piece(source == &process ? &definitions : &events, piece);
 }
 
 static void take_up_to(struct source *source, struct piece *piece, const uint8_t *end)
@@ -113,6 +120,38 @@ void queue_define(const struct log_record *record)
     lock_release(&lock);
 }
 
+/* The pieces and the copy share one allocation. */
+int64_t queue_blob(const void *bytes, size_t size)
+{
+    static _Atomic uint32_t last_id;
+    if (size > max_blob_backlog)
+        return 0;
+    size_t count = size / CHUNK_BYTES + 1;
+    bool fits = atomic_fetch_add(&blob_backlog, size) + size <= max_blob_backlog;
+    struct piece *pieces = fits ? malloc(count * sizeof *pieces + size) : NULL;
+    if (!pieces) {
+        blob_backlog -= size;
+        return 0;
+    }
+    uint32_t id = ++last_id;
+    const uint8_t *copy = memcpy(pieces + count, bytes, size);
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = (struct piece){.stream = id,
+                                   .sequence = (uint32_t)i,
+                                   .flags = BLOCK_OF_BLOB,
+                                   .bytes = copy + i * CHUNK_BYTES,
+                                   .length = i + 1 < count ? CHUNK_BYTES : size % CHUNK_BYTES};
+    pieces[count - 1].flags |= BLOCK_ENDS_BLOB;
+    pieces[count - 1].allocation = pieces;
+
+    lock_take(&lock);
+    for (size_t i = 0; i < count; i++)
+        link_piece(&definitions, &pieces[i]);
+    lock_release(&lock);
+    lock_announce(&queue_work);
+    return id;
+}
+
 struct source *queue_add_source(void)
 {
     lock_take(&lock);
@@ -163,7 +202,7 @@ bool queue_await(bool (*done)(void), int64_t patience_ns)
 
 static bool backlog_is_short(void)
 {
-    return backlog < MAX_BACKLOG || !recorder_is_active();
+    return backlog < MAX_BACKLOG || is_closed;
 }
 
 /* A disk that only crawls never stalls, so all waits together have a limit too. */
@@ -186,25 +225,31 @@ static bool wait_for_room(bool is_stalled)
 
 bool queue_next_chunk(struct source *source)
 {
-    static atomic_bool stalled, ever_stalled;
-    bool must_wait = !backlog_is_short() && !stalled;
-    bool doomed = !wait_for_room(stalled);
-    stalled = doomed;
+    static atomic_bool stalled;
+    bool must_wait = !is_writer && !backlog_is_short() && !stalled, doomed = false;
+    if (!is_writer)
+        stalled = doomed = !wait_for_room(stalled);
 
     lock_take(&lock);
     open_chunk(source, close_chunk(source), doomed);
     lock_release(&lock);
-    if (backlog >= queue_backlog_to_wake)
+    if (backlog >= backlog_that_wakes)
         lock_announce(&queue_work);
-
-    if (doomed && !atomic_exchange(&ever_stalled, true))
-        recorder_warn("the disk under %s has stalled, or is far too slow; the program runs on, and "
-                      "events are counted and dropped until the disk catches up",
-                      recorder_settings()->output);
     return must_wait;
 }
 
 /* The writer */
+
+void queue_attach_writer(int backlog_to_wake)
+{
+    is_writer = true;
+    backlog_that_wakes = backlog_to_wake;
+}
+
+void queue_close(void)
+{
+    is_closed = true;
+}
 
 /* The owner runs meanwhile. Runs of polls are kept only if they follow what is committed. */
 static void take_open_chunk(struct source *source)
@@ -259,6 +304,9 @@ static void recycle_finished(struct piece *pieces)
         if (piece->ends_chunk) {
             recycle((struct chunk *)piece);
             backlog--;
+        } else if (piece->flags & BLOCK_OF_BLOB) {
+            blob_backlog -= piece->length;
+            free(piece->allocation);
         }
     }
 }

@@ -4,12 +4,12 @@
  * without the lock. */
 #pragma once
 
-#include "record/polls.h"
-#include "record/stream.h"
+#include "log/ticks.h"
+#include "record/buffer.h"
 
 enum { CHUNK_BYTES = 128 << 10 };
 
-/* Some whole records of one stream, due to become a block. */
+/* Some whole records of one stream, or a part of a blob, due to become a block. */
 struct piece {
     struct piece *next;
     uint32_t stream, sequence, flags;
@@ -18,6 +18,7 @@ struct piece {
     size_t offset;    /* of the bytes in their chunk */
     bool provisional; /* runs of polls, which will be written again */
     bool ends_chunk, ends_stream;
+    void *allocation; /* of a blob's last piece: freed once that is written */
 };
 
 struct chunk {
@@ -55,10 +56,21 @@ bool queue_next_chunk(struct source *source);
 /* Appends to stream 0, and never waits for the disk. */
 void queue_define(const struct log_record *record);
 
+/* Queues a copy, and never waits for the disk. Returns its id, or 0 without memory or if too many
+ * bytes of blobs are waiting. */
+int64_t queue_blob(const void *bytes, size_t size);
+
 /* Waits until `done`, unless the writer makes no progress for `patience_ns`: then returns false. */
 bool queue_await(bool (*done)(void), int64_t patience_ns);
 
 /* For the writer */
+
+/* The calling thread is the writer, which must never wait for itself. It is woken once so many
+ * full chunks are waiting. */
+void queue_attach_writer(int backlog_to_wake);
+
+/* Nobody waits for the writer any more. */
+void queue_close(void);
 
 struct batch {
     struct piece *definitions; /* stream 0: write these first */
@@ -82,6 +94,3 @@ int64_t queue_dropped_events(void);
 
 /* Announced when there is work for the writer, and when it has done some. */
 extern atomic_uint queue_work, queue_progress;
-
-/* The full chunks that must be waiting before the writer is woken for them. */
-extern atomic_int queue_backlog_to_wake;

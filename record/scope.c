@@ -13,7 +13,7 @@ atomic_uint scope_unloads;
 
 /* Finding files */
 
-struct search {
+struct file_search {
     const void *address;
     const char *soname;
     int place;
@@ -30,26 +30,26 @@ static bool is_named(const struct dl_phdr_info *loaded, const char *name)
 static int count_until_found(struct dl_phdr_info *loaded, size_t size, void *data)
 {
     (void)size;
-    struct search *search = data;
+    struct file_search *search = data;
     search->place++;
     return search->soname ? is_named(loaded, search->soname)
                           : dynamic_holds(loaded, search->address);
 }
 
 /* -1 if there is no such file. */
-static int find_place(struct search search)
+static int find_place(struct file_search search)
 {
     return dl_iterate_phdr(count_until_found, &search) ? search.place - 1 : -1;
 }
 
 static int place_of(const void *address)
 {
-    return find_place((struct search){.address = address});
+    return find_place((struct file_search){.address = address});
 }
 
 static int count_files(void)
 {
-    struct search search = {0};
+    struct file_search search = {0};
     dl_iterate_phdr(count_until_found, &search);
     return search.place;
 }
@@ -64,7 +64,7 @@ static int add_needed(struct dl_phdr_info *loaded, size_t size, void *data)
     struct closure *closure = data;
     struct dynamic dynamic = dynamic_of(loaded);
     for (ElfW(Dyn) *entry = NULL; (entry = dynamic_next_entry(&dynamic, entry, DT_NEEDED));) {
-        int place = find_place((struct search){.soname = dynamic.names + entry->d_un.d_val});
+        int place = find_place((struct file_search){.soname = dynamic.names + entry->d_un.d_val});
         closure->last = place > closure->last ? place : closure->last;
     }
     return closure->place++ == closure->last;

@@ -1,7 +1,6 @@
 /* The slow paths of a thread's stream: its beginning and end, a full chunk, runs of polls. */
 #include "record/stream.h"
 
-#include "record/core.h"
 #include "record/queue.h"
 #include "record/recorder.h"
 
@@ -16,17 +15,29 @@ static uint8_t *limit_of(const struct source *source)
     return source->chunk->bytes + CHUNK_BYTES - STREAM_ROOM - POLLS_MAX_BYTES;
 }
 
-static bool has_room(const struct source *source)
+/* For STREAM_ROOM bytes, and so many more. */
+static bool has_room(const struct source *source, size_t more)
 {
-    return source->chunk && source->stream.at < limit_of(source);
+    return source->chunk && limit_of(source) - source->stream.at > (ptrdiff_t)more;
 }
 
-static bool ensure_room(struct source *source)
+static void warn_of_stall(void)
 {
-    if (has_room(source))
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&warned))
+        recorder_warn("the disk under %s has stalled, or is far too slow; the program runs on, and "
+                      "events are counted and dropped until the disk catches up",
+                      recorder_settings()->output);
+}
+
+static bool ensure_room(struct source *source, size_t more)
+{
+    if (has_room(source, more))
         return true;
     int64_t start_ticks = ticks_now();
     bool waited = queue_next_chunk(source);
+    if (source->chunk && source->chunk->doomed)
+        warn_of_stall();
     if (waited && source->chunk) {
         struct log_range delay = {.duration = ticks_now() - start_ticks,
                                   .source = recorder_string("mpiprof"),
@@ -67,22 +78,36 @@ static struct source *own_source(void)
     return source;
 }
 
-struct stream *stream_make_room(void)
+static struct stream *make_room(size_t more)
 {
     struct source *source = recorder_is_active() ? own_source() : NULL;
     if (!source)
         return NULL;
     end_polls(source);
     source->stream.limit = NULL;
-    if (!ensure_room(source))
+    if (!ensure_room(source, more))
         return NULL;
     source->stream.limit = limit_of(source);
     return &source->stream;
 }
 
+struct stream *stream_make_room(void)
+{
+    return make_room(0);
+}
+
+void stream_append_record(const struct log_record *record)
+{
+    struct stream *stream = make_room(format_record_bound(record));
+    if (stream) {
+        stream->at = format_put_record(&stream->coder, stream->at, record);
+        stream_commit(stream);
+    }
+}
+
 struct stream *stream_open_amid_polls(void)
 {
-    bool fits = stream_of_thread != &no_stream && has_room((struct source *)stream_of_thread);
+    bool fits = stream_of_thread != &no_stream && has_room((struct source *)stream_of_thread, 0);
     return fits ? stream_of_thread : stream_make_room();
 }
 

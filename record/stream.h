@@ -6,22 +6,11 @@
  */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "base/export.h"
-#include "log/format.h"
 #include "log/ticks.h"
-
-struct stream {
-    uint8_t *at;    /* where the next record goes */
-    uint8_t *limit; /* STREAM_ROOM bytes are free while at < limit; NULL forces the slow path */
-    struct log_coder coder;
-    _Atomic(uint8_t *) committed;
-};
+#include "record/buffer.h"
 
 enum { STREAM_ROOM = 512 };
-
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 /* Never NULL: a thread that has not recorded yet has a stream with no room. */
 extern THREAD_LOCAL struct stream *stream_of_thread CORE_EXPORT(stream_of_thread);
@@ -38,16 +27,11 @@ ALWAYS_INLINE struct stream *stream_open(void)
                : stream_make_room();
 }
 
-/* Adds a record without text to an open stream. `fields` points to the kind's struct. */
+/* Adds a record without array or text to an open stream. `fields` points to the kind's struct. */
 ALWAYS_INLINE void stream_put(struct stream *stream, enum log_kind kind, int64_t ticks,
                               const void *fields)
 {
     stream->at = format_put(&stream->coder, stream->at, kind, ticks, fields);
-}
-
-ALWAYS_INLINE void stream_commit(struct stream *stream)
-{
-    atomic_store_explicit(&stream->committed, stream->at, memory_order_release);
 }
 
 /* All three steps for one record. */
@@ -60,9 +44,20 @@ ALWAYS_INLINE void stream_append(enum log_kind kind, int64_t ticks, const void *
     }
 }
 
+/* The same for a record with an array or a text. It makes room for them itself.
+ *
+ *     record.array = format_pack_array(bytes, addresses, depth);
+ *     stream_append_record(&record);
+ */
+void stream_append_record(const struct log_record *record) CORE_EXPORT(stream_append_record);
+
 /* stream_open for a record that is no step of the thread's own, so that runs of polls go on. */
 struct stream *stream_open_amid_polls(void) CORE_EXPORT(stream_open_amid_polls);
 
 /* Counts an unsuccessful poll towards a LOG_POLLS, which the thread's next record ends. */
 void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int64_t end_ticks)
     CORE_EXPORT(stream_fold_poll);
+
+/* For the core alone. Prepare returns 0 or an errno; forget is for the child of a fork. */
+int stream_prepare(void);
+void stream_forget(void);

@@ -6,8 +6,8 @@
 #include "record/filter/ranges.h"
 #include "record/filter/totals.h"
 #include "record/filter/window.h"
-#include "record/quota.h"
 #include "record/recorder.h"
+#include "record/stream.h"
 
 /* This part of --max-size is saved for the totals, and for the ends of what the log has begun. */
 enum { RESERVED_PART = 32 };
@@ -202,5 +202,5 @@ void filter_run(const struct log_record *clock, enum filter_urgency urgency)
     threads_write();
     threads_sweep(calls_forget);
     if (threads_log_size() > detail_limit)
-        quota_cut();
+        recorder_cut_quota();
 }

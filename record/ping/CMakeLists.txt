@@ -1,2 +1,3 @@
 # The pings between hosts. Part of the core library, whose recorder it calls.
-add_library(ping STATIC address_file.c datagram.c descriptors.c exchange.c ping.c port.c roster.c)
+add_library(ping STATIC ping.c port.c roster.c)
+target_link_libraries(ping PRIVATE guest_support)

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 
 #include "log/ticks.h"
-#include "record/ping/descriptors.h"
+#include "record/descriptor.h"
 
 #define SECOND_NS INT64_C(1000000000)
 
@@ -89,7 +89,7 @@ bool port_open(struct port *port, uint16_t number)
 
 void port_close(struct port *port)
 {
-    descriptors_close(port->fd);
+    descriptor_close(port->fd);
     port->fd = -1;
 }
 
@@ -147,4 +147,27 @@ void port_wait(const struct port *port, int64_t ns)
     struct timespec time = {ns / SECOND_NS, ns % SECOND_NS};
     if (ns > 0)
         syscall(SYS_ppoll, &watched, 1, &time, NULL, 0);
+}
+
+/* The only code that looks at bytes from the network. It has no state and makes no call. */
+
+/* Takes the same time wherever they differ. */
+static bool is_token(const struct token *a, const struct token *b)
+{
+    return b && ((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1])) == 0;
+}
+
+enum datagram_kind datagram_parse(const void *bytes, size_t size, const struct token *own,
+                                  const struct token *asked, struct datagram *datagram)
+{
+    if (size != sizeof *datagram)
+        return DATAGRAM_IGNORED;
+    memcpy(datagram, bytes, size);
+    if (datagram->kind == DATAGRAM_QUESTION && is_token(&datagram->token, own))
+        return DATAGRAM_QUESTION;
+    if (datagram->kind == DATAGRAM_ANSWER && is_token(&datagram->token, asked) &&
+        datagram->sent_ns >= 0 && datagram->arrived_ns >= 0 &&
+        datagram->answered_ns >= datagram->arrived_ns)
+        return DATAGRAM_ANSWER;
+    return DATAGRAM_IGNORED;
 }

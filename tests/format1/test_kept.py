@@ -56,10 +56,15 @@ def kept(name):
     return Timeline(HERE / f"{name}.h5")
 
 
-def test_the_logs_merge_to_the_kept_timeline(build, name, kept):
+def test_the_logs_merge_to_the_kept_timeline(build, name):
+    assert_logs_give(build, HERE / name, name)
+
+
+def assert_logs_give(build, folder, name):
     """Notes may be worded anew, and hosts' clocks aligned anew within their bound."""
+    kept = Timeline(HERE / f"{name}.h5")
     assert {table: len(rows) for table, rows in kept.tables.items() if len(rows)} == ROWS[name]
-    merged = merge(build, HERE / name)
+    merged = merge(build, folder)
     assert merged.attrs["command"] == "./app" and len(merged.notes) == len(kept.notes)
     slack_ns = kept.ranks["clock_error_ns"].max()
     for table in ROWS[name].keys() - {"notes"}:

@@ -1,7 +1,8 @@
-/* Any bytes as a datagram to the clock port, and as another host's card. Nothing is sent. */
+/* Any bytes as a datagram to the clock port, and as another host's address file. Nothing is sent.
+ */
 #include <string.h>
 
-#include "record/ping/address_file.h"
+#include "record/ping/roster.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct token own = {{0x1122334455667788, 42}}, asked = {{7, 0x0102030405060708}};
@@ -19,17 +20,17 @@ static const char *try_datagram(const uint8_t *bytes, size_t size)
     return kind == DATAGRAM_QUESTION ? "question" : "answer";
 }
 
-static const char *try_card(const uint8_t *bytes)
+static const char *try_address_file(const uint8_t *bytes)
 {
-    static const struct card here = {.network = 1, .address_count = 1};
-    struct card card;
-    struct endpoint endpoints[CARD_ADDRESSES];
-    memcpy(&card, bytes, sizeof card);
-    if (!card_is_valid(&card))
+    static const struct address_file here = {.network = 1, .address_count = 1};
+    struct address_file file;
+    struct endpoint endpoints[MAX_HOST_ADDRESSES];
+    memcpy(&file, bytes, sizeof file);
+    if (!address_file_is_valid(&file))
         return "ignored";
-    EXPECT(strnlen(card.clock_id, sizeof card.clock_id) < sizeof card.clock_id);
-    int count = card_endpoints(&card, &here, endpoints);
-    EXPECT(count <= CARD_ADDRESSES);
+    EXPECT(strnlen(file.clock_id, sizeof file.clock_id) < sizeof file.clock_id);
+    int count = address_file_endpoints(&file, &here, endpoints);
+    EXPECT(count <= MAX_HOST_ADDRESSES);
     for (int i = 0; i < count; i++)
         EXPECT(endpoints[i].port && !IN6_IS_ADDR_UNSPECIFIED(&endpoints[i].address));
     return "card";
@@ -38,6 +39,7 @@ static const char *try_card(const uint8_t *bytes)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *taken_as = try_datagram(bytes, size);
-    fprintf(stderr, "%s\n", size < sizeof(struct card) ? taken_as : try_card(bytes));
+    fprintf(stderr, "%s\n",
+            size < sizeof(struct address_file) ? taken_as : try_address_file(bytes));
     return 0;
 }

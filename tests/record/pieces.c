@@ -1,6 +1,7 @@
 /* Seeded checks of the small pieces under everything else. Prints the first that fails. */
 #include <stdio.h>
 
+#include "arch/arch.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/ranks.h"
@@ -151,8 +152,23 @@ static void units_and_text(void)
     CHECK(text_distance("Stencil", "stencl") == 1);
 }
 
+__attribute__((noinline)) static void *unwound_from_deeper(const void *frame)
+{
+    void *volatile address = arch_unwind_to_return_address(frame);
+    return address;
+}
+
+__attribute__((noinline)) static void return_addresses_are_found_either_way(void)
+{
+    const char *frame = __builtin_dwarf_cfa();
+    CHECK(arch_return_address(frame) == __builtin_return_address(0));
+    CHECK(unwound_from_deeper(frame) == __builtin_return_address(0));
+    CHECK(!unwound_from_deeper(frame + 1));
+}
+
 int main(void)
 {
+    return_addresses_are_found_either_way();
     records_survive_coding();
     long_checksums_equal_bytewise_ones();
     two_families_of_handles_stay_short();

@@ -1,5 +1,4 @@
-/* Opens, lists and closes, out of the program's sight. */
-#include "record/ping/descriptors.h"
+#include "record/descriptor.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,13 +10,13 @@
 /* Linux 5.9's, the same on all architectures. The headers may be older than the kernel. */
 enum { CALL_CLOSE_RANGE = 436, CLOSE_RANGE_IN_A_COPY = 2 };
 
-int descriptors_open(int folder, const char *path, int flags, mode_t mode)
+int descriptor_open(int folder, const char *path, int flags, mode_t mode)
 {
     return (int)syscall(SYS_openat, folder, path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
                         mode);
 }
 
-void descriptors_close(int fd)
+void descriptor_close(int fd)
 {
     int saved_errno = errno;
     if (fd >= 0)
@@ -25,7 +24,7 @@ void descriptors_close(int fd)
     errno = saved_errno;
 }
 
-bool descriptors_list(int folder, void (*visit)(const char *name, void *context), void *context)
+bool descriptor_list(int folder, void (*visit)(const char *name, void *context), void *context)
 {
     struct dirent64 entries[32];
     long length;
@@ -42,10 +41,10 @@ static void close_copy(const char *name, void *listing)
 {
     int fd = (int)strtol(name, NULL, 10);
     if (name[0] != '.' && fd != *(int *)listing)
-        descriptors_close(fd);
+        descriptor_close(fd);
 }
 
-bool descriptors_make_private(void)
+bool descriptor_make_private(void)
 {
     if (syscall(CALL_CLOSE_RANGE, 0, ~0U, CLOSE_RANGE_IN_A_COPY) == 0)
         return true;
@@ -55,8 +54,8 @@ bool descriptors_make_private(void)
     /* A copy of a pipe's descriptor would keep its reader from ever seeing the end. */
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%ld/fd", syscall(SYS_gettid));
-    int listing = descriptors_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
-    bool listed = listing >= 0 && descriptors_list(listing, close_copy, &listing);
-    descriptors_close(listing);
+    int listing = descriptor_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+    bool listed = listing >= 0 && descriptor_list(listing, close_copy, &listing);
+    descriptor_close(listing);
     return listed;
 }
