@@ -46,15 +46,15 @@ static void write_batch(enum batch_scope scope, enum filter_urgency urgency)
     struct log_record clock;
     ticks_read_clock(&clock);
     if (filter_is_on() && (scope == BATCH_FULL_CHUNKS || scope == BATCH_ALL))
-        scope = BATCH_TO_SIFT;
-    struct batch batch = queue_take_batch(scope);
+        scope = BATCH_TO_FILTER;
+    struct queue_batch batch = queue_take_batch(scope);
     output_add_all(batch.definitions);
-    for (const struct piece *piece = batch.events; piece; piece = piece->next)
+    for (const struct queue_piece *piece = batch.events; piece; piece = piece->next)
         if (!filter_take(piece))
             output_add(piece);
     output_flush();
     queue_return_batch(batch);
-    if (scope < BATCH_TO_SIFT)
+    if (scope < BATCH_TO_FILTER)
         return;
     if (filter_is_on())
         filter_run(&clock, urgency);

@@ -24,7 +24,7 @@ static struct log_header header; /* as it is in the file */
  * pass for a stalled one, since progress is seen only between writes. */
 enum { MOST_GATHERED = 16, GATHERED_BYTES = 7 * CHUNK_BYTES / 2 };
 
-static struct piece gathered[MOST_GATHERED];
+static struct queue_piece gathered[MOST_GATHERED];
 static size_t gathered_count;
 static int64_t gathered_bytes;
 
@@ -98,25 +98,25 @@ bool output_open(void)
     if (fd < 0 || fstat(fd, &identity) < 0 || !append(&(struct iovec){&header, sizeof header}, 1))
         give_up(errno);
     static uint8_t shapes[LOG_MAX_SHAPES_BYTES];
-    output_add(&(struct piece){.bytes = shapes, .length = format_put_shapes(shapes)});
+    output_add(&(struct queue_piece){.bytes = shapes, .length = format_put_shapes(shapes)});
     return !stop;
 }
 
 /* Decoding reads a little past the end, where the owner of an open chunk may be writing. */
-static int64_t count_events(const struct piece *piece)
+static int64_t count_events(const struct queue_piece *piece)
 {
     static uint8_t copy[CHUNK_BYTES + LOG_PADDING];
     memcpy(copy, piece->bytes, piece->length);
     return format_count_events(copy, piece->length);
 }
 
-void output_lose(const struct piece *piece)
+void output_lose(const struct queue_piece *piece)
 {
     if (!piece->provisional && !(piece->flags & BLOCK_OF_BLOB))
         unwritten_events += count_events(piece);
 }
 
-static int64_t bytes_of(const struct piece *piece)
+static int64_t bytes_of(const struct queue_piece *piece)
 {
     return (int64_t)(sizeof(struct log_block) + piece->length);
 }
@@ -127,7 +127,7 @@ static void write_gathered(void)
     struct iovec parts[2 * MOST_GATHERED];
     int count = 0;
     for (size_t i = 0; i < gathered_count; i++) {
-        const struct piece *it = &gathered[i];
+        const struct queue_piece *it = &gathered[i];
         blocks[i] = format_block(it->stream, it->sequence, it->flags, it->bytes, it->length);
         parts[count++] = (struct iovec){&blocks[i], sizeof *blocks};
         parts[count++] = (struct iovec){(void *)it->bytes, it->length};
@@ -151,7 +151,7 @@ void output_flush(void)
     queue_progress++;
 }
 
-void output_add(const struct piece *piece)
+void output_add(const struct queue_piece *piece)
 {
     gathered[gathered_count++] = *piece;
     gathered_bytes += bytes_of(piece);
@@ -159,9 +159,9 @@ void output_add(const struct piece *piece)
         output_flush();
 }
 
-void output_add_all(const struct piece *pieces)
+void output_add_all(const struct queue_piece *pieces)
 {
-    for (const struct piece *piece = pieces; piece; piece = piece->next)
+    for (const struct queue_piece *piece = pieces; piece; piece = piece->next)
         output_add(piece);
 }
 

@@ -11,12 +11,12 @@ bool output_open(void);
 
 /* The one piece, or the whole list. Their bytes must last until output_flush, by when they are
  * written. */
-void output_add(const struct piece *piece);
-void output_add_all(const struct piece *pieces);
+void output_add(const struct queue_piece *piece);
+void output_add_all(const struct queue_piece *pieces);
 void output_flush(void);
 
 /* Counts the events of a piece that will not be written. */
-void output_lose(const struct piece *piece);
+void output_lose(const struct queue_piece *piece);
 
 int64_t output_size(void);
 

@@ -10,17 +10,17 @@ static const size_t max_blob_backlog = 256 << 20;
 static const int64_t stall_ns = 2000000000, free_waiting_ns = 20000000000;
 
 struct piece_list {
-    struct piece *first, *last;
+    struct queue_piece *first, *last;
 };
 
 atomic_uint queue_work, queue_progress;
 
 static struct lock lock = LOCK_INITIALIZER;
-static struct source process;
-static struct source *sources;
-static uint32_t source_count;
+static struct producer process;
+static struct producer *producers;
+static uint32_t producer_count;
 static struct piece_list definitions, events;
-static struct piece *spare_chunks;
+static struct queue_piece *spare_chunks;
 static atomic_int backlog, backlog_that_wakes;
 static _Atomic size_t blob_backlog;
 static atomic_bool is_closed;
@@ -29,7 +29,7 @@ static _Atomic int64_t dropped_events;
 
 /* Chunks and pieces: all under the lock */
 
-static void link_piece(struct piece_list *list, struct piece *piece)
+static void link_piece(struct piece_list *list, struct queue_piece *piece)
 {
     if (list->last)
         list->last->next = piece;
@@ -38,18 +38,19 @@ static void link_piece(struct piece_list *list, struct piece *piece)
     list->last = piece;
 }
 
-static void append(struct source *source, struct piece *piece, const uint8_t *bytes, size_t length)
+static void append(struct producer *producer, struct queue_piece *piece, const uint8_t *bytes,
+                   size_t length)
 {
-    *piece = (struct piece){
-        .stream = source->id, .sequence = source->sequence++, .bytes = bytes, .length = length};
-    link_piece(source == &process ? &definitions : &events, piece);
+    *piece = (struct queue_piece){
+        .stream = producer->id, .sequence = producer->sequence++, .bytes = bytes, .length = length};
+    link_piece(producer == &process ? &definitions : &events, piece);
 }
 
-static void take_up_to(struct source *source, struct piece *piece, const uint8_t *end)
+static void take_up_to(struct producer *producer, struct queue_piece *piece, const uint8_t *end)
 {
-    struct chunk *chunk = source->chunk;
+    struct chunk *chunk = producer->chunk;
     size_t length = (size_t)(end - chunk->bytes);
-    append(source, piece, chunk->bytes + chunk->taken, length - chunk->taken);
+    append(producer, piece, chunk->bytes + chunk->taken, length - chunk->taken);
     piece->offset = chunk->taken;
     if (!chunk->taken)
         piece->flags = BLOCK_RESTART | (chunk->after_gap ? BLOCK_AFTER_GAP : 0);
@@ -68,32 +69,32 @@ static void recycle(struct chunk *chunk)
 }
 
 /* Returns whether the chunk's records were dropped. */
-static bool close_chunk(struct source *source)
+static bool close_chunk(struct producer *producer)
 {
-    struct chunk *chunk = source->chunk;
-    bool dropped = chunk ? chunk->doomed : source->sequence > 0;
+    struct chunk *chunk = producer->chunk;
+    bool dropped = chunk ? chunk->doomed : producer->sequence > 0;
     if (chunk && dropped) {
-        drop_up_to(chunk, source->stream.at);
+        drop_up_to(chunk, producer->stream.at);
         recycle(chunk);
     } else if (chunk) {
-        take_up_to(source, &chunk->last, source->stream.at);
+        take_up_to(producer, &chunk->last, producer->stream.at);
         chunk->last.ends_chunk = true;
         backlog++;
     }
-    source->chunk = NULL;
+    producer->chunk = NULL;
     return dropped;
 }
 
-static void open_chunk(struct source *source, bool after_gap, bool doomed)
+static void open_chunk(struct producer *producer, bool after_gap, bool doomed)
 {
     /* The most recently used comes first, so memory grows only when the disk falls behind. */
     struct chunk *chunk = spare_chunks ? (struct chunk *)spare_chunks : malloc(sizeof *chunk);
     if (spare_chunks)
         spare_chunks = spare_chunks->next;
-    source->chunk = chunk;
-    source->stream.at = chunk ? chunk->bytes : NULL;
-    source->stream.coder = (struct log_coder){0};
-    stream_commit(&source->stream);
+    producer->chunk = chunk;
+    producer->stream.at = chunk ? chunk->bytes : NULL;
+    producer->stream.coder = (struct log_coder){0};
+    stream_commit(&producer->stream);
     if (chunk) {
         chunk->taken = 0;
         chunk->after_gap = after_gap;
@@ -128,7 +129,7 @@ int64_t queue_blob(const void *bytes, size_t size)
         return 0;
     size_t count = size / CHUNK_BYTES + 1;
     bool fits = atomic_fetch_add(&blob_backlog, size) + size <= max_blob_backlog;
-    struct piece *pieces = fits ? malloc(count * sizeof *pieces + size) : NULL;
+    struct queue_piece *pieces = fits ? malloc(count * sizeof *pieces + size) : NULL;
     if (!pieces) {
         blob_backlog -= size;
         return 0;
@@ -136,11 +137,12 @@ int64_t queue_blob(const void *bytes, size_t size)
     uint32_t id = ++last_id;
     const uint8_t *copy = memcpy(pieces + count, bytes, size);
     for (size_t i = 0; i < count; i++)
-        pieces[i] = (struct piece){.stream = id,
-                                   .sequence = (uint32_t)i,
-                                   .flags = BLOCK_OF_BLOB,
-                                   .bytes = copy + i * CHUNK_BYTES,
-                                   .length = i + 1 < count ? CHUNK_BYTES : size % CHUNK_BYTES};
+        pieces[i] =
+            (struct queue_piece){.stream = id,
+                                 .sequence = (uint32_t)i,
+                                 .flags = BLOCK_OF_BLOB,
+                                 .bytes = copy + i * CHUNK_BYTES,
+                                 .length = i + 1 < count ? CHUNK_BYTES : size % CHUNK_BYTES};
     pieces[count - 1].flags |= BLOCK_ENDS_BLOB;
     pieces[count - 1].allocation = pieces;
 
@@ -152,32 +154,32 @@ int64_t queue_blob(const void *bytes, size_t size)
     return id;
 }
 
-struct source *queue_add_source(void)
+struct producer *queue_add_producer(void)
 {
     lock_take(&lock);
     /* A cache line of its own: two threads' streams must not share one. */
-    struct source *source = aligned_alloc(128, (sizeof *source + 127) / 128 * 128);
-    if (source) {
-        *source = (struct source){.next = sources, .id = ++source_count};
-        sources = source;
+    struct producer *producer = aligned_alloc(128, (sizeof *producer + 127) / 128 * 128);
+    if (producer) {
+        *producer = (struct producer){.next = producers, .id = ++producer_count};
+        producers = producer;
         define(
-            &(struct log_record){.kind = LOG_THREAD, .thread = {source->id, launch_thread_id()}});
+            &(struct log_record){.kind = LOG_THREAD, .thread = {producer->id, launch_thread_id()}});
     }
     lock_release(&lock);
-    return source;
+    return producer;
 }
 
-void queue_remove_source(struct source *source)
+void queue_remove_producer(struct producer *producer)
 {
     lock_take(&lock);
-    struct chunk *chunk = source->chunk;
-    if (!close_chunk(source) && chunk)
+    struct chunk *chunk = producer->chunk;
+    if (!close_chunk(producer) && chunk)
         chunk->last.ends_stream = true;
-    struct source **link = &sources;
-    while (*link != source)
+    struct producer **link = &producers;
+    while (*link != producer)
         link = &(*link)->next;
-    *link = source->next;
-    free(source);
+    *link = producer->next;
+    free(producer);
     lock_release(&lock);
     lock_announce(&queue_work);
 }
@@ -223,7 +225,7 @@ static bool wait_for_room(bool is_stalled)
     return has_room;
 }
 
-bool queue_next_chunk(struct source *source)
+bool queue_next_chunk(struct producer *producer)
 {
     static atomic_bool stalled;
     bool must_wait = !is_writer && !backlog_is_short() && !stalled, doomed = false;
@@ -231,7 +233,7 @@ bool queue_next_chunk(struct source *source)
         stalled = doomed = !wait_for_room(stalled);
 
     lock_take(&lock);
-    open_chunk(source, close_chunk(source), doomed);
+    open_chunk(producer, close_chunk(producer), doomed);
     lock_release(&lock);
     if (backlog >= backlog_that_wakes)
         lock_announce(&queue_work);
@@ -252,33 +254,34 @@ void queue_close(void)
 }
 
 /* The owner runs meanwhile. Runs of polls are kept only if they follow what is committed. */
-static void take_open_chunk(struct source *source)
+static void take_open_chunk(struct producer *producer)
 {
-    struct chunk *chunk = source->chunk;
-    unsigned generation = source->polls.generation;
+    struct chunk *chunk = producer->chunk;
+    unsigned generation = producer->polls.generation;
     size_t polls_length =
-        (size_t)(polls_put(&source->polls, chunk->polls_bytes) - chunk->polls_bytes);
-    const uint8_t *committed = source->stream.committed;
-    bool polls_are_current = generation == source->polls.generation;
+        (size_t)(polls_put(&producer->polls, chunk->polls_bytes) - chunk->polls_bytes);
+    const uint8_t *committed = producer->stream.committed;
+    bool polls_are_current = generation == producer->polls.generation;
 
     if (committed > chunk->bytes + chunk->taken)
-        take_up_to(source, &chunk->early, committed);
+        take_up_to(producer, &chunk->early, committed);
     uint32_t crc = format_crc(0, chunk->polls_bytes, polls_length);
-    if (polls_length && polls_are_current && crc != source->polls_taken_crc) {
-        append(source, &chunk->polls, chunk->polls_bytes, polls_length);
+    if (polls_length && polls_are_current && crc != producer->polls_taken_crc) {
+        append(producer, &chunk->polls, chunk->polls_bytes, polls_length);
         chunk->polls.provisional = true;
-        source->polls_taken_crc = crc;
+        producer->polls_taken_crc = crc;
     }
 }
 
-struct batch queue_take_batch(enum batch_scope scope)
+struct queue_batch queue_take_batch(enum batch_scope scope)
 {
     lock_take(&lock);
-    for (struct source *source = sources; source && scope >= BATCH_TO_SIFT; source = source->next) {
-        if (source->chunk && !source->chunk->doomed)
-            take_open_chunk(source);
-        else if (source->chunk && scope == BATCH_LAST)
-            drop_up_to(source->chunk, source->stream.committed);
+    for (struct producer *producer = producers; producer && scope >= BATCH_TO_FILTER;
+         producer = producer->next) {
+        if (producer->chunk && !producer->chunk->doomed)
+            take_open_chunk(producer);
+        else if (producer->chunk && scope == BATCH_LAST)
+            drop_up_to(producer->chunk, producer->stream.committed);
     }
     bool writes_events = events.first && (scope == BATCH_FULL_CHUNKS || scope == BATCH_ALL);
     if (writes_events || scope >= BATCH_HEARTBEAT) {
@@ -289,7 +292,8 @@ struct batch queue_take_batch(enum batch_scope scope)
     if (process.chunk && process.stream.at > process.chunk->bytes + process.chunk->taken)
         take_up_to(&process, &process.chunk->early, process.stream.at);
 
-    struct batch batch = {definitions.first, scope == BATCH_DEFINITIONS ? NULL : events.first};
+    struct queue_batch batch = {definitions.first,
+                                scope == BATCH_DEFINITIONS ? NULL : events.first};
     definitions = (struct piece_list){0};
     if (batch.events)
         events = (struct piece_list){0};
@@ -297,9 +301,9 @@ struct batch queue_take_batch(enum batch_scope scope)
     return batch;
 }
 
-static void recycle_finished(struct piece *pieces)
+static void recycle_finished(struct queue_piece *pieces)
 {
-    for (struct piece *piece = pieces, *next; piece; piece = next) {
+    for (struct queue_piece *piece = pieces, *next; piece; piece = next) {
         next = piece->next;
         if (piece->ends_chunk) {
             recycle((struct chunk *)piece);
@@ -311,7 +315,7 @@ static void recycle_finished(struct piece *pieces)
     }
 }
 
-void queue_return_batch(struct batch batch)
+void queue_return_batch(struct queue_batch batch)
 {
     lock_take(&lock);
     recycle_finished(batch.definitions);

@@ -10,8 +10,8 @@
 enum { CHUNK_BYTES = 128 << 10 };
 
 /* Some whole records of one stream, or a part of a blob, due to become a block. */
-struct piece {
-    struct piece *next;
+struct queue_piece {
+    struct queue_piece *next;
     uint32_t stream, sequence, flags;
     const uint8_t *bytes;
     size_t length;
@@ -22,8 +22,8 @@ struct piece {
 };
 
 struct chunk {
-    struct piece last; /* its final piece; first, so that the queue can link chunks by it */
-    struct piece early, polls;
+    struct queue_piece last; /* its final piece; first, so that the queue can link chunks by it */
+    struct queue_piece early, polls;
     size_t taken;   /* bytes that earlier pieces covered */
     bool after_gap; /* the stream's previous chunk was dropped */
     bool doomed;    /* the disk has stalled: what goes in here is counted and dropped */
@@ -31,10 +31,10 @@ struct chunk {
     uint8_t bytes[CHUNK_BYTES + LOG_PADDING];
 };
 
-/* A stream, with what its owner's hot path does not need. */
-struct source {
+/* A thread that records: its stream, and what its hot path does not need. */
+struct producer {
     struct stream stream;
-    struct source *next;
+    struct producer *next;
     struct chunk *chunk; /* NULL without memory */
     uint32_t id, sequence;
     struct polls polls;
@@ -44,14 +44,14 @@ struct source {
 /* For the streams' owners */
 
 /* A new stream for the calling thread, as yet without a chunk; NULL without memory. */
-struct source *queue_add_source(void);
+struct producer *queue_add_producer(void);
 
 /* Queues its last chunk and frees it. */
-void queue_remove_source(struct source *source);
+void queue_remove_producer(struct producer *producer);
 
-/* Queues the source's chunk and gives it another. If too many are waiting for the disk, this waits
- * while the writer makes progress, and returns true if it did. */
-bool queue_next_chunk(struct source *source);
+/* Queues the producer's chunk and gives it another. If too many are waiting for the disk, this
+ * waits while the writer makes progress, and returns true if it did. */
+bool queue_next_chunk(struct producer *producer);
 
 /* Appends to stream 0, and never waits for the disk. */
 void queue_define(const struct log_record *record);
@@ -72,22 +72,22 @@ void queue_attach_writer(int backlog_to_wake);
 /* Nobody waits for the writer any more. */
 void queue_close(void);
 
-struct batch {
-    struct piece *definitions; /* stream 0: write these first */
-    struct piece *events;
+struct queue_batch {
+    struct queue_piece *definitions; /* stream 0: write these first */
+    struct queue_piece *events;
 };
 
 enum batch_scope {
     BATCH_DEFINITIONS,
     BATCH_FULL_CHUNKS,
-    BATCH_TO_SIFT, /* all, but no LOG_CLOCK, since perhaps none of it will be written */
+    BATCH_TO_FILTER, /* all, but no LOG_CLOCK, since perhaps none of it will be written */
     BATCH_ALL,
     BATCH_HEARTBEAT, /* all, and a LOG_CLOCK even if nothing has happened */
     BATCH_LAST,
 };
 
-struct batch queue_take_batch(enum batch_scope scope);
-void queue_return_batch(struct batch batch);
+struct queue_batch queue_take_batch(enum batch_scope scope);
+void queue_return_batch(struct queue_batch batch);
 
 /* Events that never reached a batch. */
 int64_t queue_dropped_events(void);

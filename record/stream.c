@@ -10,15 +10,15 @@ THREAD_LOCAL struct stream *stream_of_thread = &no_stream;
 static pthread_key_t thread_end_key;
 
 /* Each chunk keeps room for the runs of polls that may be open when it fills. */
-static uint8_t *limit_of(const struct source *source)
+static uint8_t *limit_of(const struct producer *producer)
 {
-    return source->chunk->bytes + CHUNK_BYTES - STREAM_ROOM - POLLS_MAX_BYTES;
+    return producer->chunk->bytes + CHUNK_BYTES - STREAM_ROOM - POLLS_MAX_BYTES;
 }
 
 /* For STREAM_ROOM bytes, and so many more. */
-static bool has_room(const struct source *source, size_t more)
+static bool has_room(const struct producer *producer, size_t more)
 {
-    return source->chunk && limit_of(source) - source->stream.at > (ptrdiff_t)more;
+    return producer->chunk && limit_of(producer) - producer->stream.at > (ptrdiff_t)more;
 }
 
 static void warn_of_stall(void)
@@ -30,65 +30,65 @@ static void warn_of_stall(void)
                       recorder_settings()->output);
 }
 
-static bool ensure_room(struct source *source, size_t more)
+static bool ensure_room(struct producer *producer, size_t more)
 {
-    if (has_room(source, more))
+    if (has_room(producer, more))
         return true;
     int64_t start_ticks = ticks_now();
-    bool waited = queue_next_chunk(source);
-    if (source->chunk && source->chunk->doomed)
+    bool waited = queue_next_chunk(producer);
+    if (producer->chunk && producer->chunk->doomed)
         warn_of_stall();
-    if (waited && source->chunk) {
+    if (waited && producer->chunk) {
         struct log_range delay = {.duration = ticks_now() - start_ticks,
                                   .source = recorder_string("mpiprof"),
                                   .name = recorder_string("waiting for the disk")};
-        stream_put(&source->stream, LOG_RANGE, start_ticks, &delay);
-        stream_commit(&source->stream);
+        stream_put(&producer->stream, LOG_RANGE, start_ticks, &delay);
+        stream_commit(&producer->stream);
     }
-    return source->chunk != NULL;
+    return producer->chunk != NULL;
 }
 
-static void end_polls(struct source *source)
+static void end_polls(struct producer *producer)
 {
-    if (!atomic_load_explicit(&source->polls.count, memory_order_relaxed))
+    if (!atomic_load_explicit(&producer->polls.count, memory_order_relaxed))
         return;
-    source->stream.at = polls_put(&source->polls, source->stream.at);
-    polls_clear(&source->polls);
-    stream_commit(&source->stream);
+    producer->stream.at = polls_put(&producer->polls, producer->stream.at);
+    polls_clear(&producer->polls);
+    stream_commit(&producer->stream);
 }
 
-static void end_thread(void *source)
+static void end_thread(void *producer)
 {
     stream_of_thread = &no_stream;
     if (recorder_is_active()) {
-        end_polls(source);
-        queue_remove_source(source);
+        end_polls(producer);
+        queue_remove_producer(producer);
     }
 }
 
-static struct source *own_source(void)
+static struct producer *own_producer(void)
 {
     if (stream_of_thread != &no_stream)
-        return (struct source *)stream_of_thread;
-    struct source *source = queue_add_source();
-    if (source) {
-        stream_of_thread = &source->stream;
-        pthread_setspecific(thread_end_key, source);
+        return (struct producer *)stream_of_thread;
+    struct producer *producer = queue_add_producer();
+    if (producer) {
+        stream_of_thread = &producer->stream;
+        pthread_setspecific(thread_end_key, producer);
     }
-    return source;
+    return producer;
 }
 
 static struct stream *make_room(size_t more)
 {
-    struct source *source = recorder_is_active() ? own_source() : NULL;
-    if (!source)
+    struct producer *producer = recorder_is_active() ? own_producer() : NULL;
+    if (!producer)
         return NULL;
-    end_polls(source);
-    source->stream.limit = NULL;
-    if (!ensure_room(source, more))
+    end_polls(producer);
+    producer->stream.limit = NULL;
+    if (!ensure_room(producer, more))
         return NULL;
-    source->stream.limit = limit_of(source);
-    return &source->stream;
+    producer->stream.limit = limit_of(producer);
+    return &producer->stream;
 }
 
 struct stream *stream_make_room(void)
@@ -107,21 +107,21 @@ void stream_append_record(const struct log_record *record)
 
 struct stream *stream_open_amid_polls(void)
 {
-    bool fits = stream_of_thread != &no_stream && has_room((struct source *)stream_of_thread, 0);
+    bool fits = stream_of_thread != &no_stream && has_room((struct producer *)stream_of_thread, 0);
     return fits ? stream_of_thread : stream_make_room();
 }
 
 void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int64_t end_ticks)
 {
-    struct source *source = (struct source *)stream_of_thread;
+    struct producer *producer = (struct producer *)stream_of_thread;
     bool folding = stream_of_thread != &no_stream &&
-                   atomic_load_explicit(&source->polls.count, memory_order_relaxed);
-    if (folding && polls_add(&source->polls, poll, start_ticks, end_ticks))
+                   atomic_load_explicit(&producer->polls.count, memory_order_relaxed);
+    if (folding && polls_add(&producer->polls, poll, start_ticks, end_ticks))
         return;
-    source = (struct source *)stream_open();
-    if (source) {
-        source->stream.limit = NULL;
-        polls_add(&source->polls, poll, start_ticks, end_ticks);
+    producer = (struct producer *)stream_open();
+    if (producer) {
+        producer->stream.limit = NULL;
+        polls_add(&producer->polls, poll, start_ticks, end_ticks);
     }
 }
 

@@ -51,7 +51,7 @@ static void reach_limit(int64_t ticks)
                   recorder_settings()->max_size);
 }
 
-bool filter_take(const struct piece *piece)
+bool filter_take(const struct queue_piece *piece)
 {
     if (!is_on && threads_log_size() + (int64_t)piece->length > detail_limit) {
         reach_limit(ticks_now());

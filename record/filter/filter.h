@@ -25,7 +25,7 @@ void filter_prepare(void);
 bool filter_is_on(void);
 
 /* Returns false if the piece is to be written as it is. A piece too many turns the filter on. */
-bool filter_take(const struct piece *piece);
+bool filter_take(const struct queue_piece *piece);
 
 enum filter_urgency { FILTER_USUAL, FILTER_FLUSH, FILTER_LAST };
 

@@ -20,7 +20,7 @@ struct filtered_thread *filtered_threads;
 static int64_t unwritten_bytes;
 static int endings_allowed;
 
-static struct filtered_thread *thread_of(const struct piece *piece)
+static struct filtered_thread *thread_of(const struct queue_piece *piece)
 {
     struct filtered_thread *thread = filtered_threads;
     while (thread && thread->stream != piece->stream)
@@ -34,7 +34,7 @@ static struct filtered_thread *thread_of(const struct piece *piece)
     return filtered_threads = thread;
 }
 
-void thread_take(const struct piece *piece)
+void thread_take(const struct queue_piece *piece)
 {
     struct filtered_thread *thread = thread_of(piece);
     size_t written = thread && !thread->knows_coder ? piece->offset : 0;
@@ -139,11 +139,11 @@ int64_t threads_log_size(void)
 
 static void write_thread(struct filtered_thread *thread)
 {
-    output_add(&(struct piece){.stream = thread->stream,
-                               .sequence = thread->sequence++,
-                               .flags = thread->flags | BLOCK_RESTART,
-                               .bytes = thread->kept,
-                               .length = thread->used});
+    output_add(&(struct queue_piece){.stream = thread->stream,
+                                     .sequence = thread->sequence++,
+                                     .flags = thread->flags | BLOCK_RESTART,
+                                     .bytes = thread->kept,
+                                     .length = thread->used});
     thread->out = (struct log_coder){0};
     thread->used = thread->flags = 0;
 }
@@ -156,7 +156,7 @@ void threads_write(void)
         ticks_read_clock(&clock);
         recorder_define(&clock);
     }
-    struct batch batch = queue_take_batch(BATCH_DEFINITIONS);
+    struct queue_batch batch = queue_take_batch(BATCH_DEFINITIONS);
     output_add_all(batch.definitions);
     for (struct filtered_thread *thread = filtered_threads; thread; thread = thread->next)
         if (thread->used || thread->flags)

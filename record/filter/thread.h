@@ -38,7 +38,7 @@ struct filtered_thread {
 extern struct filtered_thread *filtered_threads;
 
 /* Copies the piece to the end of its thread's queue. */
-void thread_take(const struct piece *piece);
+void thread_take(const struct queue_piece *piece);
 
 /* Decodes the next record, and returns `has_record`. */
 bool thread_read(struct filtered_thread *thread);

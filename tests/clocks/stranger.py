@@ -1,7 +1,7 @@
-"""stranger.py FOLDER: sends wrong datagrams to the port on a card in FOLDER, and then a right one.
+"""stranger.py FOLDER: sends wrong datagrams to the port in an address file in FOLDER, then a right one.
 Prints the size of the first answer, and the time that it echoes.
 
-For the Slurm rig, where the launch that wrote the card listens on the loopback device.
+For the Slurm rig, where the launch that wrote the file listens on the loopback device.
 """
 import random
 import socket
@@ -18,7 +18,7 @@ def read_card(folder):
         for entry in Path(folder).glob(".clocks-*/[01].*"):
             return struct.unpack_from("<4xH2x16s", entry.with_name(entry.suffix[1:]).read_bytes())
         time.sleep(0.05)
-    sys.exit("no card")
+    sys.exit("no address file")
 
 
 def datagram(kind, token, sent=1):

@@ -143,7 +143,7 @@ def test_a_blocked_port_costs_only_that_host_its_bound(launches):
 
 
 def test_one_host_needs_no_pings(mpi):
-    """The folder of cards comes before the socket."""
+    """The folder of address files comes before the socket."""
     mpi.profile(2, mpi.build.path / "tests/clocks/clock_guest", 0.3)
     assert [path.suffix for path in Path("logs").iterdir()] == [".mplog"] * 2
 

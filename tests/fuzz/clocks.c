@@ -33,7 +33,7 @@ static const char *try_address_file(const uint8_t *bytes)
     EXPECT(count <= MAX_HOST_ADDRESSES);
     for (int i = 0; i < count; i++)
         EXPECT(endpoints[i].port && !IN6_IS_ADDR_UNSPECIFIED(&endpoints[i].address));
-    return "card";
+    return "file";
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -29,4 +29,4 @@ def test_the_seeds_have_every_kind_of_record():
 
 def test_the_clock_port_takes_nothing_without_the_right_token(build):
     _, said = replay(build, "clocks")
-    assert said.split() == ["question", "ignored", "ignored", "answer", "card"]
+    assert said.split() == ["question", "ignored", "ignored", "answer", "file"]
