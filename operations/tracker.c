@@ -471,9 +471,12 @@ void tracker_finish(struct tracker *tracker, void *owner)
             abandon(tracker, owner, operation_of(request));
         free(request);
     }
-    for (size_t i = 0; i < tracker->bucket_count; i++)
-        while (tracker->buckets[i])
-            remove_entry(tracker, tracker->buckets[i]);
+    for (size_t i = 0; i < tracker->bucket_count; i++) {
+        for (struct handle_entry *entry = tracker->buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            free(entry);
+        }
+    }
     free(tracker->requests.items);
     free(tracker->buckets);
 }
