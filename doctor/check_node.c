@@ -3,23 +3,16 @@
 #include <errno.h>
 #include <libgen.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/install.h"
 #include "doctor/doctor.h"
+#include "launch/mpi_abis.h"
 #include "log/ticks.h"
 #include "slurm/follow_up.h"
-
-static const struct mpi_library {
-    const char *file, *abi;
-} mpi_libraries[] = {
-    {"libmpi.so.40", "openmpi"},
-    {"libmpi.so.12", "mpich"},
-    {"libmpich.so.12", "mpich"},
-    {"libmpi_cray.so.12", "mpich"},
-};
 
 /* The first line of what the library says of itself, or NULL if the loader does not find it. */
 static char *mpi_version(const char *file)
@@ -44,26 +37,34 @@ static bool has_wrappers(const char *abi)
     return found;
 }
 
+static void check_library(struct checkup *checkup, const struct mpi_abi *abi, const char *file)
+{
+    char *version = mpi_version(file);
+    if (version && has_wrappers(abi->name))
+        checkup_add(checkup, HEALTH_GOOD, "MPI", memory_format("%s can be traced", version));
+    else if (version)
+        checkup_add(
+            checkup, HEALTH_LIMITED, "MPI",
+            memory_format("%s cannot be traced; build mpiprof with its mpicc on PATH", version));
+    free(version);
+}
+
 void check_mpi(struct checkup *checkup)
 {
     size_t findings_before = checkup->findings.count;
-    for (const struct mpi_library *mpi = mpi_libraries;
-         mpi < mpi_libraries + COUNT_OF(mpi_libraries); mpi++) {
-        char *version = mpi_version(mpi->file);
-        if (version && has_wrappers(mpi->abi))
-            checkup_add(checkup, HEALTH_GOOD, "MPI", memory_format("%s can be traced", version));
-        else if (version)
-            checkup_add(checkup, HEALTH_LIMITED, "MPI",
-                        memory_format("%s cannot be traced; build mpiprof with its mpicc on PATH",
-                                      version));
-        free(version);
+    char traced[256] = "";
+    for (const struct mpi_abi *abi = mpi_abis; abi < mpi_abis + MPI_ABI_COUNT; abi++) {
+        for (const char *const *file = abi->files; *file; file++)
+            check_library(checkup, abi, *file);
+        size_t length = strlen(traced);
+        if (has_wrappers(abi->name))
+            snprintf(traced + length, sizeof traced - length, " [%s]", abi->title);
     }
     if (checkup->findings.count == findings_before)
         checkup_add(checkup, HEALTH_LIMITED, "MPI",
                     memory_format("no library is on the search path; load your MPI module. This "
-                                  "mpiprof traces%s%s",
-                                  has_wrappers("openmpi") ? " [Open MPI]" : "",
-                                  has_wrappers("mpich") ? " [MPICH and its kin]" : ""));
+                                  "mpiprof traces%s",
+                                  traced));
 }
 
 /* The quickest of several batches, as the node may be busy. */

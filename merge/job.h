@@ -35,7 +35,8 @@ struct rank_summary {
 
 struct rank {
     int number, clock;
-    struct source *source; /* NULL if it left no log, and has only the messages that others sent */
+    struct input_log
+        *source; /* NULL if it left no log, and has only the messages that others sent */
     struct rank_summary summary;
     int64_t first_row[TABLE_COUNT];
 
@@ -51,7 +52,7 @@ struct rank {
 struct job {
     struct merge_options options;
     struct team team;
-    struct sources sources;
+    struct input_logs sources;
 
     int size;
     bool has_lonely_worlds;  /* each process's MPI took it for rank 0 of 1 */

@@ -1,4 +1,4 @@
-add_executable(generate_wrappers generate.c table.c)
+add_executable(generate_wrappers generate.c)
 target_link_libraries(generate_wrappers PRIVATE base)
 add_custom_command(OUTPUT function_list.h wrappers.c
                    COMMAND generate_wrappers ${CMAKE_CURRENT_SOURCE_DIR}/functions.txt
@@ -8,13 +8,14 @@ add_custom_target(generated_wrappers DEPENDS function_list.h wrappers.c)
 include_directories(${CMAKE_CURRENT_BINARY_DIR})
 
 # The shim, as part of the core.
-add_library(shim OBJECT absent.c library.c shim.c)
+add_library(shim OBJECT library.c shim.c)
 add_dependencies(shim generated_wrappers)
 target_link_libraries(core PRIVATE shim)
 
 foreach(abi IN LISTS MPI_ABIS)
-  mpiprof_guest_library(wrappers_${abi} mpiprof-${abi} abi.c bytes.c call.c comms.c members.c
+  mpiprof_guest_library(wrappers_${abi} mpiprof-${abi} abi.c bytes.c call.c comms.c
                         points.c requests.c world.c ${CMAKE_CURRENT_BINARY_DIR}/wrappers.c)
+  target_compile_definitions(wrappers_${abi} PRIVATE ABI_NAME="${abi}")
   add_dependencies(wrappers_${abi} generated_wrappers)
   target_link_libraries(wrappers_${abi} PRIVATE core launch guest_support log_format mpi_${abi}_headers
                         ${CMAKE_DL_LIBS})

@@ -1,5 +1,5 @@
 /* All that differs between the MPI ABIs. The files of a wrapper library are compiled once against
- * each mpi.h, and linked to no MPI. */
+ * each mpi.h, and linked to no MPI. The build defines ABI_NAME. */
 #pragma once
 
 #include <mpi.h>
@@ -8,7 +8,6 @@
 
 #ifdef OPEN_MPI
 
-#define ABI_NAME "openmpi"
 typedef void *abi_session; /* older headers have no MPI_Session */
 
 /* Its predefined handles are the addresses of variables. */
@@ -23,7 +22,6 @@ typedef void *abi_session; /* older headers have no MPI_Session */
 
 #else
 
-#define ABI_NAME "mpich"
 typedef int abi_session;
 #define ABI_VARIABLES(X)
 

@@ -4,8 +4,14 @@
 #pragma once
 
 #include "pmpi/abi.h"
-#include "pmpi/members.h"
 #include "record/lookup.h"
+
+/* World ranks, in strided runs. */
+struct members {
+    struct log_comm_members *runs; /* the local group, then any remote one */
+    size_t count;
+    uint64_t hash; /* the same on both sides of an intercommunicator */
+};
 
 struct comm_shape {
     int64_t id;

@@ -2,14 +2,234 @@
  *
  * Writes the list of MPI functions, and a wrapper for each. The wrappers hold no logic: each is a
  * few calls into call.h, chosen by the names of its parameters and by its hooks. */
+#include <ctype.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "pmpi/table.h"
+#include "base/vec.h"
+
+/* functions.txt, parsed, with each form of each function spelled out. Used at build time only. */
+
+enum { MAX_PARAMETERS = 16 };
+
+struct parameter {
+    const char *name, *type;
+};
+
+enum wrapper_hook {
+    HOOK_BYTES,
+    HOOK_BEFORE,
+    HOOK_AFTER,
+    HOOK_ALWAYS,
+    HOOK_LAST,
+    HOOK_POLL,
+    HOOK_BY,
+    HOOK_COUNT
+};
+
+struct mpi_function {
+    char *name; /* without "MPI_" */
+    const char *role;
+    char *flags; /* a C expression */
+    bool is_hot;
+    int parameter_count;
+    struct parameter parameters[MAX_PARAMETERS];
+    const char *hooks[HOOK_COUNT]; /* NULL where the table has none */
+};
+
+struct function_table {
+    VEC(struct mpi_function) functions;
+    VEC(char *) texts; /* what the functions point into */
+};
+
+struct type {
+    const char *name, *plain, *large;
+};
+
+struct parser {
+    struct function_table *table;
+    int line_number;
+    VEC(struct type) types;
+    size_t row_begin; /* the functions from here on came from the last row */
+};
+
+struct row {
+    const char *forms, *role;
+    char *flags;
+    VEC(const char *) parameters;
+};
+
+static _Noreturn void refuse(const struct parser *parser, const char *what, const char *word)
+{
+    message_print("line %d of the table of MPI functions: %s '%s'", parser->line_number, what,
+                  word);
+    exit(EXIT_FAILED);
+}
+
+static char *kept(struct parser *parser, char *text)
+{
+    VEC_PUSH(&parser->table->texts, text);
+    return text;
+}
+
+/* Cuts `*rest` at the first `mark`, and returns what stood before it. */
+static char *cut(char **rest, const char *mark)
+{
+    char *head = *rest, *found = strstr(head, mark);
+    *rest = found ? found + strlen(mark) : head + strlen(head);
+    if (found)
+        *found = '\0';
+    return head;
+}
+
+static void parse_type(struct parser *parser, char *line)
+{
+    char *names = cut(&line, " = ");
+    const char *plain = cut(&line, " | ");
+    while (*names)
+        VEC_PUSH(&parser->types, (struct type){cut(&names, " "), plain, *line ? line : plain});
+}
+
+static void parse_hook(struct parser *parser, char *line)
+{
+    static const char *const names[HOOK_COUNT] = {"bytes", "before", "after", "always",
+                                                  "last",  "poll",   "by"};
+    const char *name = cut(&line, " ");
+    for (int hook = 0; hook < HOOK_COUNT; hook++) {
+        if (strcmp(name, names[hook]) != 0)
+            continue;
+        for (size_t i = parser->row_begin; i < parser->table->functions.count; i++)
+            parser->table->functions.items[i].hooks[hook] = line;
+        return;
+    }
+    refuse(parser, "no such hook as", name);
+}
+
+static void mark_hot(struct parser *parser, const char *name)
+{
+    VEC_EACH (&parser->table->functions, function) {
+        if (strcmp(function->name, name) == 0) {
+            function->is_hot = true;
+            return;
+        }
+    }
+    refuse(parser, "no earlier row has", name);
+}
+
+static void parse_hot(struct parser *parser, char *line)
+{
+    while (*line)
+        mark_hot(parser, cut(&line, " "));
+}
+
+static void add_parameter(struct parser *parser, struct mpi_function *function, const char *name,
+                          bool large)
+{
+    VEC_EACH (&parser->types, type) {
+        if (strcmp(type->name, name) == 0 && function->parameter_count < MAX_PARAMETERS) {
+            function->parameters[function->parameter_count++] =
+                (struct parameter){name, large ? type->large : type->plain};
+            return;
+        }
+    }
+    refuse(parser, "no type or no room for", name);
+}
+
+static char *name_of_form(const char *name, char form, bool large)
+{
+    const char *suffix = large ? "_c" : "";
+    if (form == 'b' || form == 'p')
+        return memory_format("%s%s%s", name, form == 'p' ? "_init" : "", suffix);
+    if (strncmp(name, "File_", 5) == 0)
+        return memory_format("File_%c%s%s", form, name + 5, suffix);
+    return memory_format("%c%c%s%s", toupper(form), tolower(name[0]), name + 1, suffix);
+}
+
+static void add_form(struct parser *parser, const struct row *row, const char *name, char form,
+                     bool large)
+{
+    const char *flag = form == 'b'   ? ""
+                       : form == 'p' ? " | FLAG_PERSISTENT"
+                                     : " | FLAG_NONBLOCKING";
+    struct mpi_function function = {.name = kept(parser, name_of_form(name, form, large)),
+                                    .role = row->role,
+                                    .flags = kept(parser, memory_format("%s%s", row->flags, flag))};
+    VEC_EACH (&row->parameters, parameter)
+        if (form == 'b' || strncmp(*parameter, "status", 6) != 0)
+            add_parameter(parser, &function, *parameter, large);
+    if (form == 'p' && strcmp(row->role, "SEND") != 0 && strcmp(row->role, "RECV") != 0)
+        add_parameter(parser, &function, "info", large);
+    if (form != 'b')
+        add_parameter(parser, &function, "request", large);
+    VEC_PUSH(&parser->table->functions, function);
+}
+
+static void parse_row(struct parser *parser, char *line)
+{
+    char *names = cut(&line, " ");
+    struct row row = {.forms = cut(&line, " "), .flags = "0"};
+    char *role = cut(&line, ":");
+    if (row.forms[strspn(row.forms, "birpc")] || !*role)
+        refuse(parser, "cannot read the row of", names);
+    row.role = cut(&role, "+");
+    while (*role)
+        row.flags = kept(parser, memory_format("%s | FLAG_%s", row.flags, cut(&role, "+")));
+    for (line += *line == ' '; *line;)
+        VEC_PUSH(&row.parameters, cut(&line, " "));
+
+    parser->row_begin = parser->table->functions.count;
+    while (*names) {
+        const char *name = cut(&names, ",");
+        for (const char *form = row.forms; *form && *form != 'c'; form++) {
+            add_form(parser, &row, name, *form, false);
+            if (strchr(row.forms, 'c'))
+                add_form(parser, &row, name, *form, true);
+        }
+    }
+    VEC_FREE(&row.parameters);
+}
+
+/* Exits after a message if the file is faulty. */
+static void table_read(struct function_table *table, const char *path)
+{
+    struct parser parser = {.table = table};
+    char buffer[1024];
+    FILE *file = fopen(path, "r");
+    if (!file) {
+        message_error(errno, "cannot open %s", path);
+        exit(EXIT_FAILED);
+    }
+    while (fgets(buffer, sizeof buffer, file)) {
+        buffer[strcspn(buffer, "\n")] = '\0';
+        char *line = kept(&parser, memory_copy_text(buffer));
+        parser.line_number++;
+        if (strncmp(line, "type ", 5) == 0)
+            parse_type(&parser, line + 5);
+        else if (strncmp(line, "hot ", 4) == 0)
+            parse_hot(&parser, line + 4);
+        else if (*line == ' ')
+            parse_hook(&parser, line + strspn(line, " "));
+        else if (*line && *line != '#')
+            parse_row(&parser, line);
+    }
+    fclose(file);
+    VEC_FREE(&parser.types);
+}
+
+static void table_free(struct function_table *table)
+{
+    VEC_EACH (&table->texts, text)
+        free(*text);
+    VEC_FREE(&table->texts);
+    VEC_FREE(&table->functions);
+}
+
+/* Writing the wrappers */
 
 /* The first of these space-parted names that the function has as a parameter, or NULL. */
-static const char *first_of(const struct function *function, const char *names)
+static const char *first_of(const struct mpi_function *function, const char *names)
 {
     for (size_t length; (length = strcspn(names, " ")); names += length + (names[length] == ' '))
         for (int i = 0; i < function->parameter_count; i++)
@@ -19,7 +239,7 @@ static const char *first_of(const struct function *function, const char *names)
     return NULL;
 }
 
-static void put_parameters(FILE *out, const struct function *function, bool with_types)
+static void put_parameters(FILE *out, const struct mpi_function *function, bool with_types)
 {
     fputs(with_types && !function->parameter_count ? "(void" : "(", out);
     for (int i = 0; i < function->parameter_count; i++)
@@ -28,7 +248,7 @@ static void put_parameters(FILE *out, const struct function *function, bool with
     fputc(')', out);
 }
 
-static void put_forwarding(FILE *out, const struct function *function, const char *before)
+static void put_forwarding(FILE *out, const struct mpi_function *function, const char *before)
 {
     fprintf(out, "%s((int (*)", before);
     put_parameters(out, function, true);
@@ -37,14 +257,15 @@ static void put_forwarding(FILE *out, const struct function *function, const cha
     fputs(";\n", out);
 }
 
-static void put_hook(FILE *out, const struct function *function, enum hook hook, const char *format)
+static void put_hook(FILE *out, const struct mpi_function *function, enum wrapper_hook hook,
+                     const char *format)
 {
     if (function->hooks[hook])
         fprintf(out, format, function->hooks[hook]);
 }
 
 /* `action` is "enter" or "fold". */
-static void put_naming(FILE *out, const struct function *function, const char *before,
+static void put_naming(FILE *out, const struct mpi_function *function, const char *before,
                        const char *action)
 {
     const char *object = first_of(function, "comm win file");
@@ -61,7 +282,7 @@ static void put_naming(FILE *out, const struct function *function, const char *b
     fputs(tag ? "abi_tag(tag));\n" : "TAG_NONE);\n", out);
 }
 
-static void put_buffers(FILE *out, const struct function *function)
+static void put_buffers(FILE *out, const struct mpi_function *function)
 {
     static const char *const names[] = {"sendbuf", "recvbuf", "buffer", "origin", "result", "base"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -69,7 +290,7 @@ static void put_buffers(FILE *out, const struct function *function)
             fprintf(out, "    call_check_buffer(%s);\n", names[i]);
 }
 
-static void put_body(FILE *out, const struct function *function)
+static void put_body(FILE *out, const struct mpi_function *function)
 {
     bool has_status = first_of(function, "status"), polls = function->hooks[HOOK_POLL];
     if (has_status)
@@ -102,7 +323,7 @@ static void put_body(FILE *out, const struct function *function)
     put_hook(out, function, HOOK_LAST, "    %s;\n    return code;\n");
 }
 
-static void put_wrapper(FILE *out, const struct function *function)
+static void put_wrapper(FILE *out, const struct mpi_function *function)
 {
     fprintf(out, "\n%sstatic int wrap_%s", function->is_hot ? "HOT " : "", function->name);
     put_parameters(out, function, true);
@@ -128,9 +349,16 @@ static void put_wrapper(FILE *out, const struct function *function)
     fputs(";\n}\n", out);
 }
 
-static void put_wrappers(FILE *out, const struct table *table)
+static void put_wrappers(FILE *out, const struct function_table *table)
 {
-    fputs("#include \"pmpi/wrapping.h\"\n", out);
+    /* All that the hooks in functions.txt may use. */
+    fputs("#include \"base/hash.h\"\n"
+          "#include \"pmpi/bytes.h\"\n"
+          "#include \"pmpi/call.h\"\n"
+          "#include \"pmpi/requests.h\"\n"
+          "#include \"pmpi/world.h\"\n"
+          "#include \"record/recorder.h\"\n",
+          out);
     VEC_EACH (&table->functions, function)
         put_wrapper(out, function);
     fputs("\nconst struct wrapper wrappers[FUNCTION_COUNT] = {\n", out);
@@ -140,7 +368,7 @@ static void put_wrappers(FILE *out, const struct table *table)
     fputs("};\n", out);
 }
 
-static void put_list(FILE *out, const struct table *table)
+static void put_list(FILE *out, const struct function_table *table)
 {
     fputs("#pragma once\n\n/* X(number, name, role, flags) */\n#define MPI_FUNCTIONS(X)", out);
     VEC_EACH (&table->functions, function)
@@ -149,8 +377,8 @@ static void put_list(FILE *out, const struct table *table)
     fputc('\n', out);
 }
 
-static int write_file(const char *path, void (*put)(FILE *, const struct table *),
-                      const struct table *table)
+static int write_file(const char *path, void (*put)(FILE *, const struct function_table *),
+                      const struct function_table *table)
 {
     FILE *out = fopen(path, "w");
     if (!out)
@@ -162,7 +390,7 @@ static int write_file(const char *path, void (*put)(FILE *, const struct table *
 
 int main(int argc, char **argv)
 {
-    struct table table = {0};
+    struct function_table table = {0};
     if (argc != 4) {
         message_print("usage: generate TABLE LIST.h WRAPPERS.c");
         return EXIT_USAGE;

@@ -8,7 +8,7 @@ struct library {
     void *handle;
     const char *path;
     const void *base; /* where it is loaded, which tells it from others */
-    const char *abi;  /* "openmpi", "mpich", or NULL if it is neither */
+    const char *abi;  /* a name from launch/mpi_abis.h, or NULL */
     bool is_whole;    /* it has a profiling interface, unlike a serial stand-in */
 };
 
@@ -18,3 +18,6 @@ void library_close(struct library *library);
 
 /* The library's own definition, or NULL. */
 any_function library_own(const struct library *library, const char *name);
+
+/* Makes the functions that the scope lacks look absent, unless another loaded library has them. */
+void library_hide_absent(const struct scope *scope);

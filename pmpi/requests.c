@@ -8,7 +8,7 @@
 enum { FEW = 32 };
 
 /* MPI nulls the handles that it completes, so we keep them as they were. */
-struct batch {
+struct request_batch {
     int count; /* 0 if the arguments are wrong, or without memory */
     const MPI_Request *after;
     MPI_Request *before;
@@ -48,7 +48,7 @@ static struct space *space_for(int count)
     return space;
 }
 
-COLD static void use_space(struct batch *batch)
+COLD static void use_space(struct request_batch *batch)
 {
     static atomic_bool warned;
     struct space *space = space_for(batch->count);
@@ -62,7 +62,7 @@ COLD static void use_space(struct batch *batch)
         recorder_warn("out of memory, so some messages will show as never completed");
 }
 
-ALWAYS_INLINE void batch_begin(struct batch *batch, int count, const MPI_Request *requests)
+ALWAYS_INLINE void batch_begin(struct request_batch *batch, int count, const MPI_Request *requests)
 {
     batch->count = requests && count > 0 ? count : 0;
     batch->after = requests;
@@ -78,7 +78,7 @@ ALWAYS_INLINE void batch_begin(struct batch *batch, int count, const MPI_Request
 }
 
 /* The statuses to give MPI. It leaves most of a send's unset. */
-ALWAYS_INLINE MPI_Status *batch_statuses(struct batch *batch, MPI_Status *statuses)
+ALWAYS_INLINE MPI_Status *batch_statuses(struct request_batch *batch, MPI_Status *statuses)
 {
     if (statuses != MPI_STATUSES_IGNORE || !batch->count)
         return statuses;
@@ -103,11 +103,11 @@ void requests_put(int count, const MPI_Request *requests)
             put_request(requests[i]);
 }
 
-enum outcome { OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_PENDING };
+enum request_outcome { OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_PENDING };
 
 /* What became of request `i` in a call that returned an error. */
-COLD static enum outcome outcome_after_error(const struct batch *batch, int i,
-                                             const MPI_Status *status, int code)
+COLD static enum request_outcome outcome_after_error(const struct request_batch *batch, int i,
+                                                     const MPI_Status *status, int code)
 {
     int class = MPI_ERR_OTHER;
     real_mpi.Error_class(code, &class);
@@ -119,14 +119,14 @@ COLD static enum outcome outcome_after_error(const struct batch *batch, int i,
 }
 
 /* `named` says whether its REQUEST record was logged before the call. */
-ALWAYS_INLINE void put_outcome(struct batch *batch, int i, const MPI_Status *status, int code,
-                               bool named)
+ALWAYS_INLINE void put_outcome(struct request_batch *batch, int i, const MPI_Status *status,
+                               int code, bool named)
 {
     if (i < 0 || i >= batch->count || batch->before[i] == MPI_REQUEST_NULL)
         return;
-    enum outcome outcome = UNLIKELY(code != MPI_SUCCESS || !status)
-                               ? outcome_after_error(batch, i, status, code)
-                               : OUTCOME_DONE;
+    enum request_outcome outcome = UNLIKELY(code != MPI_SUCCESS || !status)
+                                       ? outcome_after_error(batch, i, status, code)
+                                       : OUTCOME_DONE;
     if (!named)
         put_request(batch->before[i]);
     struct log_done done = {batch->logged++, PEER_NONE, TAG_NONE, DONE_FAILED};
@@ -144,8 +144,8 @@ static int finish(const struct call *call, int code)
     return code == MPI_SUCCESS ? call_exit(call, code, NO_BYTES) : call_exit_failed(code);
 }
 
-static int finish_all(const struct call *call, struct batch *batch, const MPI_Status *statuses,
-                      int code, bool named)
+static int finish_all(const struct call *call, struct request_batch *batch,
+                      const MPI_Status *statuses, int code, bool named)
 {
     for (int i = 0; i < batch->count; i++)
         put_outcome(batch, i, statuses ? &statuses[i] : NULL, code, named);
@@ -153,7 +153,7 @@ static int finish_all(const struct call *call, struct batch *batch, const MPI_St
 }
 
 /* After an error the counts and indices may be unset, so each is checked. */
-static int finish_some(const struct call *call, struct batch *batch, int done_count,
+static int finish_some(const struct call *call, struct request_batch *batch, int done_count,
                        const int *indices, const MPI_Status *statuses, int code)
 {
     for (int i = 0; indices && i < done_count && i < batch->count; i++)
@@ -166,7 +166,7 @@ static int finish_some(const struct call *call, struct batch *batch, int done_co
 
 HOT int requests_wait(struct call *call, MPI_Request *request, MPI_Status *status)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, 1, request);
     status = call_status(call, status);
     call_enter(call);
@@ -177,7 +177,7 @@ HOT int requests_wait(struct call *call, MPI_Request *request, MPI_Status *statu
 
 HOT int requests_wait_all(struct call *call, int count, MPI_Request *requests, MPI_Status *statuses)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, count, requests);
     statuses = batch_statuses(&batch, statuses);
     call_enter(call);
@@ -189,7 +189,7 @@ HOT int requests_wait_all(struct call *call, int count, MPI_Request *requests, M
 int requests_wait_any(struct call *call, int count, MPI_Request *requests, int *index,
                       MPI_Status *status)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, count, requests);
     status = call_status(call, status);
     call_enter(call);
@@ -203,7 +203,7 @@ typedef int (*some_function)(int, MPI_Request *, int *, int *, MPI_Status *);
 int requests_wait_some(struct call *call, int count, MPI_Request *requests, int *done_count,
                        int *indices, MPI_Status *statuses)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, count, requests);
     statuses = batch_statuses(&batch, statuses);
     call_enter(call);
@@ -213,7 +213,7 @@ int requests_wait_some(struct call *call, int count, MPI_Request *requests, int 
 
 /* Testing. A test that completes nothing is folded, also when it has no live request. */
 
-static bool all_null(const struct batch *batch)
+static bool all_null(const struct request_batch *batch)
 {
     for (int i = 0; i < batch->count; i++)
         if (batch->before[i] != MPI_REQUEST_NULL)
@@ -223,7 +223,7 @@ static bool all_null(const struct batch *batch)
 
 int requests_test(struct call *call, MPI_Request *request, int *flag, MPI_Status *status)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, 1, request);
     status = call_status(call, status);
     int code = ((int (*)(MPI_Request *, int *, MPI_Status *))call->next)(request, flag, status);
@@ -236,7 +236,7 @@ int requests_test(struct call *call, MPI_Request *request, int *flag, MPI_Status
 int requests_test_all(struct call *call, int count, MPI_Request *requests, int *flag,
                       MPI_Status *statuses)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, count, requests);
     statuses = batch_statuses(&batch, statuses);
     int code = ((int (*)(int, MPI_Request *, int *, MPI_Status *))call->next)(count, requests, flag,
@@ -250,7 +250,7 @@ int requests_test_all(struct call *call, int count, MPI_Request *requests, int *
 int requests_test_any(struct call *call, int count, MPI_Request *requests, int *index, int *flag,
                       MPI_Status *status)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, count, requests);
     status = call_status(call, status);
     int code = ((int (*)(int, MPI_Request *, int *, int *, MPI_Status *))call->next)(
@@ -264,7 +264,7 @@ int requests_test_any(struct call *call, int count, MPI_Request *requests, int *
 int requests_test_some(struct call *call, int count, MPI_Request *requests, int *done_count,
                        int *indices, MPI_Status *statuses)
 {
-    struct batch batch;
+    struct request_batch batch;
     batch_begin(&batch, count, requests);
     statuses = batch_statuses(&batch, statuses);
     int code = ((some_function)call->next)(count, requests, done_count, indices, statuses);

@@ -16,7 +16,6 @@
 
 #include "base/hash.h"
 #include "base/stack.h"
-#include "pmpi/absent.h"
 #include "pmpi/library.h"
 #include "record/hazard.h"
 #include "record/lookup.h"
@@ -110,7 +109,7 @@ static void adopt(struct library *library, const struct scope *scope)
     if (!found)
         hazard_flags |= HAZARD_MPI_UNSEEN;
     find_targets(library, scope, found);
-    absent_hide(scope);
+    library_hide_absent(scope);
     if (scope_is_initial(library->base))
         fill_slots();
     library->handle = NULL; /* kept open, so that the targets stay good */
@@ -124,7 +123,7 @@ static void pass_over(const struct library *library, const struct scope *scope)
         return;
     hazard_flags |= HAZARD_MPI_UNSEEN;
     if (library->is_whole || scope_is_initial(library->base))
-        absent_hide(scope); /* beside a stand-in in a plugin, a real MPI may yet come */
+        library_hide_absent(scope); /* beside a stand-in in a plugin, a real MPI may yet come */
     if (traces_mpi())
         recorder_warn_for_job("%s is %s; the program runs on, and the calls to it are not recorded",
                               library->path,

@@ -29,11 +29,15 @@ struct elf_symbol {
     const char *name;
 };
 
-/* NULL if it is no ELF file. Sets the build id, if the file has one. */
-struct elf_file *elf_file_open(const char *path, char build_id[BUILD_ID_SIZE]);
-void elf_file_close(struct elf_file *file);
+/* Each of the two begins a struct of its own with this. */
+struct elf_file {
+    char build_id[BUILD_ID_SIZE]; /* empty if it has none */
+    size_t symbol_count;
+};
 
-size_t elf_file_symbol_count(struct elf_file *file);
+/* NULL if it is no ELF file. */
+struct elf_file *elf_file_open(const char *path);
+void elf_file_close(struct elf_file *file);
 
 /* False if that one is undefined or damaged. */
 bool elf_file_symbol(struct elf_file *file, size_t index, struct elf_symbol *symbol);

@@ -10,19 +10,20 @@
 
 enum { MAX_DEPTH = 200 };
 
-struct elf_file {
+struct libdw_file {
+    struct elf_file common;
     Dwfl *session;
     Dwfl_Module *module;
     Elf *elf; /* a private copy in memory */
     bool is_cubin;
 };
 
-struct elf_file *elf_file_open(const char *path, char build_id[BUILD_ID_SIZE])
+struct elf_file *elf_file_open(const char *path)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
-    struct elf_file *file = memory_zeroed(1, sizeof *file);
+    struct libdw_file *file = memory_zeroed(1, sizeof *file);
     GElf_Addr address;
     GElf_Ehdr header;
     file->session = memory_checked(dwfl_begin(&callbacks));
@@ -30,31 +31,29 @@ struct elf_file *elf_file_open(const char *path, char build_id[BUILD_ID_SIZE])
     if (file->module && dwfl_report_end(file->session, NULL, NULL) == 0)
         file->elf = dwfl_module_getelf(file->module, &address);
     if (!file->elf || !gelf_getehdr(file->elf, &header)) {
-        elf_file_close(file);
+        elf_file_close(&file->common);
         return NULL;
     }
     file->is_cubin = header.e_machine == EM_CUDA;
     const unsigned char *bytes;
     int size = dwfl_module_build_id(file->module, &bytes, &address);
     if (size > 0)
-        build_id_format(bytes, (size_t)size, build_id);
-    return file;
+        build_id_format(bytes, (size_t)size, file->common.build_id);
+    int count = dwfl_module_getsymtab(file->module);
+    file->common.symbol_count = count > 0 ? (size_t)count : 0;
+    return &file->common;
 }
 
-void elf_file_close(struct elf_file *file)
+void elf_file_close(struct elf_file *common)
 {
+    struct libdw_file *file = (struct libdw_file *)common;
     dwfl_end(file->session);
     free(file);
 }
 
-size_t elf_file_symbol_count(struct elf_file *file)
+bool elf_file_symbol(struct elf_file *common, size_t index, struct elf_symbol *symbol)
 {
-    int count = dwfl_module_getsymtab(file->module);
-    return count > 0 ? (size_t)count : 0;
-}
-
-bool elf_file_symbol(struct elf_file *file, size_t index, struct elf_symbol *symbol)
-{
+    struct libdw_file *file = (struct libdw_file *)common;
     GElf_Sym *entry = &symbol->entry;
     GElf_Addr address;
     GElf_Shdr section;
@@ -83,13 +82,13 @@ static bool read_relocation(Elf_Data *data, int index, GElf_Rela *relocation)
     return true;
 }
 
-static void relocate(struct elf_file *file, Elf_Data *relocations, Elf_Data *target)
+static void relocate(struct libdw_file *file, Elf_Data *relocations, Elf_Data *target)
 {
     GElf_Rela it;
     for (int i = 0; read_relocation(relocations, i, &it); i++) {
         struct elf_symbol symbol;
         uint64_t value;
-        if (!elf_file_symbol(file, GELF_R_SYM(it.r_info), &symbol) ||
+        if (!elf_file_symbol(&file->common, GELF_R_SYM(it.r_info), &symbol) ||
             GELF_ST_TYPE(symbol.entry.st_info) != STT_FUNC || it.r_offset > target->d_size ||
             target->d_size - it.r_offset < sizeof value)
             continue;
@@ -100,7 +99,7 @@ static void relocate(struct elf_file *file, Elf_Data *relocations, Elf_Data *tar
     }
 }
 
-static void relocate_cubin(struct elf_file *file)
+static void relocate_cubin(struct libdw_file *file)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -117,7 +116,7 @@ static void relocate_cubin(struct elf_file *file)
 /* Functions */
 
 /* The function that an address lies in, which is a frame but for its line. */
-struct enclosing {
+struct enclosing_function {
     int64_t function; /* a text; 0 leaves it to the symbol table */
     int64_t inlined_into;
 };
@@ -126,8 +125,8 @@ struct dwarf_walk {
     struct sweep *sweep;
     Dwarf *dwarf;
     Dwarf_Addr bias;
-    struct enclosing *enclosing; /* for each location */
-    struct map paths;            /* texts, by the address of a file's name */
+    struct enclosing_function *enclosing; /* for each location */
+    struct map paths;                     /* texts, by the address of a file's name */
     /* Of the present unit: */
     const char *folder;
     Dwarf_Files *files;
@@ -195,7 +194,7 @@ static int64_t add_path(struct dwarf_walk *walk, const char *name)
     return *text;
 }
 
-static int64_t add_frame(struct dwarf_walk *walk, size_t location, struct enclosing in,
+static int64_t add_frame(struct dwarf_walk *walk, size_t location, struct enclosing_function in,
                          const char *file, int64_t line)
 {
     int64_t function = in.function ? in.function : walk->sweep->functions[location];
@@ -205,14 +204,14 @@ static int64_t add_frame(struct dwarf_walk *walk, size_t location, struct enclos
 }
 
 /* Marks the locations in a function, which lies in `outer` if it was inlined. False if none. */
-static bool enter_function(struct dwarf_walk *walk, Dwarf_Die *entry, struct enclosing outer,
-                           struct enclosing *inner)
+static bool enter_function(struct dwarf_walk *walk, Dwarf_Die *entry,
+                           struct enclosing_function outer, struct enclosing_function *inner)
 {
     struct range_cursor next = {0};
     struct sweep_span span;
     if (!next_span(walk, entry, &next, &span))
         return false;
-    *inner = (struct enclosing){sweep_name(walk->sweep, function_name(entry)), -1};
+    *inner = (struct enclosing_function){sweep_name(walk->sweep, function_name(entry)), -1};
     if (dwarf_tag(entry) == DW_TAG_inlined_subroutine) {
         size_t file = (size_t)number_of(entry, DW_AT_call_file);
         inner->inlined_into =
@@ -227,14 +226,14 @@ static bool enter_function(struct dwarf_walk *walk, Dwarf_Die *entry, struct enc
 }
 
 /* Unlike dwarf_getscopes, this also looks in Fortran's modules and at nested functions. */
-static void walk_functions(struct dwarf_walk *walk, Dwarf_Die *parent, struct enclosing outer,
-                           int depth)
+static void walk_functions(struct dwarf_walk *walk, Dwarf_Die *parent,
+                           struct enclosing_function outer, int depth)
 {
     Dwarf_Die entry;
     if (depth == MAX_DEPTH || dwarf_child(parent, &entry) != 0)
         return;
     do {
-        struct enclosing inner = outer;
+        struct enclosing_function inner = outer;
         int tag = dwarf_tag(&entry);
         bool is_type = tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
         bool is_scope = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
@@ -263,12 +262,13 @@ static Dwarf_Line *find_call(const struct dwarf_walk *walk, Dwarf_Line *line)
 
 static int64_t frame_at_line(struct dwarf_walk *walk, size_t location, Dwarf_Line *line, int depth)
 {
-    struct enclosing in = walk->enclosing[location];
+    struct enclosing_function in = walk->enclosing[location];
 #if _ELFUTILS_PREREQ(0, 187)
     Dwarf_Line *call = depth < MAX_DEPTH ? find_call(walk, line) : NULL;
     if (call)
-        in = (struct enclosing){sweep_name(walk->sweep, dwarf_linefunctionname(walk->dwarf, line)),
-                                frame_at_line(walk, location, call, depth + 1)};
+        in = (struct enclosing_function){
+            sweep_name(walk->sweep, dwarf_linefunctionname(walk->dwarf, line)),
+            frame_at_line(walk, location, call, depth + 1)};
 #else
     (void)depth;
 #endif
@@ -327,7 +327,7 @@ static void walk_unit(struct dwarf_walk *walk, Dwarf_Die *unit)
         dwarf_getsrcfiles(unit, &walk->files, NULL) != 0)
         return;
     walk->folder = text_of(unit, DW_AT_comp_dir);
-    walk_functions(walk, unit, (struct enclosing){0, -1}, 0);
+    walk_functions(walk, unit, (struct enclosing_function){0, -1}, 0);
     do
         place_span(walk, span);
     while (!walk->is_cubin && next_span(walk, unit, &next, &span));
@@ -352,8 +352,9 @@ static void walk_line_tables(struct dwarf_walk *walk)
     }
 }
 
-void elf_file_find_lines(struct elf_file *file, struct sweep *sweep)
+void elf_file_find_lines(struct elf_file *common, struct sweep *sweep)
 {
+    struct libdw_file *file = (struct libdw_file *)common;
     struct dwarf_walk walk = {sweep, .is_cubin = file->is_cubin};
     if (file->is_cubin)
         relocate_cubin(file);

@@ -5,18 +5,19 @@
 
 #include "symbols/elf_file.h"
 
-struct elf_file {
+struct plain_file {
+    struct elf_file common;
     int fd;
     uint64_t size;
     Elf64_Ehdr header;
     Elf64_Shdr *sections;
     Elf64_Sym *symbols;
     char *names;
-    size_t symbol_count, names_size;
+    size_t names_size;
 };
 
 /* That part of the file and a 0, for the caller to free; or NULL. */
-static void *read_part(const struct elf_file *file, uint64_t offset, uint64_t size)
+static void *read_part(const struct plain_file *file, uint64_t offset, uint64_t size)
 {
     if (offset > file->size || size > file->size - offset)
         return NULL;
@@ -27,21 +28,21 @@ static void *read_part(const struct elf_file *file, uint64_t offset, uint64_t si
     return NULL;
 }
 
-static void read_build_id(const struct elf_file *file, char build_id[BUILD_ID_SIZE])
+static void read_build_id(struct plain_file *file)
 {
     size_t count = file->header.e_phnum;
     Elf64_Phdr *segments = read_part(file, file->header.e_phoff, count * sizeof *segments);
     for (const Elf64_Phdr *it = segments; segments && it < segments + count; it++) {
         uint8_t *notes = it->p_type == PT_NOTE ? read_part(file, it->p_offset, it->p_filesz) : NULL;
         if (notes)
-            build_id_read(notes, it, build_id);
+            build_id_read(notes, it, file->common.build_id);
         free(notes);
     }
     free(segments);
 }
 
 /* The full table if the file has one, else the dynamic one. */
-static void read_symbols(struct elf_file *file)
+static void read_symbols(struct plain_file *file)
 {
     size_t count = file->header.e_shnum;
     const Elf64_Shdr *table = NULL;
@@ -54,28 +55,29 @@ static void read_symbols(struct elf_file *file)
     const Elf64_Shdr *names = &file->sections[table->sh_link];
     file->symbols = read_part(file, table->sh_offset, table->sh_size);
     file->names = read_part(file, names->sh_offset, names->sh_size);
-    file->symbol_count = file->symbols ? table->sh_size / sizeof *file->symbols : 0;
+    file->common.symbol_count = file->symbols ? table->sh_size / sizeof *file->symbols : 0;
     file->names_size = file->names ? names->sh_size : 0;
 }
 
-struct elf_file *elf_file_open(const char *path, char build_id[BUILD_ID_SIZE])
+struct elf_file *elf_file_open(const char *path)
 {
-    struct elf_file *file = memory_zeroed(1, sizeof *file);
+    struct plain_file *file = memory_zeroed(1, sizeof *file);
     Elf64_Ehdr *header = &file->header;
     file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file->fd < 0 || pread(file->fd, header, sizeof *header, 0) != sizeof *header ||
         memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64) {
-        elf_file_close(file);
+        elf_file_close(&file->common);
         return NULL;
     }
     file->size = (uint64_t)lseek(file->fd, 0, SEEK_END);
-    read_build_id(file, build_id);
+    read_build_id(file);
     read_symbols(file);
-    return file;
+    return &file->common;
 }
 
-void elf_file_close(struct elf_file *file)
+void elf_file_close(struct elf_file *common)
 {
+    struct plain_file *file = (struct plain_file *)common;
     if (file->fd >= 0)
         close(file->fd);
     free(file->sections);
@@ -84,13 +86,9 @@ void elf_file_close(struct elf_file *file)
     free(file);
 }
 
-size_t elf_file_symbol_count(struct elf_file *file)
+bool elf_file_symbol(struct elf_file *common, size_t index, struct elf_symbol *symbol)
 {
-    return file->symbol_count;
-}
-
-bool elf_file_symbol(struct elf_file *file, size_t index, struct elf_symbol *symbol)
-{
+    struct plain_file *file = (struct plain_file *)common;
     const Elf64_Sym *entry = &file->symbols[index];
     if (entry->st_shndx == SHN_UNDEF || entry->st_name >= file->names_size)
         return false;
@@ -100,7 +98,7 @@ bool elf_file_symbol(struct elf_file *file, size_t index, struct elf_symbol *sym
     return true;
 }
 
-void elf_file_find_lines(struct elf_file *file, struct sweep *sweep)
+void elf_file_find_lines(struct elf_file *common, struct sweep *sweep)
 {
-    (void)file, (void)sweep;
+    (void)common, (void)sweep;
 }

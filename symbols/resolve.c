@@ -77,7 +77,7 @@ static void find_functions(struct elf_file *file, struct sweep *sweep)
     struct code_location *locations = sweep->part->locations.items;
     size_t count = sweep->part->locations.count;
     struct elf_symbol symbol, *best = memory_zeroed(count + 1, sizeof *best);
-    for (size_t index = 0, symbols = elf_file_symbol_count(file); index < symbols; index++) {
+    for (size_t index = 0; index < file->symbol_count; index++) {
         if (!elf_file_symbol(file, index, &symbol) || !is_code(&symbol.entry))
             continue;
         uint64_t start = symbol.entry.st_value;
@@ -114,14 +114,13 @@ enum module_state symbols_resolve(struct symbols *part)
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || access(path, R_OK) < 0)
         return MODULE_GONE;
-    char build_id[BUILD_ID_SIZE] = "";
-    struct elf_file *file = elf_file_open(path, build_id);
+    struct elf_file *file = elf_file_open(path);
     if (!file)
         return MODULE_CHANGED;
 
     int64_t mtime_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
     bool is_same = module->build_id
-                       ? strcasecmp(build_id, symbols_text(part, module->build_id)) == 0
+                       ? strcasecmp(file->build_id, symbols_text(part, module->build_id)) == 0
                        : module->size == status.st_size && module->mtime_ns == mtime_ns;
     if (is_same)
         find_frames(file, part);

@@ -83,7 +83,7 @@ enum code_detail symbols_detail(const struct symbols *symbols, int64_t frame)
 
 /* Learning */
 
-struct lesson {
+struct symbol_copy {
     struct symbols *to;
     const struct symbols *from;
     int64_t *texts;  /* the number in `to` of each text, or 0 until it is copied */
@@ -91,57 +91,58 @@ struct lesson {
     VEC(int64_t) chain;
 };
 
-static int64_t copy_text(struct lesson *lesson, int64_t text)
+static int64_t copy_text(struct symbol_copy *copy, int64_t text)
 {
-    if (text && !lesson->texts[text])
-        lesson->texts[text] = symbols_add_text(lesson->to, symbols_text(lesson->from, text));
-    return lesson->texts[text];
+    if (text && !copy->texts[text])
+        copy->texts[text] = symbols_add_text(copy->to, symbols_text(copy->from, text));
+    return copy->texts[text];
 }
 
 /* Outermost first. A damaged timeline's chain may be too long for recursion. */
-static int64_t copy_frame(struct lesson *lesson, int64_t innermost)
+static int64_t copy_frame(struct symbol_copy *copy, int64_t innermost)
 {
-    const struct code_frame *frames = lesson->from->frames.items;
-    for (int64_t at = innermost; at >= 0 && lesson->frames[at] < 0; at = frames[at].inlined_into)
-        VEC_PUSH(&lesson->chain, at);
-    while (lesson->chain.count) {
-        int64_t at = lesson->chain.items[--lesson->chain.count];
+    const struct code_frame *frames = copy->from->frames.items;
+    for (int64_t at = innermost; at >= 0 && copy->frames[at] < 0; at = frames[at].inlined_into)
+        VEC_PUSH(&copy->chain, at);
+    while (copy->chain.count) {
+        int64_t at = copy->chain.items[--copy->chain.count];
         struct code_frame frame = frames[at];
-        frame.function = copy_text(lesson, frame.function);
-        frame.file = copy_text(lesson, frame.file);
-        frame.inlined_into = frame.inlined_into < 0 ? -1 : lesson->frames[frame.inlined_into];
-        lesson->frames[at] = symbols_add_frame(lesson->to, frame);
+        frame.function = copy_text(copy, frame.function);
+        frame.file = copy_text(copy, frame.file);
+        frame.inlined_into = frame.inlined_into < 0 ? -1 : copy->frames[frame.inlined_into];
+        copy->frames[at] = symbols_add_frame(copy->to, frame);
     }
-    return lesson->frames[innermost];
+    return copy->frames[innermost];
 }
 
-static void learn_location(struct lesson *lesson, int64_t module, const struct code_location *known)
+static void learn_location(struct symbol_copy *copy, int64_t module,
+                           const struct code_location *known)
 {
-    struct symbols *to = lesson->to;
+    struct symbols *to = copy->to;
     const int64_t *number = map_find(&to->location_by_hash, hash_pair(module, known->address));
     struct code_location *own = number ? &to->locations.items[*number] : NULL;
-    if (own && symbols_detail(lesson->from, known->frame) > symbols_detail(to, own->frame)) {
-        own->frame = copy_frame(lesson, known->frame);
+    if (own && symbols_detail(copy->from, known->frame) > symbols_detail(to, own->frame)) {
+        own->frame = copy_frame(copy, known->frame);
         own->offset = known->offset;
     }
 }
 
 void symbols_learn(struct symbols *symbols, const struct symbols *other)
 {
-    struct lesson lesson = {symbols, other,
-                            memory_zeroed(other->texts.texts.count + 1, sizeof(int64_t)),
-                            memory_zeroed(other->frames.count + 1, sizeof(int64_t))};
+    struct symbol_copy copy = {symbols, other,
+                               memory_zeroed(other->texts.texts.count + 1, sizeof(int64_t)),
+                               memory_zeroed(other->frames.count + 1, sizeof(int64_t))};
     for (size_t i = 0; i < other->frames.count; i++)
-        lesson.frames[i] = -1;
+        copy.frames[i] = -1;
     const int64_t **modules = memory_zeroed(other->modules.count + 1, sizeof *modules);
     for (size_t i = 0; i < other->modules.count; i++)
         modules[i] =
             map_find(&symbols->module_by_hash, hash_module(other, &other->modules.items[i]));
     VEC_EACH (&other->locations, known)
         if (modules[known->module])
-            learn_location(&lesson, *modules[known->module], known);
+            learn_location(&copy, *modules[known->module], known);
     free(modules);
-    free(lesson.texts);
-    free(lesson.frames);
-    VEC_FREE(&lesson.chain);
+    free(copy.texts);
+    free(copy.frames);
+    VEC_FREE(&copy.chain);
 }

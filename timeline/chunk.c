@@ -23,7 +23,7 @@ static const struct {
 };
 
 /* A plane as whole deflate blocks, which refer to nothing before them. */
-struct piece {
+struct deflated_plane {
     uint8_t *bytes;
     size_t size, plain_size;
     uLong checksum;
@@ -31,7 +31,7 @@ struct piece {
 
 struct chunk_encoder {
     z_stream streams[METHOD_COUNT];
-    struct piece constants[256]; /* by their byte */
+    struct deflated_plane constants[256]; /* by their byte */
     uint8_t plane[CHUNK_ROWS], piece[MAX_PIECE], chunk[sizeof(int64_t) * MAX_PIECE + 8];
 };
 
@@ -58,8 +58,8 @@ void chunk_encoder_free(struct chunk_encoder *encoder)
 }
 
 /* The result lasts until the next call. */
-static struct piece deflate_piece(struct chunk_encoder *encoder, enum method method, uint8_t *plain,
-                                  size_t size)
+static struct deflated_plane deflate_piece(struct chunk_encoder *encoder, enum method method,
+                                           uint8_t *plain, size_t size)
 {
     z_stream *stream = &encoder->streams[method];
     deflateReset(stream);
@@ -68,16 +68,17 @@ static struct piece deflate_piece(struct chunk_encoder *encoder, enum method met
     stream->next_out = encoder->piece;
     stream->avail_out = MAX_PIECE;
     deflate(stream, Z_SYNC_FLUSH);
-    return (struct piece){encoder->piece, stream->total_out, size,
-                          adler32(1, plain, (unsigned)size)};
+    return (struct deflated_plane){encoder->piece, stream->total_out, size,
+                                   adler32(1, plain, (unsigned)size)};
 }
 
-static struct piece constant_piece(struct chunk_encoder *encoder, uint8_t byte, size_t length)
+static struct deflated_plane constant_piece(struct chunk_encoder *encoder, uint8_t byte,
+                                            size_t length)
 {
-    struct piece *kept = &encoder->constants[byte];
+    struct deflated_plane *kept = &encoder->constants[byte];
     if (kept->plain_size != length) {
         memset(encoder->plane, byte, length);
-        struct piece made = deflate_piece(encoder, BY_RUNS, encoder->plane, length);
+        struct deflated_plane made = deflate_piece(encoder, BY_RUNS, encoder->plane, length);
         made.bytes = memcpy(memory_resize(kept->bytes, made.size, 1), made.bytes, made.size);
         *kept = made;
     }
@@ -93,8 +94,9 @@ static enum method choose_method(struct chunk_encoder *encoder, size_t count)
     return size < SAMPLE_BYTES / 3 ? BY_MATCHES : size < SAMPLE_BYTES ? BY_RUNS : BY_STORING;
 }
 
-static struct piece varied_piece(struct chunk_encoder *encoder, const int64_t *restrict values,
-                                 size_t count, size_t length, size_t shift)
+static struct deflated_plane varied_piece(struct chunk_encoder *encoder,
+                                          const int64_t *restrict values, size_t count,
+                                          size_t length, size_t shift)
 {
     uint8_t *restrict plane = encoder->plane;
     for (size_t i = 0; i < count; i++)
@@ -119,7 +121,7 @@ struct chunk_bytes chunk_encode(struct chunk_encoder *encoder, enum column colum
     uint8_t *at = mempcpy(encoder->chunk, zlib_header, sizeof zlib_header);
     uLong checksum = 1;
     for (size_t shift = 0; shift < 8 * schema_type_bytes(schema_columns[column].type); shift += 8) {
-        struct piece piece =
+        struct deflated_plane piece =
             (uint8_t)(changing >> shift)
                 ? varied_piece(encoder, values, count, length, shift)
                 : constant_piece(encoder, (uint8_t)((uint64_t)values[0] >> shift), length);

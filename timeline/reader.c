@@ -17,7 +17,7 @@ struct bounds {
 struct timeline {
     char *path, *name;
     bool is_quiet;
-    struct file file;
+    struct timeline_file file;
     struct file_head head;
     char **strings;
     int64_t string_count;

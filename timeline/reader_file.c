@@ -2,14 +2,288 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <hdf5.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
+#ifdef HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#else
+#include <zlib.h>
+#endif
 
 #include "base/memory.h"
+#include "base/outfile.h"
 #include "base/text.h"
-#include "timeline/reader_guard.h"
+
+/* The guard
+ *
+ * The HDF5 library trusts its files, and on a damaged one may crash or spin. Between entering and
+ * leaving, that ends the process with a message that names the file, and EXIT_FAILED. A fault
+ * anywhere else is ours, and takes its usual course. One thread at a time is inside. */
+
+enum { LEAST_SECONDS = 2, BYTES_PER_SECOND = 1 << 20, SPARE_STACK_BYTES = 1 << 16 };
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGVTALRM};
+static struct sigaction usual_actions[NSIG];
+static _Thread_local const char *volatile guarded_path;
+static bool is_timed;
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (!guarded_path) {
+        sigaction(number, &usual_actions[number], NULL);
+        if (info->si_code <= 0) /* a true fault comes again by itself, with its address */
+            raise(number);
+        return;
+    }
+    message_print(
+        "%s is damaged, and the HDF5 library %s on it; rename it, and merge its logs again",
+        guarded_path, number == SIGVTALRM ? "hangs" : "crashes");
+    outfile_abandon();
+    _exit(EXIT_FAILED);
+}
+
+/* The spare stack is for an index that leads to itself, which the first thread meets on opening. */
+static void catch_faults(void)
+{
+    static char spare[SPARE_STACK_BYTES];
+    stack_t present;
+    if (sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
+        sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof spare}, NULL);
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigaction(faults[i], &action, &usual_actions[faults[i]]);
+}
+
+static void limit_cpu_time(int64_t seconds)
+{
+    is_timed = seconds > 0;
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+}
+
+static void guard_enter(const char *path)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, catch_faults);
+    guarded_path = path;
+}
+
+/* Also limits the CPU time, to many times what a file of that size needs. For while no other
+ * thread works. */
+static void guard_enter_timed(const char *path, int64_t file_bytes)
+{
+    guard_enter(path);
+    limit_cpu_time(LEAST_SECONDS + file_bytes / BYTES_PER_SECOND);
+}
+
+static void guard_leave(void)
+{
+    if (is_timed)
+        limit_cpu_time(0);
+    guarded_path = NULL;
+}
+
+/* Datasets
+ *
+ * HDF5 serves one thread at a time and inflates with zlib. So for chunks stored as the merge stores
+ * them, it only fetches the bytes, and the calling thread decodes them outside the lock. */
+
+enum { DEFLATE_BEST_RATIO = 1032 };
+
+#if H5_VERSION_GE(2, 0, 0)
+#undef H5Dread_chunk
+#define H5Dread_chunk H5Dread_chunk1
+#endif
+
+enum { USUAL_CHUNK_ROWS = 1 << 16, MAX_CHUNK_ROWS = 1 << 22 };
+
+static pthread_mutex_t hdf5_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Whether the group holds that name itself, rather than a link to who knows where. */
+static bool dataset_exists(hid_t group, const char *name)
+{
+    H5L_info_t link;
+    return H5Lexists(group, name, H5P_DEFAULT) > 0 &&
+           H5Lget_info(group, name, &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_HARD;
+}
+
+/* Whether the group can be read, and has no such name. */
+static bool dataset_is_absent(hid_t group, const char *name)
+{
+    return H5Lexists(group, name, H5P_DEFAULT) == 0;
+}
+
+static bool has_sane_storage(hid_t id)
+{
+    hid_t layout = H5Dget_create_plist(id);
+    hsize_t chunk = 1;
+    bool sane = H5Pget_external_count(layout) == 0 && H5Pget_layout(layout) != H5D_VIRTUAL &&
+                (H5Pget_layout(layout) != H5D_CHUNKED || H5Pget_chunk(layout, 1, &chunk) == 1);
+    H5Pclose(layout);
+    return sane && chunk > 0 && chunk <= MAX_CHUNK_ROWS;
+}
+
+/* The length of a 1-D dataset whose values lie in this file, or -1. */
+static int64_t dataset_length(hid_t id)
+{
+    hid_t space = H5Dget_space(id);
+    hsize_t length = 0;
+    bool flat = H5Sget_simple_extent_ndims(space) == 1 &&
+                H5Sget_simple_extent_dims(space, &length, NULL) == 1;
+    H5Sclose(space);
+    /* HDF5 makes up the rows that are not stored, so a small file can claim any number. */
+    return flat && length <= INT64_MAX && has_sane_storage(id) &&
+                   (length + DEFLATE_BEST_RATIO - 1) / DEFLATE_BEST_RATIO <= H5Dget_storage_size(id)
+               ? (int64_t)length
+               : -1;
+}
+
+static H5Z_filter_t filter_at(hid_t layout, unsigned index)
+{
+    unsigned flags, configuration;
+    size_t parameters = 0;
+    return H5Pget_filter2(layout, index, &flags, &parameters, NULL, 0, NULL, &configuration);
+}
+
+static int raw_width_of(hid_t layout, hid_t type, bool real)
+{
+    if (H5Pget_nfilters(layout) != 2 || filter_at(layout, 0) != H5Z_FILTER_SHUFFLE ||
+        filter_at(layout, 1) != H5Z_FILTER_DEFLATE)
+        return 0;
+    if (real)
+        return H5Tequal(type, H5T_IEEE_F64LE) > 0 ? 8 : 0;
+    const hid_t known[] = {H5T_STD_I8LE, H5T_STD_I16LE, H5T_STD_I32LE, H5T_STD_I64LE};
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (H5Tequal(type, known[i]) > 0)
+            return 1 << i;
+    return 0;
+}
+
+/* Set `path` and `real` first. False if it is no 1-D dataset of numbers. Close it either way. */
+static bool dataset_open(struct dataset *dataset, hid_t group, const char *name)
+{
+    hid_t id = dataset_exists(group, name) ? H5Dopen2(group, name, H5P_DEFAULT) : -1;
+    if (id < 0)
+        return false;
+    dataset->id = id;
+    dataset->rows = dataset_length(id);
+    dataset->chunk_rows = USUAL_CHUNK_ROWS;
+    if (dataset->rows < 0)
+        return false;
+    hid_t type = H5Dget_type(id), layout = H5Dget_create_plist(id);
+    H5T_class_t class = H5Tget_class(type);
+    bool numbers = (class == H5T_INTEGER || class == H5T_FLOAT) && H5Tget_size(type) <= 8;
+    hsize_t chunk = 0;
+    if (H5Pget_layout(layout) == H5D_CHUNKED && H5Pget_chunk(layout, 1, &chunk) == 1) {
+        dataset->chunk_rows = (int64_t)chunk;
+        dataset->raw_width = raw_width_of(layout, type, dataset->real);
+    }
+    H5Pclose(layout);
+    H5Tclose(type);
+    return numbers;
+}
+
+void dataset_close(struct dataset *dataset)
+{
+    if (dataset->id <= 0)
+        return;
+    guard_enter(dataset->path);
+    H5Dclose(dataset->id);
+    guard_leave();
+}
+
+/* The chunk as stored, or NULL if it is absent or skipped a filter, which is damage. */
+static uint8_t *fetch_chunk(const struct dataset *dataset, hsize_t first, hsize_t *size)
+{
+    hsize_t most = 2 * (hsize_t)dataset->chunk_rows * dataset->raw_width + 1024;
+    if (H5Dget_chunk_storage_size(dataset->id, &first, size) < 0 || !*size || *size > most)
+        return NULL;
+    uint8_t *stored = memory_resize(NULL, *size, 1);
+    uint32_t skipped = 0;
+    if (H5Dread_chunk(dataset->id, H5P_DEFAULT, &first, &skipped, stored) >= 0 && !skipped)
+        return stored;
+    free(stored);
+    return NULL;
+}
+
+static bool inflate_exactly(const uint8_t *stored, size_t stored_size, uint8_t *out, size_t size)
+{
+#ifdef HAVE_LIBDEFLATE
+    struct libdeflate_decompressor *inflater = memory_checked(libdeflate_alloc_decompressor());
+    bool whole = libdeflate_zlib_decompress(inflater, stored, stored_size, out, size, NULL) ==
+                 LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return whole;
+#else
+    uLongf length = size;
+    return uncompress(out, &length, stored, stored_size) == Z_OK && length == size;
+#endif
+}
+
+/* Plane b holds byte b of every value. Inlined for each width, so that it becomes vector code. */
+static inline __attribute__((always_inline)) void unshuffle(const uint8_t *restrict planes,
+                                                            int64_t stride, int width,
+                                                            int64_t count, int64_t *restrict values)
+{
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t value = (uint64_t)(int8_t)planes[(width - 1) * stride + i];
+        for (int b = width - 2; b >= 0; b--)
+            value = value << 8 | planes[b * stride + i];
+        values[i] = (int64_t)value;
+    }
+}
+
+static bool decode_chunk(const struct dataset *dataset, const uint8_t *stored, size_t stored_size,
+                         int64_t count, int64_t *values)
+{
+    int64_t stride = dataset->chunk_rows;
+    uint8_t *planes = memory_resize(NULL, stride, dataset->raw_width);
+    bool whole = inflate_exactly(stored, stored_size, planes, stride * dataset->raw_width);
+    if (whole && dataset->raw_width == 8)
+        unshuffle(planes, stride, 8, count, values);
+    else if (whole && dataset->raw_width == 4)
+        unshuffle(planes, stride, 4, count, values);
+    else if (whole)
+        unshuffle(planes, stride, dataset->raw_width, count, values);
+    free(planes);
+    return whole;
+}
+
+static bool read_through_library(const struct dataset *dataset, hsize_t first, hsize_t count,
+                                 int64_t *values)
+{
+    hid_t in_file = H5Dget_space(dataset->id), in_memory = H5Screate_simple(1, &count, NULL);
+    hid_t type = dataset->real ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64;
+    bool done = H5Sselect_hyperslab(in_file, H5S_SELECT_SET, &first, NULL, &count, NULL) >= 0 &&
+                H5Dread(dataset->id, type, in_memory, in_file, H5P_DEFAULT, values) >= 0;
+    H5Sclose(in_memory);
+    H5Sclose(in_file);
+    return done;
+}
+
+bool dataset_read(const struct dataset *dataset, int64_t first, int64_t count, int64_t *values)
+{
+    pthread_mutex_lock(&hdf5_lock);
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* a thread-safe HDF5 keeps this for each thread */
+    guard_enter(dataset->path);
+    hsize_t size = 0;
+    uint8_t *stored = dataset->raw_width ? fetch_chunk(dataset, first, &size) : NULL;
+    bool done = !dataset->raw_width && read_through_library(dataset, first, count, values);
+    guard_leave();
+    pthread_mutex_unlock(&hdf5_lock);
+    if (stored)
+        done = decode_chunk(dataset, stored, size, count, values);
+    free(stored);
+    return done;
+}
+
+/* The file */
 
 /* Every table has a column of 4 bytes or more. */
 enum { MAX_ROWS_PER_BYTE = DEFLATE_BEST_RATIO / 4, MAX_FIXED_STRING = 1 << 16 };
@@ -73,7 +347,7 @@ static int64_t number_attribute(hid_t file, const char *name)
     return number;
 }
 
-static void read_head(const struct file *file, struct file_head *head)
+static void read_head(const struct timeline_file *file, struct file_head *head)
 {
     head->format = text_attribute(file->id, "format");
     head->version = number_attribute(file->id, "format_version");
@@ -81,14 +355,14 @@ static void read_head(const struct file *file, struct file_head *head)
     head->origin_unix_ns = number_attribute(file->id, "origin_unix_ns");
 }
 
-int file_open(struct file *file, const char *path, struct file_head *head)
+int file_open(struct timeline_file *file, const char *path, struct file_head *head)
 {
     struct stat status;
     if (stat(path, &status) < 0 || access(path, R_OK) < 0)
         return errno;
     if (!S_ISREG(status.st_mode))
         return -1;
-    *file = (struct file){.path = path, .bytes = status.st_size};
+    *file = (struct timeline_file){.path = path, .bytes = status.st_size};
     /* Shared file systems refuse locks, and a timeline never changes under its final name. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     H5dont_atexit(); /* its clean-up complains of, or crashes on, what a damaged file left open */
@@ -105,7 +379,7 @@ int file_open(struct file *file, const char *path, struct file_head *head)
     return file->id < 0 ? -1 : 0;
 }
 
-void file_close(struct file *file)
+void file_close(struct timeline_file *file)
 {
     if (file->id <= 0)
         return;
@@ -116,7 +390,7 @@ void file_close(struct file *file)
 
 /* HDF5 allocates and clears as much as a string claims, before it looks for the string. Each is
  * stored as 4 bytes of length and then its place. */
-static bool lengths_are_sane(const struct file *file, hid_t id, int64_t count)
+static bool lengths_are_sane(const struct timeline_file *file, hid_t id, int64_t count)
 {
     haddr_t offset = H5Dget_offset(id);
     size_t size = H5Dget_storage_size(id), step = size / count;
@@ -139,7 +413,7 @@ static bool lengths_are_sane(const struct file *file, hid_t id, int64_t count)
     return sane;
 }
 
-static char **read_strings(const struct file *file, hid_t id, int64_t count)
+static char **read_strings(const struct timeline_file *file, hid_t id, int64_t count)
 {
     if (count < 1 || count > file->bytes)
         return NULL;
@@ -153,7 +427,7 @@ static char **read_strings(const struct file *file, hid_t id, int64_t count)
     return done ? texts : NULL;
 }
 
-char **file_read_strings(const struct file *file, int64_t *count)
+char **file_read_strings(const struct timeline_file *file, int64_t *count)
 {
     guard_enter_timed(file->path, file->bytes);
     hid_t id =
@@ -166,7 +440,7 @@ char **file_read_strings(const struct file *file, int64_t *count)
     return texts;
 }
 
-static int64_t open_columns(const struct file *file, hid_t group, enum table table,
+static int64_t open_columns(const struct timeline_file *file, hid_t group, enum table table,
                             struct dataset *datasets)
 {
     struct column_span span = schema_columns_of(table);
@@ -184,7 +458,8 @@ static int64_t open_columns(const struct file *file, hid_t group, enum table tab
     return rows < 0 ? 0 : rows;
 }
 
-int64_t file_open_table(const struct file *file, enum table table, struct dataset *datasets)
+int64_t file_open_table(const struct timeline_file *file, enum table table,
+                        struct dataset *datasets)
 {
     const char *name = schema_tables[table];
     int64_t rows = -1;

@@ -1,14 +1,24 @@
-/* A timeline as HDF5 holds it: its attributes, strings and groups. For the reader alone, which
+/* A timeline as HDF5 holds it: its attributes, strings and datasets. For the reader alone, which
  * gives the messages. */
 #pragma once
 
-#include "timeline/reader_dataset.h"
+#include <hdf5.h>
+
 #include "timeline/schema.h"
 
-struct file {
+struct timeline_file {
     const char *path; /* borrowed */
     int64_t bytes;
     hid_t id;
+};
+
+/* A 1-D dataset of numbers, read a chunk at a time. */
+struct dataset {
+    const char *path; /* of the file; borrowed */
+    hid_t id;         /* 0 if the file lacks it */
+    int64_t rows, chunk_rows;
+    bool real;     /* read as doubles */
+    int raw_width; /* bytes a value if we can decode its stored chunks ourselves, else 0 */
 };
 
 /* The root attributes; one that is lacking is empty or 0. The caller frees the texts. */
@@ -18,12 +28,17 @@ struct file_head {
 };
 
 /* Returns 0, an errno, or -1 if it is no HDF5 file. Close it either way. */
-int file_open(struct file *file, const char *path, struct file_head *head);
-void file_close(struct file *file);
+int file_open(struct timeline_file *file, const char *path, struct file_head *head);
+void file_close(struct timeline_file *file);
 
 /* One or more UTF-8 texts, or NULL if they are damaged. The caller frees each, and the array. */
-char **file_read_strings(const struct file *file, int64_t *count);
+char **file_read_strings(const struct timeline_file *file, int64_t *count);
 
 /* Opens the columns that the file has, each at its place among all `datasets`. Returns the number
  * of rows, or -1 if the table is damaged. The caller closes them either way. */
-int64_t file_open_table(const struct file *file, enum table table, struct dataset *datasets);
+int64_t file_open_table(const struct timeline_file *file, enum table table,
+                        struct dataset *datasets);
+void dataset_close(struct dataset *dataset);
+
+/* Reads the `count` rows of the chunk that begins at row `first`. Any thread may call it. */
+bool dataset_read(const struct dataset *dataset, int64_t first, int64_t count, int64_t *values);

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "launch/launch.h"
+#include "launch/mpi_abis.h"
 #include "merge/destination.h"
 #include "merge/input/survey.h"
 #include "options/config.h"
@@ -141,16 +142,15 @@ static bool equal(const char *a, const char *b)
 /* Under srun, what the job itself ran with is known to work; else the usual MPI for the PMI. */
 static const char *choose_abi(const struct launch *launch, const char *folder)
 {
-    static const char *const abis[] = {"openmpi", "mpich"};
     struct log_facts log;
-    if (launch->launcher != LAUNCHER_SRUN)
-        return launch->launcher == LAUNCHER_MPIRUN ? "openmpi" : "mpich";
-    if (survey_peek(folder, &log) && log.world.size > 1 && equal(log.launcher, "srun") &&
-        equal(log.pmi, launch->pmi))
-        for (size_t i = 0; i < COUNT_OF(abis); i++)
-            if (equal(log.mpi, abis[i]))
-                return abis[i];
-    return equal(launch->pmi, "pmix") ? "openmpi" : equal(launch->pmi, "pmi2") ? "mpich" : NULL;
+    bool is_srun = launch->launcher == LAUNCHER_SRUN;
+    if (is_srun && survey_peek(folder, &log) && log.world.size > 1 && equal(log.launcher, "srun") &&
+        equal(log.pmi, launch->pmi) && mpi_abis_find(log.mpi))
+        return mpi_abis_find(log.mpi)->name;
+    for (const struct mpi_abi *abi = mpi_abis; abi < mpi_abis + MPI_ABI_COUNT; abi++)
+        if (is_srun ? equal(launch->pmi, abi->pmi) : launch->launcher == abi->launcher)
+            return abi->name;
+    return NULL;
 }
 
 /* Its MPI library may be missing, as when the module is not loaded; after exec it is too late. */

@@ -12,8 +12,7 @@
 #include "merge/input/choose.h"
 #include "merge/match/match.h"
 #include "merge/match/route.h"
-#include "merge/output/describe.h"
-#include "merge/output/emit.h"
+#include "merge/output/output.h"
 #include "merge/scan/scan.h"
 
 static void scan_one(void *context, size_t item)

@@ -9,7 +9,12 @@
 
 struct job;
 
-struct function {
+/* The labels of an NCCL kernel that serves sends and receives, and one that serves any other
+ * mixture. */
+#define NCCL_SEND_RECV "ncclSendRecv"
+#define NCCL_GROUP "ncclGroup"
+
+struct function_row {
     int64_t name, role, flags;
 };
 
@@ -27,7 +32,7 @@ struct catalog {
     struct intern strings;
     struct comms comms;
     struct sites sites;
-    VEC(struct function) functions;
+    VEC(struct function_row) functions;
     VEC(struct device) devices;
     VEC(struct condition) conditions; /* only in task 0 */
     struct map function_by_name, device_by_uuid;

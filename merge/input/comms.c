@@ -81,7 +81,7 @@ static int64_t add_row(struct comms *comms, const struct group *group)
     if (first < 0)
         return -1;
     VEC_PUSH(&comms->rows,
-             (struct comm){0, group->members, first, group->remote_size ? group->size : -1});
+             (struct comm_row){0, group->members, first, group->remote_size ? group->size : -1});
     if (group->key)
         map_at(&comms->row_by_key, (uint64_t)group->key, row);
     return row;
@@ -95,7 +95,7 @@ void comms_add(struct comms *comms, struct group *group)
     group->row = known ? *known : add_row(comms, group);
     if (group->row < 0)
         return;
-    struct comm *comm = &comms->rows.items[group->row];
+    struct comm_row *comm = &comms->rows.items[group->row];
     comm->name = comm->name ? comm->name : group->name;
 }
 

@@ -18,13 +18,13 @@ struct group {
     int64_t members; /* in those runs */
 };
 
-struct comm {
+struct comm_row {
     int64_t name, size, first, second_group;
 };
 
 /* A zeroed one is empty. */
 struct comms {
-    VEC(struct comm) rows;
+    VEC(struct comm_row) rows;
     VEC(int32_t) members;
     struct map row_by_key, first_by_members;
     bool is_full; /* some were left out, for their number of members */

@@ -86,7 +86,7 @@ static void add_to_digest(struct parcel *digest, struct log_coder *coder,
     digest->count = (size_t)(end - digest->items);
 }
 
-static void read_own_stream(struct source *source)
+static void read_own_stream(struct input_log *source)
 {
     struct log_facts *facts = &source->facts;
     struct timebase timebase = {0};
@@ -114,7 +114,7 @@ static void read_own_stream(struct source *source)
     timebase_free(&timebase);
 }
 
-static int64_t identify(const struct source *source)
+static int64_t identify(const struct input_log *source)
 {
     const struct log_process *process = &source->facts.process;
     const int64_t marks[] = {process->rank, process->pid, process->unix_ns, process->raw_ns,
@@ -126,7 +126,7 @@ static int64_t identify(const struct source *source)
 }
 
 /* A header need not give the cause. A count of lost events and half a block show it too. */
-static enum log_stop find_stop(const struct source *source)
+static enum log_stop find_stop(const struct input_log *source)
 {
     const struct log_file *file = &source->file;
     if (source->facts.has_end && !file->cut_off)
@@ -146,7 +146,7 @@ const char *survey_name_stop(enum log_stop stop)
     return names[stop];
 }
 
-static void survey_log(struct source *source, const char *folder)
+static void survey_log(struct input_log *source, const char *folder)
 {
     char *path = memory_format("%s/%s", folder, source->facts.name);
     source->facts.result = reader_open(&source->file, path);
@@ -163,7 +163,7 @@ static void survey_log(struct source *source, const char *folder)
     reader_suspend(&source->file);
 }
 
-static void source_free(struct source *source)
+static void source_free(struct input_log *source)
 {
     if (source->file.path)
         reader_close(&source->file);
@@ -172,19 +172,19 @@ static void source_free(struct source *source)
 
 /* The folders */
 
-struct entry {
+struct folder_entry {
     char *name;
     int folder;
     int64_t bytes, mtime_s;
 };
 
 struct listing {
-    VEC(struct entry) entries;
+    VEC(struct folder_entry) entries;
 };
 
 static int compare_entries(const void *a, const void *b)
 {
-    const struct entry *first = a, *second = b;
+    const struct folder_entry *first = a, *second = b;
     int order = strverscmp(first->name, second->name);
     return order ? order : COMPARE(first->folder, second->folder);
 }
@@ -200,8 +200,8 @@ static int list_logs(struct listing *listing, const char *folder, int place)
         if (!path_has_suffix(file->d_name, LOG_SUFFIX))
             continue;
         fstatat(dirfd(directory), file->d_name, &status, 0);
-        VEC_PUSH(&listing->entries, (struct entry){memory_copy_text(file->d_name), place,
-                                                   status.st_size, status.st_mtime});
+        VEC_PUSH(&listing->entries, (struct folder_entry){memory_copy_text(file->d_name), place,
+                                                          status.st_size, status.st_mtime});
     }
     closedir(directory);
     return 0;
@@ -214,9 +214,9 @@ static void listing_free(struct listing *listing)
     VEC_FREE(&listing->entries);
 }
 
-static struct source source_of(const struct entry *entry, int task)
+static struct input_log source_of(const struct folder_entry *entry, int task)
 {
-    struct source source = {.facts = {.folder = entry->folder, .task = task}};
+    struct input_log source = {.facts = {.folder = entry->folder, .task = task}};
     snprintf(source.facts.name, sizeof source.facts.name, "%s", entry->name);
     return source;
 }
@@ -241,7 +241,7 @@ static struct team find_partners(const struct listing *listing, struct team team
 }
 
 /* Deals out a few runs of neighbouring ranks to each, so that most chunks need only one task. */
-static void take_share(struct sources *own, const struct listing *listing, struct team team)
+static void take_share(struct input_logs *own, const struct listing *listing, struct team team)
 {
     enum { RUNS_A_TASK = 4 };
     struct team partners = find_partners(listing, team);
@@ -259,14 +259,14 @@ static void take_share(struct sources *own, const struct listing *listing, struc
 }
 
 struct round {
-    struct source *sources;
+    struct input_log *sources;
     char *const *folders;
 };
 
 static void survey_one(void *context, size_t item)
 {
     const struct round *round = context;
-    struct source *source = &round->sources[item];
+    struct input_log *source = &round->sources[item];
     survey_log(source, round->folders[source->facts.folder]);
 }
 
@@ -280,7 +280,7 @@ static int compare_sources(const void *a, const void *b)
 
 /* A log may have been copied to another folder, and two tasks read the same one if a folder changed
  * as they looked. */
-static void drop_copies(struct sources *sources)
+static void drop_copies(struct input_logs *sources)
 {
     struct map places = {0};
     size_t kept = 0;
@@ -288,7 +288,7 @@ static void drop_copies(struct sources *sources)
         const struct log_facts *facts = &source->facts;
         uint64_t key = facts->is_usable ? (uint64_t)facts->id : hash_text(0, facts->name);
         size_t place = (size_t)*map_at(&places, key, (int64_t)kept);
-        struct source *other = &sources->items[place];
+        struct input_log *other = &sources->items[place];
         if (place == kept) {
             sources->items[kept++] = *source;
         } else if (facts->bytes > other->facts.bytes) {
@@ -303,14 +303,14 @@ static void drop_copies(struct sources *sources)
 }
 
 /* Adds the other tasks' logs. */
-static void share_facts(struct sources *sources, struct team team)
+static void share_facts(struct input_logs *sources, struct team team)
 {
     struct parcel parcel = {0};
     VEC_EACH (sources, source)
         parcel_put(&parcel, &source->facts, sizeof source->facts);
     team_share(&parcel);
     while (parcel_has_more(&parcel)) {
-        struct source source = {0};
+        struct input_log source = {0};
         parcel_take(&parcel, &source.facts, sizeof source.facts);
         if (source.facts.task != team.task)
             VEC_PUSH(sources, source);
@@ -338,7 +338,7 @@ static int list_folders(struct listing *listing, char *const *folders, struct te
     return 0;
 }
 
-int survey_folders(struct sources *sources, char *const *folders, struct team team)
+int survey_folders(struct input_logs *sources, char *const *folders, struct team team)
 {
     struct listing listing = {0};
     int result = list_folders(&listing, folders, team);
@@ -354,7 +354,7 @@ int survey_folders(struct sources *sources, char *const *folders, struct team te
 
 static int compare_newest_first(const void *a, const void *b)
 {
-    const struct entry *first = a, *second = b;
+    const struct folder_entry *first = a, *second = b;
     return first->mtime_s != second->mtime_s ? COMPARE(second->mtime_s, first->mtime_s)
                                              : compare_entries(second, first);
 }
@@ -367,7 +367,7 @@ bool survey_peek(const char *folder, struct log_facts *facts)
     VEC_SORT(&listing.entries, compare_newest_first);
     *facts = (struct log_facts){0};
     for (size_t i = 0; i < listing.entries.count && i < MAX_LOOKS && !facts->has_mpi; i++) {
-        struct source source = source_of(&listing.entries.items[i], 0);
+        struct input_log source = source_of(&listing.entries.items[i], 0);
         survey_log(&source, folder);
         if (source.facts.is_usable && (source.facts.has_mpi || !facts->is_usable))
             *facts = source.facts;
@@ -377,7 +377,7 @@ bool survey_peek(const char *folder, struct log_facts *facts)
     return facts->is_usable;
 }
 
-void survey_free(struct sources *sources)
+void survey_free(struct input_logs *sources)
 {
     VEC_EACH (sources, source)
         source_free(source);

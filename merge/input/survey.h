@@ -33,22 +33,22 @@ struct log_facts {
     char launch[LAUNCH_BYTES], launcher[16], pmi[16], mpi[16], host[256], clock_id[CLOCK_ID_BYTES];
 };
 
-struct source {
+struct input_log {
     struct log_facts facts;
     /* Only in its own task: */
     struct log_file file; /* suspended */
     struct parcel digest; /* the definitions from stream 0, coded as in a block, and padded */
 };
 
-struct sources {
-    struct source *items;
+struct input_logs {
+    struct input_log *items;
     size_t count, capacity;
 };
 
 /* For all tasks together; each gets all logs, by name, and of a log's copies the longest. Tasks
  * that see different files in a folder (as on node-local disks) read what they see. Returns -1
  * after a message if no task can read one of the folders, which end with NULL. */
-int survey_folders(struct sources *sources, char *const *folders, struct team team);
+int survey_folders(struct input_logs *sources, char *const *folders, struct team team);
 
 /* "disk full", and so on; "" for STOP_NONE. */
 const char *survey_name_stop(enum log_stop stop);
@@ -56,4 +56,4 @@ const char *survey_name_stop(enum log_stop stop);
 /* The facts of the usable log that was written last, without a team. False if there is none. */
 bool survey_peek(const char *folder, struct log_facts *facts);
 
-void survey_free(struct sources *sources);
+void survey_free(struct input_logs *sources);

@@ -1,21 +1,21 @@
-#include "merge/output/describe.h"
+#include "merge/output/output.h"
 
 #include "merge/output/columns.h"
 
-struct sheets {
+struct job_tables {
     struct job *job;
     struct catalog *catalog;
     VEC(int64_t) columns[COLUMN_COUNT];
 };
 
-static void put(struct sheets *sheets, enum column column, int64_t value)
+static void put(struct job_tables *tables, enum column column, int64_t value)
 {
-    VEC_PUSH(&sheets->columns[column], value);
+    VEC_PUSH(&tables->columns[column], value);
 }
 
-static void put_text(struct sheets *sheets, enum column column, const char *text)
+static void put_text(struct job_tables *tables, enum column column, const char *text)
 {
-    put(sheets, column, intern_add(&sheets->catalog->strings, text));
+    put(tables, column, intern_add(&tables->catalog->strings, text));
 }
 
 static int64_t clock_error_of(const struct job *job, const struct rank *rank)
@@ -26,38 +26,38 @@ static int64_t clock_error_of(const struct job *job, const struct rank *rank)
 }
 
 /* `rank` is NULL if it left no log. */
-static void put_rank(struct sheets *sheets, const struct rank *rank)
+static void put_rank(struct job_tables *tables, const struct rank *rank)
 {
-    const struct job *job = sheets->job;
-    put_text(sheets, COL_RANKS_HOST, rank ? rank->source->facts.host : "");
-    put(sheets, COL_RANKS_PID, rank ? rank->source->facts.process.pid : NONE);
-    put(sheets, COL_RANKS_RECORDED, rank != NULL);
-    put(sheets, COL_RANKS_COMPLETE, rank && rank->summary.complete);
-    put(sheets, COL_RANKS_DROPPED, rank ? rank->summary.dropped : NONE);
-    put(sheets, COL_RANKS_START, rank ? columns_time(job, rank, rank->summary.first_ns) : NONE);
-    put(sheets, COL_RANKS_END, rank ? columns_time(job, rank, rank->summary.last_ns) : NONE);
-    put(sheets, COL_RANKS_CLOCK_OFFSET,
+    const struct job *job = tables->job;
+    put_text(tables, COL_RANKS_HOST, rank ? rank->source->facts.host : "");
+    put(tables, COL_RANKS_PID, rank ? rank->source->facts.process.pid : NONE);
+    put(tables, COL_RANKS_RECORDED, rank != NULL);
+    put(tables, COL_RANKS_COMPLETE, rank && rank->summary.complete);
+    put(tables, COL_RANKS_DROPPED, rank ? rank->summary.dropped : NONE);
+    put(tables, COL_RANKS_START, rank ? columns_time(job, rank, rank->summary.first_ns) : NONE);
+    put(tables, COL_RANKS_END, rank ? columns_time(job, rank, rank->summary.last_ns) : NONE);
+    put(tables, COL_RANKS_CLOCK_OFFSET,
         rank ? clock_offset(&job->solution->maps[rank->clock], rank->summary.first_ns) : NONE);
-    put(sheets, COL_RANKS_CLOCK_ERROR, rank ? clock_error_of(job, rank) : NONE);
-    put_text(sheets, COL_RANKS_LOG_STOP, rank ? survey_name_stop(rank->source->facts.stop) : "");
-    put(sheets, COL_RANKS_LOG_ID, rank ? rank->source->facts.id : NONE);
-    put(sheets, COL_RANKS_LOG_BYTES, rank ? rank->source->facts.bytes : NONE);
-    put(sheets, COL_RANKS_LOG_DIGEST, rank ? rank->source->facts.digest : NONE);
+    put(tables, COL_RANKS_CLOCK_ERROR, rank ? clock_error_of(job, rank) : NONE);
+    put_text(tables, COL_RANKS_LOG_STOP, rank ? survey_name_stop(rank->source->facts.stop) : "");
+    put(tables, COL_RANKS_LOG_ID, rank ? rank->source->facts.id : NONE);
+    put(tables, COL_RANKS_LOG_BYTES, rank ? rank->source->facts.bytes : NONE);
+    put(tables, COL_RANKS_LOG_DIGEST, rank ? rank->source->facts.digest : NONE);
 }
 
-static void list_ranks(struct sheets *sheets)
+static void list_ranks(struct job_tables *tables)
 {
     struct column_span span = schema_columns_of(TABLE_RANKS);
     int64_t rows[TABLE_COUNT] = {0};
-    for (int number = 0; number < sheets->job->size; number++) {
-        const struct rank *rank = sheets->job->by_number[number];
-        put(sheets, COL_RANKS_RANK, number);
-        put_rank(sheets, rank && rank->source ? rank : NULL);
+    for (int number = 0; number < tables->job->size; number++) {
+        const struct rank *rank = tables->job->by_number[number];
+        put(tables, COL_RANKS_RANK, number);
+        put_rank(tables, rank && rank->source ? rank : NULL);
         for (enum column column = span.first; column < span.first + span.count; column++) {
             enum table target = schema_columns[column].target;
             if (schema_columns[column].meaning != MEANS_FIRST_ROW)
                 continue;
-            put(sheets, column, rows[target]);
+            put(tables, column, rows[target]);
             rows[target] += rank ? rank->summary.rows[target] : 0;
         }
     }
@@ -69,11 +69,11 @@ static uint64_t key_of(const struct condition *condition)
 }
 
 /* Those that all ranks share come first, and once. A rank's repeats are left out. */
-static void list_conditions(struct sheets *sheets)
+static void list_conditions(struct job_tables *tables)
 {
     struct map holders = {0}, last_holder = {0};
     VEC(struct condition) distinct = {0};
-    VEC_EACH (&sheets->catalog->conditions, condition) {
+    VEC_EACH (&tables->catalog->conditions, condition) {
         int64_t *last = map_at(&last_holder, key_of(condition), NONE);
         if (*last == condition->rank)
             continue;
@@ -84,13 +84,13 @@ static void list_conditions(struct sheets *sheets)
     for (int wants_shared = 1; wants_shared >= 0; wants_shared--) {
         VEC_EACH (&distinct, condition) {
             bool is_shared =
-                *map_at(&holders, key_of(condition), 0) == (int64_t)sheets->job->ranks.count;
+                *map_at(&holders, key_of(condition), 0) == (int64_t)tables->job->ranks.count;
             if (is_shared != wants_shared ||
-                (is_shared && condition->rank != sheets->job->ranks.items[0].number))
+                (is_shared && condition->rank != tables->job->ranks.items[0].number))
                 continue;
-            put(sheets, COL_CONDITIONS_RANK, is_shared ? NONE : condition->rank);
-            put(sheets, COL_CONDITIONS_NAME, condition->name);
-            put(sheets, COL_CONDITIONS_VALUE, condition->value);
+            put(tables, COL_CONDITIONS_RANK, is_shared ? NONE : condition->rank);
+            put(tables, COL_CONDITIONS_NAME, condition->name);
+            put(tables, COL_CONDITIONS_VALUE, condition->value);
         }
     }
     VEC_FREE(&distinct);
@@ -98,48 +98,48 @@ static void list_conditions(struct sheets *sheets)
     map_free(&last_holder);
 }
 
-static void list_devices(struct sheets *sheets)
+static void list_devices(struct job_tables *tables)
 {
-    VEC_EACH (&sheets->catalog->devices, device) {
+    VEC_EACH (&tables->catalog->devices, device) {
         const struct log_device *facts = &device->facts;
-        put(sheets, COL_DEVICES_UUID, facts->uuid);
-        put(sheets, COL_DEVICES_NAME, facts->name);
-        put(sheets, COL_DEVICES_HOST, device->host);
-        put(sheets, COL_DEVICES_COMPUTE_MAJOR, facts->compute_major);
-        put(sheets, COL_DEVICES_COMPUTE_MINOR, facts->compute_minor);
-        put(sheets, COL_DEVICES_SM_COUNT, facts->sm_count);
-        put(sheets, COL_DEVICES_SM_MAX_WARPS, facts->sm_max_warps);
-        put(sheets, COL_DEVICES_SM_MAX_BLOCKS, facts->sm_max_blocks);
-        put(sheets, COL_DEVICES_SM_REGISTERS, facts->sm_registers);
-        put(sheets, COL_DEVICES_SM_SHARED, facts->sm_shared_bytes);
-        put(sheets, COL_DEVICES_BLOCK_RESERVED_SHARED, facts->block_reserved_shared_bytes);
-        put(sheets, COL_DEVICES_CLOCK, facts->clock_khz);
-        put(sheets, COL_DEVICES_MEMORY, facts->memory_bytes);
-        put(sheets, COL_DEVICES_BANDWIDTH, facts->memory_bytes_per_second);
+        put(tables, COL_DEVICES_UUID, facts->uuid);
+        put(tables, COL_DEVICES_NAME, facts->name);
+        put(tables, COL_DEVICES_HOST, device->host);
+        put(tables, COL_DEVICES_COMPUTE_MAJOR, facts->compute_major);
+        put(tables, COL_DEVICES_COMPUTE_MINOR, facts->compute_minor);
+        put(tables, COL_DEVICES_SM_COUNT, facts->sm_count);
+        put(tables, COL_DEVICES_SM_MAX_WARPS, facts->sm_max_warps);
+        put(tables, COL_DEVICES_SM_MAX_BLOCKS, facts->sm_max_blocks);
+        put(tables, COL_DEVICES_SM_REGISTERS, facts->sm_registers);
+        put(tables, COL_DEVICES_SM_SHARED, facts->sm_shared_bytes);
+        put(tables, COL_DEVICES_BLOCK_RESERVED_SHARED, facts->block_reserved_shared_bytes);
+        put(tables, COL_DEVICES_CLOCK, facts->clock_khz);
+        put(tables, COL_DEVICES_MEMORY, facts->memory_bytes);
+        put(tables, COL_DEVICES_BANDWIDTH, facts->memory_bytes_per_second);
     }
 }
 
-static void list_comms(struct sheets *sheets)
+static void list_comms(struct job_tables *tables)
 {
-    VEC_EACH (&sheets->catalog->comms.rows, comm) {
-        put(sheets, COL_COMMS_NAME, comm->name);
-        put(sheets, COL_COMMS_SIZE, comm->size);
-        put(sheets, COL_COMMS_FIRST, comm->first);
-        put(sheets, COL_COMMS_SECOND_GROUP, comm->second_group);
+    VEC_EACH (&tables->catalog->comms.rows, comm) {
+        put(tables, COL_COMMS_NAME, comm->name);
+        put(tables, COL_COMMS_SIZE, comm->size);
+        put(tables, COL_COMMS_FIRST, comm->first);
+        put(tables, COL_COMMS_SECOND_GROUP, comm->second_group);
     }
-    VEC_EACH (&sheets->catalog->comms.members, member)
-        put(sheets, COL_MEMBERS_RANK, *member);
+    VEC_EACH (&tables->catalog->comms.members, member)
+        put(tables, COL_MEMBERS_RANK, *member);
 }
 
 #define ROLE_NAME(role, name, traits) name,
 
-static void list_functions(struct sheets *sheets)
+static void list_functions(struct job_tables *tables)
 {
     static const char *const roles[] = {LOG_ROLES(ROLE_NAME)};
-    VEC_EACH (&sheets->catalog->functions, function) {
-        put(sheets, COL_FUNCTIONS_NAME, function->name);
-        put_text(sheets, COL_FUNCTIONS_ROLE, roles[function->role]);
-        put_text(sheets, COL_FUNCTIONS_MODE,
+    VEC_EACH (&tables->catalog->functions, function) {
+        put(tables, COL_FUNCTIONS_NAME, function->name);
+        put_text(tables, COL_FUNCTIONS_ROLE, roles[function->role]);
+        put_text(tables, COL_FUNCTIONS_MODE,
                  function->flags & FLAG_PERSISTENT    ? "persistent"
                  : function->flags & FLAG_POLL        ? "poll"
                  : function->flags & FLAG_NONBLOCKING ? "nonblocking"
@@ -147,79 +147,79 @@ static void list_functions(struct sheets *sheets)
     }
 }
 
-static void put_symbol_text(struct sheets *sheets, enum column column, int64_t text)
+static void put_symbol_text(struct job_tables *tables, enum column column, int64_t text)
 {
-    put_text(sheets, column, symbols_text(&sheets->catalog->sites.symbols, text));
+    put_text(tables, column, symbols_text(&tables->catalog->sites.symbols, text));
 }
 
-static void list_sites(struct sheets *sheets)
+static void list_sites(struct job_tables *tables)
 {
-    struct sites *sites = &sheets->catalog->sites;
+    struct sites *sites = &tables->catalog->sites;
     struct map seen = {0};
     VEC_EACH (&sites->all, site) {
         if ((*map_at(&seen, (uint64_t)site->text, 0))++)
             continue;
         struct code_frame frame = sites_frame_of(sites, site);
-        put(sheets, COL_SITES_SITE, site->text);
-        put_symbol_text(sheets, COL_SITES_FUNCTION, frame.function);
-        put_symbol_text(sheets, COL_SITES_FILE, frame.file);
-        put(sheets, COL_SITES_LINE, frame.line);
-        put_symbol_text(sheets, COL_SITES_MODULE, sites_module_of(sites, site)->path);
-        put(sheets, COL_SITES_STACK, symbols_add_stack(&sites->symbols, site->location, NONE));
+        put(tables, COL_SITES_SITE, site->text);
+        put_symbol_text(tables, COL_SITES_FUNCTION, frame.function);
+        put_symbol_text(tables, COL_SITES_FILE, frame.file);
+        put(tables, COL_SITES_LINE, frame.line);
+        put_symbol_text(tables, COL_SITES_MODULE, sites_module_of(sites, site)->path);
+        put(tables, COL_SITES_STACK, symbols_add_stack(&sites->symbols, site->location, NONE));
     }
     map_free(&seen);
 }
 
-static void list_symbols(struct sheets *sheets)
+static void list_symbols(struct job_tables *tables)
 {
     enum { NS_PER_S = 1000000000 };
-    const struct symbols *symbols = &sheets->catalog->sites.symbols;
+    const struct symbols *symbols = &tables->catalog->sites.symbols;
     VEC_EACH (&symbols->modules, module) {
-        put_symbol_text(sheets, COL_MODULES_PATH, module->path);
-        put_symbol_text(sheets, COL_MODULES_BUILD_ID, module->build_id);
-        put(sheets, COL_MODULES_BYTES, module->size);
-        put(sheets, COL_MODULES_MTIME_S, module->mtime_ns / NS_PER_S);
-        put(sheets, COL_MODULES_MTIME_NS, module->mtime_ns % NS_PER_S);
+        put_symbol_text(tables, COL_MODULES_PATH, module->path);
+        put_symbol_text(tables, COL_MODULES_BUILD_ID, module->build_id);
+        put(tables, COL_MODULES_BYTES, module->size);
+        put(tables, COL_MODULES_MTIME_S, module->mtime_ns / NS_PER_S);
+        put(tables, COL_MODULES_MTIME_NS, module->mtime_ns % NS_PER_S);
     }
     VEC_EACH (&symbols->locations, location) {
-        put(sheets, COL_LOCATIONS_MODULE, location->module);
-        put(sheets, COL_LOCATIONS_ADDRESS, location->address);
-        put(sheets, COL_LOCATIONS_FRAME, location->frame);
-        put(sheets, COL_LOCATIONS_OFFSET, location->offset);
+        put(tables, COL_LOCATIONS_MODULE, location->module);
+        put(tables, COL_LOCATIONS_ADDRESS, location->address);
+        put(tables, COL_LOCATIONS_FRAME, location->frame);
+        put(tables, COL_LOCATIONS_OFFSET, location->offset);
     }
     VEC_EACH (&symbols->frames, frame) {
-        put_symbol_text(sheets, COL_FRAMES_FUNCTION, frame->function);
-        put_symbol_text(sheets, COL_FRAMES_FILE, frame->file);
-        put(sheets, COL_FRAMES_LINE, frame->line);
-        put(sheets, COL_FRAMES_INLINED_INTO, frame->inlined_into);
+        put_symbol_text(tables, COL_FRAMES_FUNCTION, frame->function);
+        put_symbol_text(tables, COL_FRAMES_FILE, frame->file);
+        put(tables, COL_FRAMES_LINE, frame->line);
+        put(tables, COL_FRAMES_INLINED_INTO, frame->inlined_into);
     }
     VEC_EACH (&symbols->stacks, stack) {
-        put(sheets, COL_STACKS_LOCATION, stack->location);
-        put(sheets, COL_STACKS_CALLER, stack->caller);
+        put(tables, COL_STACKS_LOCATION, stack->location);
+        put(tables, COL_STACKS_CALLER, stack->caller);
     }
 }
 
-static void list_notes(struct sheets *sheets)
+static void list_notes(struct job_tables *tables)
 {
-    VEC_EACH (&sheets->job->notes, note) {
-        put(sheets, COL_NOTES_RANK, note->rank);
-        put_text(sheets, COL_NOTES_TEXT, note->text);
+    VEC_EACH (&tables->job->notes, note) {
+        put(tables, COL_NOTES_RANK, note->rank);
+        put_text(tables, COL_NOTES_TEXT, note->text);
     }
 }
 
-static void write_table(struct sheets *sheets, enum table table, struct chunk_encoder *encoder,
+static void write_table(struct job_tables *tables, enum table table, struct chunk_encoder *encoder,
                         struct writer *writer)
 {
     struct column_span columns = schema_columns_of(table);
-    size_t rows = sheets->columns[columns.first].count;
+    size_t rows = tables->columns[columns.first].count;
     writer_add_table(writer, table, (int64_t)rows);
     for (enum column column = columns.first; column < columns.first + columns.count; column++) {
         for (size_t row = 0; row < rows; row += CHUNK_ROWS)
             writer_put_chunk(writer, column, (int64_t)row,
-                             chunk_encode(encoder, column, sheets->columns[column].items + row,
+                             chunk_encode(encoder, column, tables->columns[column].items + row,
                                           chunk_length((int64_t)(rows - row)),
                                           chunk_length((int64_t)rows)));
-        VEC_FREE(&sheets->columns[column]);
+        VEC_FREE(&tables->columns[column]);
     }
 }
 
@@ -234,20 +234,20 @@ static const char *find_command(const struct catalog *catalog)
 
 void describe_job(struct job *job, struct writer *writer)
 {
-    struct sheets sheets = {job, &job->catalog};
-    list_ranks(&sheets);
-    list_conditions(&sheets);
-    list_devices(&sheets);
-    list_comms(&sheets);
-    list_functions(&sheets);
-    list_sites(&sheets);
-    list_symbols(&sheets);
-    list_notes(&sheets);
+    struct job_tables tables = {job, &job->catalog};
+    list_ranks(&tables);
+    list_conditions(&tables);
+    list_devices(&tables);
+    list_comms(&tables);
+    list_functions(&tables);
+    list_sites(&tables);
+    list_symbols(&tables);
+    list_notes(&tables);
 
     struct chunk_encoder *encoder = chunk_encoder_new();
     for (enum table table = 0; table < TABLE_COUNT; table++)
         if (schema_makers[table] == BY_JOB)
-            write_table(&sheets, table, encoder, writer);
+            write_table(&tables, table, encoder, writer);
     chunk_encoder_free(encoder);
 
     const struct log_process *reference = &job->ranks.items[0].source->facts.process;

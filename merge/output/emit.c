@@ -5,14 +5,14 @@
  *
  * Solving the clocks keeps few threads busy, so the others meanwhile do the columns that need no
  * clock, for as many chunks as they get to. */
-#include "merge/output/emit.h"
+#include "merge/output/output.h"
 
 #include <pthread.h>
 
 #include "engine/progress.h"
 #include "merge/output/columns.h"
 
-enum choice { TIMES = 1, OTHERS = 2, ALL_COLUMNS = TIMES | OTHERS };
+enum column_choice { TIMES = 1, OTHERS = 2, ALL_COLUMNS = TIMES | OTHERS };
 
 struct assignment {
     enum table table;
@@ -21,7 +21,7 @@ struct assignment {
     bool lacks_only_times; /* its other columns were done early */
 };
 
-struct desk {
+struct emit_workspace {
     struct chunk_encoder *encoder;
     VEC(enum column) columns; /* those at hand */
     VEC(int64_t) values;      /* CHUNK_ROWS for each of them */
@@ -38,16 +38,16 @@ struct emit {
     struct post_queue post;
     struct letters pieces;
     VEC(size_t) first_pieces; /* of each shared chunk */
-    struct desk desks[POOL_MAX_THREADS];
+    struct emit_workspace workspaces[POOL_MAX_THREADS];
 };
 
-static struct desk *desk_for(struct emit *emit, size_t columns)
+static struct emit_workspace *workspace_for(struct emit *emit, size_t columns)
 {
-    struct desk *desk = &emit->desks[pool_worker()];
-    if (!desk->encoder)
-        desk->encoder = chunk_encoder_new();
-    VEC_RESERVE(&desk->values, columns * CHUNK_ROWS);
-    return desk;
+    struct emit_workspace *space = &emit->workspaces[pool_worker()];
+    if (!space->encoder)
+        space->encoder = chunk_encoder_new();
+    VEC_RESERVE(&space->values, columns * CHUNK_ROWS);
+    return space;
 }
 
 static void finish_chunk(struct emit *emit, enum column column, int64_t first_row,
@@ -55,7 +55,7 @@ static void finish_chunk(struct emit *emit, enum column column, int64_t first_ro
 {
     int64_t rows = emit->job->rows[schema_columns[column].table];
     struct chunk_bytes bytes =
-        chunk_encode(emit->desks[pool_worker()].encoder, column, values,
+        chunk_encode(emit->workspaces[pool_worker()].encoder, column, values,
                      (size_t)min64(rows - first_row, CHUNK_ROWS), chunk_length(rows));
     if (!emit->writer) {
         post_send(&emit->post, (struct letter){0, (int32_t)column, 0, first_row,
@@ -69,46 +69,47 @@ static void finish_chunk(struct emit *emit, enum column column, int64_t first_ro
 
 /* Rows are the table's. */
 static void convert_rows(const struct job *job, const struct rank *rank, enum table table,
-                         int64_t from, int64_t to, struct desk *desk)
+                         int64_t from, int64_t to, struct emit_workspace *space)
 {
-    int64_t *values = desk->values.items + from % CHUNK_ROWS;
+    int64_t *values = space->values.items + from % CHUNK_ROWS;
     struct tape_reader reader = {.tape = &rank->tables[table]};
     for (int64_t count; from < to; from += count, values += count) {
         int64_t row = from - rank->first_row[table];
         const int64_t *rows = tape_read(&reader, row);
         count = min64(reader.first + reader.count - row, to - from);
-        for (size_t i = 0; i < desk->columns.count; i++)
-            columns_convert(job, rank, desk->columns.items[i], rows, (size_t)count,
+        for (size_t i = 0; i < space->columns.count; i++)
+            columns_convert(job, rank, space->columns.items[i], rows, (size_t)count,
                             values + i * CHUNK_ROWS);
     }
     tape_reader_free(&reader);
 }
 
-static void post_pieces(struct emit *emit, struct desk *desk, int64_t from, int64_t to)
+static void post_pieces(struct emit *emit, struct emit_workspace *space, int64_t from, int64_t to)
 {
-    for (size_t i = 0; i < desk->columns.count && from < to; i++) {
-        const int64_t *values = desk->values.items + i * CHUNK_ROWS + from % CHUNK_ROWS;
-        struct blob blob = pack_store(values, (size_t)(to - from), 1, &desk->buffer);
-        post_send(&emit->post, (struct letter){0, (int32_t)desk->columns.items[i],
+    for (size_t i = 0; i < space->columns.count && from < to; i++) {
+        const int64_t *values = space->values.items + i * CHUNK_ROWS + from % CHUNK_ROWS;
+        struct blob blob = pack_store(values, (size_t)(to - from), 1, &space->buffer);
+        post_send(&emit->post, (struct letter){0, (int32_t)space->columns.items[i],
                                                (int32_t)(to - from), from, blob});
     }
 }
 
-static struct desk *choose_columns(struct emit *emit, enum table table, enum choice choice)
+static struct emit_workspace *choose_columns(struct emit *emit, enum table table,
+                                             enum column_choice choice)
 {
     struct column_span columns = schema_columns_of(table);
-    struct desk *desk = desk_for(emit, columns.count);
-    desk->columns.count = 0;
+    struct emit_workspace *space = workspace_for(emit, columns.count);
+    space->columns.count = 0;
     for (size_t i = 0; i < columns.count; i++)
         if (choice & (columns_needs_clocks(columns.first + i) ? TIMES : OTHERS))
-            VEC_PUSH(&desk->columns, columns.first + i);
-    return desk;
+            VEC_PUSH(&space->columns, columns.first + i);
+    return space;
 }
 
-static void do_columns(struct emit *emit, const struct assignment *it, enum choice choice)
+static void do_columns(struct emit *emit, const struct assignment *it, enum column_choice choice)
 {
-    struct desk *desk = choose_columns(emit, it->table, choice);
-    if (!desk->columns.count)
+    struct emit_workspace *space = choose_columns(emit, it->table, choice);
+    if (!space->columns.count)
         return;
     int64_t end = min64(it->first_row + CHUNK_ROWS, emit->job->rows[it->table]);
     int64_t own_since = it->first_row;
@@ -117,17 +118,17 @@ static void do_columns(struct emit *emit, const struct assignment *it, enum choi
         const struct rank *rank = emit->ranks.items[next_rank++];
         to = min64(rank->first_row[it->table] + rank->summary.rows[it->table], end);
         if (job_owns(emit->job, rank)) {
-            convert_rows(emit->job, rank, it->table, from, to, desk);
+            convert_rows(emit->job, rank, it->table, from, to, space);
         } else if (from < to) {
-            post_pieces(emit, desk, own_since, from);
+            post_pieces(emit, space, own_since, from);
             own_since = to;
         }
     }
     if (own_since > it->first_row)
-        post_pieces(emit, desk, own_since, end);
-    for (size_t i = 0; own_since == it->first_row && i < desk->columns.count; i++)
-        finish_chunk(emit, desk->columns.items[i], it->first_row,
-                     desk->values.items + i * CHUNK_ROWS);
+        post_pieces(emit, space, own_since, end);
+    for (size_t i = 0; own_since == it->first_row && i < space->columns.count; i++)
+        finish_chunk(emit, space->columns.items[i], it->first_row,
+                     space->values.items + i * CHUNK_ROWS);
 }
 
 /* From the end, which reaches /messages before /mpi: it has no times, and so is unpacked once. */
@@ -172,7 +173,7 @@ static void receive_letter(void *context, struct letter letter)
         VEC_PUSH(&emit->pieces, letter);
         return;
     }
-    struct chunk_bytes bytes = {scratch_read(letter.blob, &emit->desks[0].buffer),
+    struct chunk_bytes bytes = {scratch_read(letter.blob, &emit->workspaces[0].buffer),
                                 letter.blob.size};
     writer_put_chunk(emit->writer, (enum column)letter.subject, letter.place, bytes);
     scratch_drop(&letter.blob);
@@ -181,14 +182,14 @@ static void receive_letter(void *context, struct letter letter)
 static void join_pieces(void *context, size_t item)
 {
     struct emit *emit = context;
-    struct desk *desk = desk_for(emit, 1);
+    struct emit_workspace *space = workspace_for(emit, 1);
     struct letter *first = &emit->pieces.items[emit->first_pieces.items[item]], *piece = first;
     do {
-        pack_load(piece->blob, desk->values.items + piece->place % CHUNK_ROWS, (size_t)piece->count,
-                  1, &desk->buffer);
+        pack_load(piece->blob, space->values.items + piece->place % CHUNK_ROWS,
+                  (size_t)piece->count, 1, &space->buffer);
         scratch_drop(&piece->blob);
     } while (++piece < emit->pieces.items + emit->pieces.count && piece->place % CHUNK_ROWS);
-    finish_chunk(emit, (enum column)first->subject, first->place, desk->values.items);
+    finish_chunk(emit, (enum column)first->subject, first->place, space->values.items);
 }
 
 static void collect_from_tasks(struct emit *emit)
@@ -203,11 +204,12 @@ static void collect_from_tasks(struct emit *emit)
 
 static void emit_free(struct emit *emit)
 {
-    for (struct desk *desk = emit->desks; desk < emit->desks + POOL_MAX_THREADS; desk++) {
-        chunk_encoder_free(desk->encoder);
-        VEC_FREE(&desk->columns);
-        VEC_FREE(&desk->values);
-        parcel_free(&desk->buffer);
+    for (struct emit_workspace *space = emit->workspaces;
+         space < emit->workspaces + POOL_MAX_THREADS; space++) {
+        chunk_encoder_free(space->encoder);
+        VEC_FREE(&space->columns);
+        VEC_FREE(&space->values);
+        parcel_free(&space->buffer);
     }
     VEC_FREE(&emit->ranks);
     VEC_FREE(&emit->assignments);

@@ -349,7 +349,7 @@ static void open_thread(struct mpi_thread *thread, struct mpi_scan *mpi, size_t 
 
 void mpi_read_threads(struct scan *scan)
 {
-    const struct source *source = scan->rank->source;
+    const struct input_log *source = scan->rank->source;
     struct mpi_scan mpi = {scan, {&hooks, sizeof(struct paired_operation), SIZE_MAX}};
     size_t count = source->file.streams.count - 1;
     struct mpi_thread *threads = memory_zeroed(count, sizeof *threads);

@@ -2,7 +2,6 @@
  * different ranks one number. A kernel serves the last batch of calls that its thread made before
  * the launch. */
 #include "base/nccl.h"
-#include "merge/input/nccl_names.h"
 #include "merge/scan/handler.h"
 
 /* Why kernels cannot be matched. */

@@ -17,26 +17,27 @@ enum { MAX_STRINGS = 1000, ROWS_IN_CHUNK = 16 };
 static VEC(int64_t) columns[COLUMN_COUNT];
 static VEC(char *) strings;
 
-int file_open(struct file *file, const char *path, struct file_head *head)
+int file_open(struct timeline_file *file, const char *path, struct file_head *head)
 {
     (void)file, (void)path;
     *head = (struct file_head){memory_copy_text(TIMELINE_FORMAT), memory_copy_text("./app"), 1};
     return 0;
 }
 
-void file_close(struct file *file)
+void file_close(struct timeline_file *file)
 {
     (void)file;
 }
 
-char **file_read_strings(const struct file *file, int64_t *count)
+char **file_read_strings(const struct timeline_file *file, int64_t *count)
 {
     (void)file;
     *count = (int64_t)strings.count;
     return strings.items;
 }
 
-int64_t file_open_table(const struct file *file, enum table table, struct dataset *datasets)
+int64_t file_open_table(const struct timeline_file *file, enum table table,
+                        struct dataset *datasets)
 {
     (void)file;
     struct column_span span = schema_columns_of(table);

@@ -6,9 +6,11 @@ from pathlib import Path
 import h5py
 import pytest
 
-from merge.checks import merge
-from merge.test_sites import compile_program, site_of, write_logs
+from merge.checks import assert_same_content, merge
+from merge.test_sites import compile_program, site_in_program, site_of, write_logs
 from support.commands import run
+from support.timeline import Timeline
+from synthetic.logs import Job
 
 KERNELS = """__device__ __forceinline__ float square(float x) {
     return x * x + 1;
@@ -108,3 +110,19 @@ def test_an_earlier_timeline_whose_frames_lead_in_a_circle(build):
         file["frames/inlined_into"][:] = [1, 0]
     Path("app").unlink()
     assert site_of(merge(build, logs)) == "solve (app.c:5)"
+
+
+def test_tasks_share_out_the_modules_and_agree_with_one(build, any_mpi):
+    job = Job(2)
+    for place, folder in enumerate(["a", "b", "c"]):
+        compile_program("-g", f"-O{place}")
+        module, address = site_in_program(job[0])
+        Path(folder).mkdir()
+        module["text"] = str(Path("app").rename(f"{folder}/app").resolve())
+        job[0].barrier(2 * place, 2 * place + 1, site=(module, address))
+        job[1].barrier(2 * place, 2 * place + 1)
+    alone = merge(build, job.write("logs"))
+    run(*any_mpi.launcher(2), build.mpiprof, "merge", "logs", "-o", "shared.h5")
+
+    assert len(alone.modules) == 3 and (alone.locations["frame"] >= 0).all()
+    assert_same_content(alone, Timeline("shared.h5"))

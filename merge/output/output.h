@@ -1,4 +1,5 @@
-/* Turns the ranks' tapes into compressed chunks, and brings those to the one writer. */
+/* Fills the timeline. emit.c turns the ranks' tapes into compressed chunks, and brings those to the
+ * one writer; describe.c adds the tables of the whole job. */
 #pragma once
 
 #include "merge/job.h"
@@ -12,3 +13,6 @@ struct emit *emit_begin(struct job *job, struct writer *writer);
 /* For all tasks together, once the clocks are solved. Writes the rest of the tables that are made
  * rank by rank, and frees `emit`. */
 void emit_finish(struct emit *emit);
+
+/* For task 0, last: the tables that are made BY_JOB, the strings and the file's attributes. */
+void describe_job(struct job *job, struct writer *writer);
