@@ -31,15 +31,15 @@ static enum blocking blocking_of(const char *name)
 
 /* The MPI call and the range around each CUDA call: a sweep over sorted tapes */
 
-struct enclosing {
+struct enclosing_row {
     int64_t row, end_ns;
     int64_t label; /* of the Kokkos kernel that this range is, or lies in */
 };
 
 /* Where a thread is, at the time that the sweep has reached. */
 struct thread_surroundings {
-    struct enclosing call;
-    VEC(struct enclosing) ranges;
+    struct enclosing_row call;
+    VEC(struct enclosing_row) ranges;
 };
 
 struct call_sweep {
@@ -56,10 +56,10 @@ static void leave_ranges(struct thread_surroundings *thread, int64_t time_ns)
         thread->ranges.count--;
 }
 
-static struct enclosing innermost(const struct thread_surroundings *thread)
+static struct enclosing_row innermost(const struct thread_surroundings *thread)
 {
     size_t depth = thread->ranges.count;
-    return depth ? thread->ranges.items[depth - 1] : (struct enclosing){NONE};
+    return depth ? thread->ranges.items[depth - 1] : (struct enclosing_row){NONE};
 }
 
 /* Between folded polls the program runs, so a CUDA call there may well be its own. */
@@ -69,7 +69,8 @@ static void sweep_to(struct call_sweep *sweep, int64_t time_ns)
          (call = tape_read(&sweep->calls, sweep->next_call)) && call->start_ns <= time_ns;
          sweep->next_call++)
         if (call->calls == 1)
-            sweep->threads[call->thread].call = (struct enclosing){sweep->next_call, call->end_ns};
+            sweep->threads[call->thread].call =
+                (struct enclosing_row){sweep->next_call, call->end_ns};
     for (const struct range_row *range;
          (range = tape_read(&sweep->ranges, sweep->next_range)) && range->start_ns <= time_ns;
          sweep->next_range++) {
@@ -80,7 +81,7 @@ static void sweep_to(struct call_sweep *sweep, int64_t time_ns)
         leave_ranges(thread, range->start_ns);
         bool is_label = range->source == sweep->kokkos && range->domain == sweep->kernel;
         int64_t label = is_label ? range->name : innermost(thread).label;
-        VEC_PUSH(&thread->ranges, (struct enclosing){sweep->next_range, range->end_ns, label});
+        VEC_PUSH(&thread->ranges, (struct enclosing_row){sweep->next_range, range->end_ns, label});
     }
 }
 
@@ -94,7 +95,7 @@ static struct launch_row locate(struct call_sweep *sweep, struct cuda_row *call,
     sweep_to(sweep, call->start_ns);
     leave_ranges(thread, call->start_ns);
     call->mpi = call->start_ns < thread->call.end_ns ? thread->call.row : NONE;
-    struct enclosing range = innermost(thread);
+    struct enclosing_row range = innermost(thread);
     return (struct launch_row){call->correlation, row, call->start_ns, range.row, range.label};
 }
 
