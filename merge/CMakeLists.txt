@@ -3,7 +3,7 @@ add_subdirectory(clock)
 # The stages lack a team of tasks, which each program supplies.
 add_library(merge_stages STATIC
   agree.c destination.c command/merge.c notes.c
-  input/catalog.c input/choose.c input/comms.c
+  input/catalog.c input/choose.c input/definitions.c input/comms.c
   input/sites.c input/survey.c input/timebase.c
   match/match.c match/route.c match/skips.c
   scan/calls.c scan/gpu.c scan/gpu_links.c scan/gpu_memory.c scan/handler.c scan/mpi.c scan/nccl.c

@@ -52,7 +52,7 @@ int call_fold(struct call *call)
 
 int call_exit_persistent(const struct call *call, int code, int64_t bytes)
 {
-    bool receives = shim_functions[call->function].role == ROLE_RECV;
+    bool receives = library_functions[call->function].role == ROLE_RECV;
     known_add_persistent(call->handle, receives, bytes < 0 ? 0 : bytes);
     return call_exit(call, code, bytes);
 }

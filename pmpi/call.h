@@ -127,7 +127,7 @@ ALWAYS_INLINE void call_returns(struct call *call, int64_t handle)
 
 ALWAYS_INLINE const char *call_name(const struct call *call)
 {
-    return shim_functions[call->function].profiling_name + 1;
+    return library_functions[call->function].profiling_name + 1;
 }
 
 void call_probe_buffer(const void *buffer);

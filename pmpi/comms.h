@@ -54,3 +54,8 @@ void comms_rename(const struct comm *comm, const char *name);
 
 /* Before MPI frees it, since another thread may get the handle at once. */
 void comms_remove(int64_t handle);
+
+/* The start of MPI in a process, by MPI_Init or by a session. */
+void comms_begin_world(void);
+void comms_begin_session(abi_session session);
+void comms_end_session(const abi_session *session);

@@ -356,7 +356,6 @@ static void put_wrappers(FILE *out, const struct function_table *table)
           "#include \"pmpi/bytes.h\"\n"
           "#include \"pmpi/call.h\"\n"
           "#include \"pmpi/requests.h\"\n"
-          "#include \"pmpi/world.h\"\n"
           "#include \"record/recorder.h\"\n",
           out);
     VEC_EACH (&table->functions, function)

@@ -2,8 +2,12 @@
 
 #include <dlfcn.h>
 
+#include "arch/arch.h"
 #include "launch/mpi_abis.h"
 #include "record/module.h"
+
+#define FACTS(number, name, role, flags) {"PMPI_" #name, role, flags},
+const struct function_facts library_functions[FUNCTION_COUNT] = {MPI_FUNCTIONS(FACTS)};
 
 /* By symbols, because vendors rename the files. */
 static const char *abi_of(const struct library *library)
@@ -91,7 +95,7 @@ struct defined_functions {
 
 static const char *name_of(int function, bool profiling)
 {
-    return shim_functions[function].profiling_name + !profiling;
+    return library_functions[function].profiling_name + !profiling;
 }
 
 static bool is_absent(const struct defined_functions *found, const char *name)
@@ -110,7 +114,7 @@ static int add_file(struct dl_phdr_info *loaded, size_t size, void *data)
     (void)size;
     struct defined_functions *found = data;
     struct dynamic dynamic = dynamic_of(loaded);
-    if (dynamic_holds(loaded, shim_functions))
+    if (dynamic_holds(loaded, library_functions))
         found->core = *loaded;
     else if (dynamic.symbols && dynamic_definition(&dynamic, "MPI_Init"))
         for (int i = 0; i < FUNCTION_COUNT; i++)
@@ -147,7 +151,7 @@ static int hide_in(struct dl_phdr_info *loaded, size_t size, void *found)
 {
     (void)size;
     struct dynamic dynamic = dynamic_of(loaded);
-    if (dynamic_holds(loaded, shim_functions))
+    if (dynamic_holds(loaded, library_functions))
         withdraw_exports(found, &dynamic);
     else if (dynamic.symbols)
         null_weak_references(found, loaded, &dynamic);

@@ -1,8 +1,23 @@
-/* The MPI library that a caller reaches, wherever and however it was loaded. */
+/* The functions of MPI, and the library that a caller reaches, wherever and however it was loaded.
+ */
 #pragma once
 
-#include "pmpi/shim.h"
+#include "function_list.h"
+#include "log/records.h"
 #include "record/scope.h"
+
+#define FUNCTION_CONSTANT(number, name, role, flags) FUNCTION_##name,
+enum function_id { MPI_FUNCTIONS(FUNCTION_CONSTANT) FUNCTION_COUNT };
+
+typedef void (*any_function)(void);
+
+struct function_facts {
+    const char *profiling_name; /* "PMPI_Send"; skip a byte for "MPI_Send" */
+    enum log_role role;
+    unsigned flags;
+};
+
+extern const struct function_facts library_functions[FUNCTION_COUNT] CORE_EXPORT(library_functions);
 
 struct library {
     void *handle;

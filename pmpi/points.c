@@ -132,7 +132,7 @@ static bool is_glue(enum function_id function, struct callers *callers, int plac
         return false;
     if (is_binding(&module))
         return true;
-    const char *name = shim_functions[function].profiling_name + 1;
+    const char *name = library_functions[function].profiling_name + 1;
     const ElfW(Sym) *in_c = dynamic_definition(&module.dynamic, name);
     const ElfW(Sym) *in_fortran = find_fortran_wrapper(&module, name);
     if (!in_c && !in_fortran)
@@ -162,7 +162,7 @@ static int64_t define_point(enum function_id function, const void *return_addres
 {
     static struct lookup ids;
     static int64_t count;
-    const struct function_facts *facts = &shim_functions[function];
+    const struct function_facts *facts = &library_functions[function];
     struct module module = {0};
     struct log_point point = {.role = facts->role, .flags = facts->flags};
     point.module = module_find(return_address, &module) ? module_id(&module) : 0;

@@ -16,14 +16,10 @@
 
 #include "base/hash.h"
 #include "base/stack.h"
-#include "pmpi/library.h"
 #include "record/hazard.h"
 #include "record/lookup.h"
 #include "record/module.h"
 #include "record/recorder.h"
-
-#define FACTS(number, name, role, flags) {"PMPI_" #name, role, flags},
-const struct function_facts shim_functions[FUNCTION_COUNT] = {MPI_FUNCTIONS(FACTS)};
 
 _Atomic(any_function) shim_next_pmpi[FUNCTION_COUNT], shim_next_mpi[FUNCTION_COUNT];
 THREAD_LOCAL struct shim_thread shim_thread;
@@ -74,7 +70,7 @@ static void find_targets(const struct library *library, const struct scope *scop
                          const struct wrapper *found)
 {
     for (int i = 0; i < FUNCTION_COUNT; i++) {
-        const char *name = shim_functions[i].profiling_name;
+        const char *name = library_functions[i].profiling_name;
         any_function pmpi = shim_next_pmpi[i] = (any_function)scope_find(scope, name);
         any_function mpi = shim_next_mpi[i] = (any_function)scope_find(scope, name + 1);
         if (found && pmpi) {
@@ -158,7 +154,7 @@ static int report_unavailable(void)
 
 static const char *name_of(const struct route *route)
 {
-    return shim_functions[route->function].profiling_name + !route->profiling;
+    return library_functions[route->function].profiling_name + !route->profiling;
 }
 
 static void find_target(void *unrouted)

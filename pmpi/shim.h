@@ -8,22 +8,9 @@
 
 #include <stdatomic.h>
 
-#include "function_list.h"
+#include "pmpi/library.h"
 #include "record/scope.h"
 #include "record/stream.h"
-
-#define FUNCTION_CONSTANT(number, name, role, flags) FUNCTION_##name,
-enum function_id { MPI_FUNCTIONS(FUNCTION_CONSTANT) FUNCTION_COUNT };
-
-typedef void (*any_function)(void);
-
-struct function_facts {
-    const char *profiling_name; /* "PMPI_Send"; skip a byte for "MPI_Send" */
-    enum log_role role;
-    unsigned flags;
-};
-
-extern const struct function_facts shim_functions[FUNCTION_COUNT] CORE_EXPORT(shim_functions);
 
 /* The next PMPI_x after ours, and the next MPI_x: another tool's, if one is behind us. */
 extern _Atomic(any_function) shim_next_pmpi[FUNCTION_COUNT] CORE_EXPORT(shim_next_pmpi);

@@ -9,7 +9,7 @@
 #include "engine/progress.h"
 #include "merge/agree.h"
 #include "merge/destination.h"
-#include "merge/input/choose.h"
+#include "merge/input/input.h"
 #include "merge/match/match.h"
 #include "merge/match/route.h"
 #include "merge/output/output.h"
@@ -147,7 +147,7 @@ static enum merge_result run_stages(struct job *job)
         return result;
 
     progress_begin("resolving names", 0);
-    catalog_build(job);
+    definitions_read(job);
     read_logs(job);
     match_messages(job);
     progress_begin("aligning clocks", 0);

@@ -1,13 +1,10 @@
-/* Gives the strings, communicators, devices and call sites of all logs their numbers in the
- * timeline. Every task reads every rank's definitions in the order of the ranks, so all arrive at
- * the same numbers, whoever read which log. */
+/* The strings, communicators, devices and call sites of all logs, by their numbers in the timeline.
+ * They are the same in every task. */
 #pragma once
 
 #include "base/map.h"
 #include "merge/input/comms.h"
 #include "merge/input/sites.h"
-
-struct job;
 
 /* The labels of an NCCL kernel that serves sends and receives, and one that serves any other
  * mixture. */
@@ -56,8 +53,6 @@ struct definitions {
     struct map nccl_ranks;                 /* its own, by communicator */
 };
 
-/* For all tasks together. Also fills in the definitions of this task's ranks. */
-void catalog_build(struct job *job);
 void catalog_free(struct catalog *catalog);
 
 /* The number of a string, or -1 if no log holds it. */

@@ -1,4 +1,4 @@
-#include "merge/input/choose.h"
+#include "merge/input/input.h"
 
 #include <stdio.h>
 

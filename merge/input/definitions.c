@@ -1,0 +1,272 @@
+/* Builds the catalog from the logs' definitions. Every task reads every rank's in the order of the
+ * ranks, so all arrive at the same numbers, whoever read which log. */
+#include <string.h>
+
+#include "base/demangle.h"
+#include "base/nccl.h"
+#include "base/secrets.h"
+#include "base/vec.h"
+#include "merge/input/input.h"
+
+/* A name stands before those that are part of it. */
+static const char *const collectives[] = {"ncclAllReduce", "ncclAllGather", "ncclReduceScatter",
+                                          "ncclReduce",    "ncclBroadcast", NCCL_SEND_RECV};
+
+/* "ncclAllReduce" for ncclDevKernel_AllReduce_Sum_f32_RING_LL(...), or "" if it names none. */
+static const char *name_nccl_collective(const char *kernel)
+{
+    for (size_t i = 0; i < COUNT_OF(collectives); i++) {
+        const char *word = collectives[i] + strlen("nccl");
+        if (memmem(kernel, strcspn(kernel, "("), word, strlen(word)))
+            return collectives[i];
+    }
+    return "";
+}
+
+/* One rank's definitions, while they are read. */
+struct digest_reader {
+    struct job *job;
+    struct catalog *catalog;
+    struct rank *rank;
+    struct definitions *definitions;
+    struct map modules;
+};
+
+static int64_t add_string(struct digest_reader *reader, const char *text)
+{
+    return intern_add(&reader->catalog->strings, text);
+}
+
+/* The scan cannot add strings, so the labels that it may give NCCL's kernels are added now. */
+static void add_nccl_labels(struct digest_reader *reader, int64_t kernel, const char *name)
+{
+    add_string(reader, NCCL_SEND_RECV);
+    add_string(reader, NCCL_GROUP);
+    map_at(&reader->catalog->nccl_labels, (uint64_t)kernel,
+           add_string(reader, name_nccl_collective(name)));
+}
+
+/* Ranks log their kernels' symbols as they are. */
+static void take_string(struct digest_reader *reader, const struct log_record *record)
+{
+    char *demangled = demangle(record->text);
+    const char *text = demangled ? demangled : record->text;
+    int64_t string = add_string(reader, text);
+    *map_at(&reader->definitions->strings, (uint64_t)record->string.id, 0) = string;
+    if (nccl_is_kernel(text))
+        add_nccl_labels(reader, string, text);
+    free(demangled);
+}
+
+static void add_memory_names(struct digest_reader *reader)
+{
+    static const char *const kinds[] = {"device", "managed"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        char *name = catalog_name_memory(kinds[i], reader->rank->number);
+        add_string(reader, name);
+        free(name);
+    }
+}
+
+static void take_condition(struct digest_reader *reader, const char *text)
+{
+    size_t name_length = strcspn(text, "=");
+    char *name = memory_checked(strndup(text, name_length));
+    struct condition condition = {reader->rank->number, add_string(reader, name)};
+    const char *value = text + name_length + (text[name_length] == '=');
+    /* A log need not come from a run that masked them. Most ranks repeat a known command. */
+    bool is_new_command = secrets_may_be_in(name) && catalog_find(reader->catalog, value) <= 0;
+    char *masked = is_new_command ? secrets_mask(value) : NULL;
+    condition.value = add_string(reader, masked ? masked : value);
+    free(masked);
+    if (strcmp(name, LOG_ALLOCATIONS_CONDITION) == 0)
+        add_memory_names(reader);
+    free(name);
+    if (reader->job->team.task == 0)
+        VEC_PUSH(&reader->catalog->conditions, condition);
+}
+
+static void take_module(struct digest_reader *reader, const struct log_record *record)
+{
+    int64_t build_id = definitions_string(reader->definitions, record->module.build_id);
+    struct symbols *symbols = &reader->catalog->sites.symbols;
+    struct code_module module = {.size = record->module.size, .mtime_ns = record->module.mtime_ns};
+    module.path = symbols_add_text(symbols, record->text);
+    module.build_id = symbols_add_text(symbols, catalog_text(reader->catalog, build_id));
+    *map_at(&reader->modules, (uint64_t)record->module.id, 0) = symbols_add_module(symbols, module);
+}
+
+/* Until the sites are resolved, a point's site is its number among them. */
+static void take_point(struct digest_reader *reader, const struct log_record *record)
+{
+    struct catalog *catalog = reader->catalog;
+    const struct log_point *logged = &record->point;
+    const int64_t *module = map_find(&reader->modules, (uint64_t)logged->module);
+    struct point point = {
+        .name = add_string(reader, record->text),
+        .site = module ? sites_add(&catalog->sites, *module, logged->address, record->text) : NONE,
+        .role = logged->role >= 0 && logged->role < ROLE_COUNT ? logged->role : ROLE_OTHER,
+        .flags = (int)(logged->flags & INT_MAX),
+    };
+    int64_t functions = (int64_t)catalog->functions.count;
+    if (*map_at(&catalog->function_by_name, (uint64_t)point.name, functions) == functions)
+        VEC_PUSH(&catalog->functions, (struct function_row){point.name, point.role, point.flags});
+    *map_at(&reader->definitions->point_ids, (uint64_t)logged->id, 0) =
+        (int64_t)reader->definitions->points.count;
+    VEC_PUSH(&reader->definitions->points, point);
+}
+
+static void take_comm(struct digest_reader *reader, const struct log_record *record)
+{
+    struct definitions *definitions = reader->definitions;
+    *map_at(&definitions->group_ids, (uint64_t)record->comm.id, 0) =
+        (int64_t)definitions->groups.count;
+    VEC_PUSH(&definitions->groups,
+             group_new(&record->comm, add_string(reader, record->text), reader->job->size));
+}
+
+static void take_comm_detail(struct digest_reader *reader, const struct log_record *record)
+{
+    struct group *group = definitions_group(reader->definitions, record->comm_name.comm);
+    if (group && record->kind == LOG_COMM_NAME)
+        group->name = add_string(reader, record->text);
+    else if (group)
+        group_add_members(group, &record->comm_members);
+}
+
+/* A device without a UUID cannot be recognised in another rank. */
+static void take_device(struct digest_reader *reader, struct log_device facts)
+{
+    struct catalog *catalog = reader->catalog;
+    facts.uuid = definitions_string(reader->definitions, facts.uuid);
+    facts.name = definitions_string(reader->definitions, facts.name);
+    int64_t count = (int64_t)catalog->devices.count;
+    int64_t row =
+        facts.uuid ? *map_at(&catalog->device_by_uuid, (uint64_t)facts.uuid, count) : count;
+    int64_t host = add_string(reader, reader->rank->source->facts.host);
+    if (row == count)
+        VEC_PUSH(&catalog->devices, (struct device){facts, host});
+    *map_at(&reader->definitions->devices, (uint64_t)facts.id, 0) = row;
+}
+
+static void take_definition(struct digest_reader *reader, const struct log_record *record)
+{
+    struct definitions *definitions = reader->definitions;
+    switch (record->kind) {
+    case LOG_STRING:
+        if (record->string.id)
+            take_string(reader, record);
+        break;
+    case LOG_THREAD_NAME:
+        *map_at(&definitions->thread_names, (uint64_t)record->thread_name.id, 0) =
+            add_string(reader, record->text);
+        break;
+    case LOG_STREAM_NAME:
+        *map_at(&definitions->stream_names, (uint64_t)record->stream_name.id, 0) =
+            add_string(reader, record->text);
+        break;
+    case LOG_NCCL_COMM:
+        *map_at(&definitions->nccl_ranks,
+                (uint64_t)definitions_string(definitions, record->nccl_comm.comm), 0) =
+            record->nccl_comm.rank;
+        break;
+    case LOG_CONDITION:
+        take_condition(reader, record->text);
+        break;
+    case LOG_NOTE:
+        notes_copy(&reader->job->notes, reader->rank->number, record->text);
+        break;
+    case LOG_THREAD:
+        *map_at(&definitions->tids, (uint64_t)record->thread.stream, 0) = record->thread.tid;
+        break;
+    case LOG_MODULE:
+        take_module(reader, record);
+        break;
+    case LOG_POINT:
+        take_point(reader, record);
+        break;
+    case LOG_COMM:
+        take_comm(reader, record);
+        break;
+    case LOG_COMM_MEMBERS:
+    case LOG_COMM_NAME:
+        take_comm_detail(reader, record);
+        break;
+    case LOG_DEVICE:
+        take_device(reader, record->device);
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_digest(struct job *job, struct rank *rank, const uint8_t *at, size_t size)
+{
+    struct digest_reader reader = {job, &job->catalog, rank, &rank->definitions};
+    const uint8_t *end = at + size - LOG_PADDING;
+    struct log_coder coder = {0};
+    struct log_record record = {.text = ""};
+    while (at < end && (at = format_get_record(&coder, at, end, &record)))
+        take_definition(&reader, &record);
+    VEC_EACH (&rank->definitions.groups, group) {
+        if (job->has_lonely_worlds)
+            group_isolate(group, rank->number);
+        comms_add(&job->catalog.comms, group);
+    }
+    map_free(&reader.modules);
+    if (!job_owns(job, rank))
+        definitions_free(&rank->definitions);
+}
+
+static void take_all_digests(struct job *job)
+{
+    struct digest {
+        const void *bytes;
+        size_t size;
+    } *digests = memory_zeroed(job->ranks.count, sizeof *digests);
+    struct parcel parcel = {0};
+    VEC_EACH (&job->own, rank) {
+        struct parcel *digest = &(*rank)->source->digest;
+        parcel_put_number(&parcel, *rank - job->ranks.items);
+        parcel_put_sized(&parcel, digest->items, digest->count);
+        parcel_free(digest);
+    }
+    team_share(&parcel);
+    while (parcel_has_more(&parcel)) {
+        struct digest *digest = &digests[parcel_take_number(&parcel)];
+        digest->bytes = parcel_take_sized(&parcel, &digest->size);
+    }
+    for (size_t i = 0; i < job->ranks.count; i++)
+        take_digest(job, &job->ranks.items[i], digests[i].bytes, digests[i].size);
+    parcel_free(&parcel);
+    free(digests);
+}
+
+static void note_cut_names(struct job *job)
+{
+    size_t count = 0;
+    VEC_EACH (&job->catalog.strings.texts, text)
+        count += strlen(*text) == LOG_MAX_TEXT;
+    if (count)
+        notes_add(&job->notes, NONE, "names were cut to their first %d bytes (%zu of them)",
+                  LOG_MAX_TEXT, count);
+}
+
+void definitions_read(struct job *job)
+{
+    static const char *const own_words[] = {"",           "send",  "recv",
+                                            "collective", "other", LOG_TOTAL_KINDS(LOG_TOTAL_NAME)};
+    struct catalog *catalog = &job->catalog;
+    for (size_t i = 0; i < COUNT_OF(own_words); i++)
+        intern_add(&catalog->strings, own_words[i]);
+    take_all_digests(job);
+    note_cut_names(job);
+    if (catalog->comms.is_full)
+        notes_add(&job->notes, NONE,
+                  "the communicators have too many members in all, so some are left out, with "
+                  "their messages");
+    sites_resolve(&catalog->sites, job->team, &catalog->strings, &job->notes);
+    VEC_EACH (&job->own, rank)
+        VEC_EACH (&(*rank)->definitions.points, point)
+            point->site = point->site == NONE ? 0 : catalog->sites.all.items[point->site].text;
+}
