@@ -1,4 +1,4 @@
-"""stranger.py FOLDER: sends wrong datagrams to the port in an address file in FOLDER, then a right one.
+"""stranger.py FOLDER: sends wrong datagrams to the port of a host in FOLDER, and then a right one.
 Prints the size of the first answer, and the time that it echoes.
 
 For the Slurm rig, where the launch that wrote the file listens on the loopback device.
