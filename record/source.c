@@ -61,11 +61,12 @@ void source_tick_all(void)
 static void stop(struct recorder_source *source)
 {
     enum { PATIENCE_MS = 1000 };
+    static atomic_uint never_changes; /* to sleep on, where a thread cannot be cancelled */
     for (int waited_ms = 0; waited_ms < PATIENCE_MS && source->stage != STAGE_OVER; waited_ms++) {
         if (move(source, STAGE_RUNNING, STAGE_OVER))
             source->stop();
         else if (!move(source, STAGE_WAITING, STAGE_OVER) && source->stage != STAGE_OVER)
-            lock_await_change(&(atomic_uint){0}, 0, 1000000);
+            lock_await_change(&never_changes, 0, 1000000);
     }
 }
 

@@ -21,9 +21,11 @@ def test_a_source_starts_and_stops_once_and_every_tick_is_logged(build, when):
     assert len(reading.all("RANGE")) == int(ticks) > 0
 
 
-def test_arrays_fill_many_chunks_and_one_too_long_is_cut(build):
+@pytest.mark.parametrize("options", [[], ["--duration=1h"]], ids=["whole", "filtered"])
+def test_arrays_fill_many_chunks_and_one_too_long_is_cut(build, options):
     numbers = [(-1)**i * (i << 51) for i in range(1024)]
-    arrays = [fields["array"] for fields in record(build, "arrays")[0].all("SHAPES")]
+    reading, _, _ = record(build, "arrays", options=options)
+    arrays = [fields["array"] for fields in reading.all("SHAPES")]
     assert arrays == [numbers[:count] for count in range(0, 1026, 5)]
 
 
