@@ -202,7 +202,7 @@ static void describe(struct log_file *log, int64_t kind, int64_t traits, int64_t
 
 static bool describe_all(struct log_file *log, const uint8_t *payload, size_t length)
 {
-    struct log_record record;
+    struct log_record record = {0};
     int64_t numbers[LOG_MAX_ARRAY];
     if (!length || !format_get_record(&(struct log_coder){0}, payload, payload + length, &record) ||
         record.kind != LOG_SHAPES)

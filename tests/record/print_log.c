@@ -34,7 +34,7 @@ static void print_record(const struct log_record *record)
 static void print_stream(const struct log_file *log, const struct log_stream *stream)
 {
     struct log_cursor cursor;
-    struct log_record record = {0};
+    struct log_record record = {.text = ""};
     reader_start(&cursor, log, stream);
     for (enum log_step step; (step = reader_next(&cursor, &record)) != STEP_END; puts("}")) {
         printf("{\"stream\": %" PRIu32, stream->id);
