@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/kernel/parts.h"
+#include "analysis/kernel/kernel_report.h"
 
 /* Below this share of both peaks, nothing is saturated. ncu draws the line here too. */
 #define BUSY_PERCENT 60

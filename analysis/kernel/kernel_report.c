@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "analysis/input/kernel_name.h"
-#include "analysis/kernel/parts.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/nccl.h"

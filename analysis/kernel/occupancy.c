@@ -2,7 +2,7 @@
  * occupancy calculator for compute capability 7 and later. */
 #include <math.h>
 
-#include "analysis/kernel/parts.h"
+#include "analysis/kernel/kernel_report.h"
 
 enum { WARP = 32, REGISTER_UNIT = 256, SCHEDULERS = 4 };
 

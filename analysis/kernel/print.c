@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/kernel/parts.h"
+#include "analysis/kernel/kernel_report.h"
 #include "analysis/text/format.h"
 #include "base/ranks.h"
 

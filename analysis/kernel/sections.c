@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/kernel/parts.h"
+#include "analysis/kernel/kernel_report.h"
 
 static const char *const titles[SECTION_COUNT] = {
     [SECTION_SPEED] = "Speed of light",

@@ -16,6 +16,12 @@ void scan_stream_open(struct scan_stream *stream, struct scan *scan, size_t inde
     reader_start(&stream->cursor, file, logged);
 }
 
+void scan_stream_close(struct scan_stream *stream)
+{
+    stream->scan->unknown_records += stream->cursor.unknown_records;
+    reader_stop(&stream->cursor);
+}
+
 void scan_stream_hand_on(struct scan_stream *stream)
 {
     struct scan *scan = stream->scan;

@@ -51,7 +51,7 @@ struct scan {
     struct map thread_numbers; /* by tid */
     struct log_coverage coverage;
 
-    int64_t gaps, untimed;
+    int64_t gaps, untimed, unknown_records;
     bool order_is_lost; /* MPI calls are missing, so later ones cannot be paired by counting */
     bool end_is_lost;   /* a stream that ends inside a call does not mean that it hung there */
 
@@ -99,6 +99,7 @@ struct running_handler {
 /* Reading streams */
 
 void scan_stream_open(struct scan_stream *stream, struct scan *scan, size_t index);
+void scan_stream_close(struct scan_stream *stream);
 
 /* These two call the handlers. */
 void scan_stream_hand_on(struct scan_stream *stream);

@@ -67,7 +67,8 @@ def test_kernels_are_shown_and_chosen_by_their_labels(build, any_mpi, debians_ko
     assert {row["name"]: row["count"] for row in report(build, "logs.h5")["kernels"]} == {
         "fill <all>": 7, "sum": 7, function: 1}
 
-    timeline = profile(build, "-t", "cuda,kokkos", "-k", "sum", "--replay-mode", "kernel", env=env)
+    timeline = profile(build, "-t", "cuda,kokkos", "-k", "sum", "--replay-mode", "kernel",
+                       "--replay-trials", "0", env=env)
     assert list(timeline.measurements["kernel"]) == [1]
     assert [row["name"] for row in report(build, "logs.h5")["measured"]] == ["sum"]
 
