@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 #include "base/outfile.h"
-#include "merge/job.h"
 #include "merge/output/columns.h"
 #include "timeline/reader.h"
 

@@ -48,7 +48,7 @@ static bool add_rank(struct members *members, int64_t world_rank)
         last->count++;
         return true;
     }
-    if (!(members->count & (members->count - 1))) { /* full at each power of two */
+    if (!last || !(members->count & (members->count - 1))) { /* full at each power of two */
         void *grown = reallocarray(members->runs, 2 * members->count + 1, sizeof *members->runs);
         if (!grown)
             return false;

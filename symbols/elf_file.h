@@ -37,10 +37,10 @@ struct elf_file {
 
 /* NULL if it is no ELF file. */
 struct elf_file *elf_file_open(const char *path);
-void elf_file_close(struct elf_file *file);
+void elf_file_close(struct elf_file *common);
 
 /* False if that one is undefined or damaged. */
-bool elf_file_symbol(struct elf_file *file, size_t index, struct elf_symbol *symbol);
+bool elf_file_symbol(struct elf_file *common, size_t index, struct elf_symbol *symbol);
 
 /* Sets the frame of each location that has a source line. */
-void elf_file_find_lines(struct elf_file *file, struct sweep *sweep);
+void elf_file_find_lines(struct elf_file *common, struct sweep *sweep);

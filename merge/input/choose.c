@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "launch/mpi_abis.h"
-#include "merge/job.h"
 
 /* Tells apart the programs of one launch. A task that is a script may run several, in turn or as
  * helpers, and each process leaves a log with the task's rank. */

@@ -286,9 +286,10 @@ static void name_sites(struct sites *sites, struct parcel *texts)
 {
     struct site_names names = {sites,
                                .paths = memory_zeroed(sites->all.count + 1, sizeof *names.paths)};
-    VEC_EACH (&sites->all, site) {
+    for (size_t i = 0; i < sites->all.count; i++) {
+        struct call_site *site = &sites->all.items[i];
         site->frame = choose_frame(&sites->symbols, site);
-        names.paths[site - sites->all.items] = add_paths(&names, site);
+        names.paths[i] = add_paths(&names, site);
     }
     put_names(&names, texts);
     intern_free(&names.short_paths.paths);

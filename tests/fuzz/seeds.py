@@ -14,7 +14,8 @@ from synthetic.encoding import number
 SCHEMA = re.sub(r'RANKED\(T, X, (\w+), ("\w+")\)', r'T(\1, \2, BY_RANK) X(\1, RANK, "rank", RANK)',
                 (SOURCE / "timeline/schema.h").read_text())
 TABLES = dict(re.findall(r'T\((\w+), "(\w+)", BY_', SCHEMA))
-COLUMNS = [(TABLES[table], name) for table, name in re.findall(r'X\((\w+), \w+, "(\w+)",', SCHEMA)]
+COLUMNS = [(TABLES[table], name)
+           for table, name in re.findall(r'X\(([A-Z_]+), \w+, "(\w+)",', SCHEMA)]
 OUTPUTS, SELECTIONS = 5, 4  # as in exercise.c
 
 

@@ -28,7 +28,8 @@ def documented_references():
         targets.update(re.findall(r"(\w+)→(\w+)", cells[2]))
         for names, target in re.findall(r"([\w, ]+), all →(\w+)", cells[2]):
             targets.update(dict.fromkeys(re.findall(r"\w+", names), target))
-        found.update({(table, name): target for table in tables for name, target in targets.items()})
+        found.update({(table, name): target for table in tables
+                      for name, target in targets.items()})
     return found
 
 

@@ -42,7 +42,8 @@ def test_the_tables_hold_inlining_and_are_enough_to_symbolise_again(build):
     build.need("libdw")
     compile_program("-g", "-Wl,--build-id=none")
     timeline = merge(build, write_logs())
-    frames, (stack,), (location,) = timeline.frames, timeline.stacks.rows(), timeline.locations.rows()
+    frames = timeline.frames
+    (stack,), (location,) = timeline.stacks.rows(), timeline.locations.rows()
     chain = [location.frame, frames["inlined_into"][location.frame]]
 
     assert (timeline.sites["stack"][0], stack.location, stack.caller) == (0, 0, -1)
@@ -68,7 +69,8 @@ def test_without_libdw_functions_are_known_until_the_file_changes(build, build_i
 def test_every_address_of_an_optimised_program_has_the_lines_that_addr2line_gives(build):
     build.need("libdw")
     Path("sorting.cpp").write_text("""#include <algorithm>
-        void order(int *v, int n) { std::sort(v, v + n, [](int a, int b) { return a % 7 < b % 7; }); }
+        void order(int *v, int n)
+        { std::sort(v, v + n, [](int a, int b) { return a % 7 < b % 7; }); }
         int main(int n, char **v) { order((int *)v, n); }""")
     run("c++", "-O2", "-gdwarf-4", "sorting.cpp", "-o", "sorting")
     first, _, size = code_sections("sorting")[".text"]
