@@ -94,7 +94,7 @@ class Bench:
         show("time added from 2 threads / from 1",
              over(less(ours_2, plain_2), less(ours_1, plain_1)), 2, at_most=1.2)
 
-    def sifting(self) -> None:
+    def filter(self) -> None:
         print(f"{WORKLOADS['messages']}, with windows or totals")
         tools = {"mpiprof": [self.mpiprof]}
         tools |= {option: [self.mpiprof, option] for option in SIFTING_OPTIONS}
@@ -105,7 +105,7 @@ class Bench:
 
 def main() -> None:
     run_parts(__doc__, 11, Bench,
-              {"peers": Bench.peers, "threads": Bench.threads, "sifting": Bench.sifting})
+              {"peers": Bench.peers, "threads": Bench.threads, "filter": Bench.filter})
 
 
 if __name__ == "__main__":

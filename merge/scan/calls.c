@@ -13,7 +13,7 @@ void calls_open(struct call_reader *reader, struct scan *scan, size_t stream_ind
 
 void calls_close(struct call_reader *reader)
 {
-    reader_stop(&reader->stream.cursor);
+    scan_stream_close(&reader->stream);
     VEC_FREE(&reader->polls);
     VEC_FREE(&reader->call.handles);
     VEC_FREE(&reader->call.dones);

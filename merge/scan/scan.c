@@ -67,7 +67,7 @@ static void read_own_stream(struct scan *scan)
     scan_stream_open(&own, scan, 0);
     for (enum log_step step; (step = scan_stream_next_mpi(&own)) != STEP_END;)
         scan->gaps += step == STEP_GAP;
-    reader_stop(&own.cursor);
+    scan_stream_close(&own);
 }
 
 static void read_log(struct scan *scan)
@@ -110,6 +110,9 @@ static void note_losses(struct scan *scan)
     if (file->unwritten_events)
         notes_add(notes, rank->number, "%" PRId64 " events could not be written to its log",
                   file->unwritten_events);
+    if (scan->unknown_records)
+        notes_add(notes, rank->number,
+                  "left out records of kinds that only a later mpiprof knows; merge with that one");
     if (scan->untimed)
         notes_add(notes, rank->number, "left out the GPU records (%" PRId64 ") with no valid time",
                   scan->untimed);

@@ -70,6 +70,7 @@ def test_a_later_versions_logs_merge_to_the_same_timeline(build, reshape):
         rank.process.define("NEW", value=rank.process.blob(b"cubin"))
         rank.record("NEW", 0)
     merged = merge(build, job.write("later"), output="later.h5")
+    assert "only a later mpiprof knows" in merged.all_notes()
     for name in expected.tables.keys() - {"notes", "logs"}:
         for column, values in expected.tables[name].columns.items():
             assert len(values) == len(merged.tables[name][column]), (name, column)

@@ -70,7 +70,7 @@ function noFindings() {
     const skipped = !report.run.time_ns || report.verdict.some(({name}) => name === "hang");
     const text = skipped
         ? "No rule was applied to this run."
-        : "No rule found a loss worth mending.";
+        : "No rule found a loss worth fixing.";
     return element("p.remedy", text);
 }
 
