@@ -71,8 +71,10 @@ static void find_targets(const struct library *library, const struct scope *scop
 {
     for (int i = 0; i < FUNCTION_COUNT; i++) {
         const char *name = library_functions[i].profiling_name;
-        any_function pmpi = shim_next_pmpi[i] = (any_function)scope_find(scope, name);
-        any_function mpi = shim_next_mpi[i] = (any_function)scope_find(scope, name + 1);
+        any_function pmpi = (any_function)scope_find(scope, name);
+        any_function mpi = (any_function)scope_find(scope, name + 1);
+        shim_next_pmpi[i] = pmpi;
+        shim_next_mpi[i] = mpi;
         if (found && pmpi) {
             bool has_tool = mpi && mpi != library_own(library, name + 1);
             mpi = has_tool ? found[i].chained : found[i].direct;
