@@ -126,16 +126,18 @@ struct os_call {
 };
 
 /* The condition variables exist in two versions, and an older glibc's dlsym gives the obsolete one.
- */
+ * Asking for the new one outright would pass by another tool's wrapper, which has no version. */
 static os_function next_of(struct os_call *call)
 {
     os_function next = atomic_load_explicit(&call->next, memory_order_relaxed);
     if (next)
         return next;
     int saved_errno = errno;
-    if (__builtin_strncmp(call->name, "pthread_cond_", 13) == 0)
-        next = (os_function)dlvsym(RTLD_NEXT, call->name, "GLIBC_2.3.2");
-    call->next = next ? next : (os_function)dlsym(RTLD_NEXT, call->name);
+    void *found = dlsym(RTLD_NEXT, call->name);
+    if (__builtin_strncmp(call->name, "pthread_cond_", 13) == 0 &&
+        found == dlvsym(RTLD_NEXT, call->name, "GLIBC_2.2.5"))
+        found = dlvsym(RTLD_NEXT, call->name, "GLIBC_2.3.2");
+    call->next = (os_function)found;
     errno = saved_errno;
     return call->next;
 }
