@@ -2,12 +2,19 @@
 import pytest
 
 from support.build import Build, SOURCE
+from support.skips import AllowedSkips
 
 ALL_SKIPPED = 77  # what ctest shows as a skip
 
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=str(SOURCE / "build"), help="the build tree to test")
+    parser.addoption("--allowed-skips", metavar="FILE", help="fail on any skip that is not in FILE")
+
+
+def pytest_configure(config):
+    if path := config.getoption("--allowed-skips"):
+        config.pluginmanager.register(AllowedSkips(path, Build(config.getoption("--build"))))
 
 
 def pytest_sessionfinish(session, exitstatus):

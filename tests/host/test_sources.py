@@ -8,15 +8,16 @@ from analysis.reports import report
 from host.switches import check_switch
 from support.build import SOURCE
 from support.commands import our_lines, run
+from support.compilers import need_compiler
 from support.double import Double
 
 HERE = SOURCE / "tests/host"
 
 
-def compile_or_skip(what, *command, cwd=None):
-    if run("sh", "-c", '"$@" -o program', "sh", *command, status=None, timeout=300,
-           cwd=cwd).returncode != 0:
-        pytest.skip(f"cannot build with {what} here")
+def compile_program(what, compiler, source, *flags, cwd=None):
+    need_compiler(what, compiler, *flags)
+    run(compiler, *os.environ.get("TEST_LDFLAGS", "").split(), HERE / source, *flags, "-o",
+        "program", timeout=300, cwd=cwd)
 
 
 def profile(build, *options, env=None):
@@ -43,8 +44,8 @@ def check_kokkos(timeline):
 @pytest.fixture(scope="module")
 def kokkos_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kokkos")
-    compile_or_skip("Debian's libtrilinos-kokkos-dev", "c++", "-fPIC", "-I/usr/include/trilinos",
-                    HERE / "kokkos.cpp", "-ltrilinos_kokkoscore", cwd=folder)
+    compile_program("Debian's libtrilinos-kokkos-dev", "c++", "kokkos.cpp", "-fPIC",
+                    "-I/usr/include/trilinos", "-ltrilinos_kokkoscore", cwd=folder)
     return folder
 
 
@@ -105,8 +106,7 @@ def test_the_users_own_kokkos_tool_is_left_alone(build, env, words):
 
 
 def test_openmp_under_llvms_runtime(build, any_mpi):
-    compile_or_skip("LLVM's libomp", any_mpi.tools["cc"], "-fopenmp", HERE / "openmp.c",
-                    "-l:libomp.so.5")
+    compile_program("LLVM's libomp", any_mpi.tools["cc"], "openmp.c", "-fopenmp", "-l:libomp.so.5")
     timeline = profile(build, "-t", "mpi,openmp")
     ranges = timeline.ranges.where(source="openmp")
     region, = set(ranges.counts()) - {"omp barrier"}
@@ -123,7 +123,7 @@ def test_openmp_under_llvms_runtime(build, any_mpi):
 
 
 def test_a_runtime_without_the_interface_is_named(build, any_mpi):
-    compile_or_skip("OpenMP", any_mpi.tools["cc"], "-fopenmp", HERE / "openmp.c")
+    compile_program("OpenMP", any_mpi.tools["cc"], "openmp.c", "-fopenmp")
     if "libgomp" not in run("ldd", "program").stdout:
         pytest.skip("this compiler does not use libgomp")
     timeline = profile(build, "-t", "mpi,openmp")
@@ -133,7 +133,7 @@ def test_a_runtime_without_the_interface_is_named(build, any_mpi):
 
 
 def test_openacc_under_gccs_runtime(build):
-    compile_or_skip("OpenACC", "gcc", "-fopenacc", "-foffload=disable", HERE / "openacc.c")
+    compile_program("OpenACC", "gcc", "openacc.c", "-fopenacc", "-foffload=disable")
     ranges = profile(build, "-t", "openacc").ranges
 
     assert ranges.where(source="openacc").counts() == {"acc enter data": 1, "acc compute": 4,

@@ -7,6 +7,7 @@ import pytest
 
 from support.build import SOURCE
 from support.commands import our_lines, run
+from support.compilers import need_compiler
 
 HERE = SOURCE / "tests/mpi"
 
@@ -164,9 +165,9 @@ def test_tracing_without_mpi_passes_it_through(mpi):
 
 
 def test_a_program_built_with_address_sanitizer(mpi):
-    if run(mpi.tools["cc"], "-D_GNU_SOURCE", "-fsanitize=address", "-w", HERE / "habits.c", "-o",
-           "checked", status=None).returncode:
-        pytest.skip("this compiler has no AddressSanitizer")
+    need_compiler("AddressSanitizer", mpi.tools["cc"], "-fsanitize=address")
+    run(mpi.tools["cc"], "-D_GNU_SOURCE", "-fsanitize=address", "-w", HERE / "habits.c", "-o",
+        "checked")
     timeline = mpi.timeline(2, "./checked", "plain", env={"ASAN_OPTIONS": "detect_leaks=0"})
 
     assert timeline.mpi.counts() == plain_counts(2)

@@ -4,6 +4,7 @@
 
 Starting the cluster takes over a second, so put several steps into one script.
 """
+import functools
 import shlex
 import time
 from pathlib import Path
@@ -39,17 +40,24 @@ def srun(mpi, tasks, nodes=4, skew=True, preload=()):
                  "--export=ALL,LD_PRELOAD=" + ":".join(map(str, libraries)))
 
 
+@functools.cache
+def what_is_lacking():
+    probe = commands.run(WITH_SLURM, "--probe", status=None)
+    return probe.returncode and probe.stderr.strip().splitlines()[-1]
+
+
 def run(build, script, status=0, timeout=120, env=None, **options):
     """Runs a bash script, under `set -eu`, on the login node in the current folder. It may use
-    wait_for_jobs and "$MPIPROF". Skips the test where the cluster cannot start. The result's
-    `epoch` is for skew_ns()."""
+    wait_for_jobs and "$MPIPROF". Skips the test without Slurm or the right to make namespaces. The
+    result's `epoch` is for skew_ns()."""
+    if what_is_lacking():
+        pytest.skip(what_is_lacking())
     epoch = int(time.time())
     env = {"SKEW_EPOCH": epoch, "WITH_SLURM_OFFSETS": " ".join(map(str, OFFSETS_S)),
            "MPIPROF": build.mpiprof, **(env or {})}
     result = commands.run(WITH_SLURM, "bash", "-c", PRELUDE + script, status=None, env=env,
                           timeout=timeout, **options)
-    if result.returncode == CANNOT_START and "with-slurm:" in result.stderr:
-        pytest.skip(result.stderr.strip().splitlines()[-1])
+    assert result.returncode != CANNOT_START or "with-slurm:" not in result.stderr, result.stderr
     assert status is None or result.returncode == status, \
         f"{script}\nreturned {result.returncode}\n{result.stdout}\n{result.stderr}"
     result.epoch = epoch
