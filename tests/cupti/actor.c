@@ -21,6 +21,7 @@
  *   profile[:LIBRARY]                        the program's own profiler; dlsym in a named library
  *   loaded, descriptors                      prints the loaded files; the open ones
  *   thread                                   plays the next step on a thread of its own
+ *   together:THREADS:TIMES:STEP+STEP...      so many threads at once each repeat these steps
  *   sleep:MS, fork, kill */
 #include <dlfcn.h>
 #include <errno.h>
@@ -84,8 +85,12 @@ static void launch_as_kokkos(const char *label)
     void (*start)(int, uint64_t, uint32_t, void *) = dlsym(tool, "kokkosp_init_library");
     void (*begin)(const char *, uint32_t, uint64_t *) = dlsym(tool, "kokkosp_begin_parallel_for");
     void (*end)(uint64_t) = dlsym(tool, "kokkosp_end_parallel_for");
+    static bool has_started;
     uint64_t id;
-    start(0, 0, 0, NULL);
+    if (!has_started) {
+        has_started = true;
+        start(0, 0, 0, NULL);
+    }
     begin(label, 0, &id);
     launch("cuda_parallel_launch_local_memory", NULL, TIMES_GOOD);
     end(id);
@@ -206,6 +211,34 @@ static bool play_runtime(const char *name, char *rest)
     return true;
 }
 
+static void *play(void *step);
+
+struct round {
+    int times;
+    const char *steps;
+};
+
+static void *repeat(void *argument)
+{
+    const struct round *round = argument;
+    for (int i = 0; i < round->times; i++) /* a kernel's name must last, so none is freed */
+        for (char *rest = strdup(round->steps); rest;)
+            play(strsep(&rest, "+"));
+    return NULL;
+}
+
+static void play_together(char *rest)
+{
+    pthread_t threads[16];
+    int count = next_number(&rest, 1), times = next_number(&rest, 1);
+    struct round round = {times, rest};
+    expect(count <= 16 && rest, "steps for at most 16 threads");
+    for (int i = 0; i < count; i++)
+        expect(pthread_create(&threads[i], NULL, repeat, &round) == 0, "a thread to start");
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void *play(void *step)
 {
     static nvtxRangeId_t range;
@@ -274,6 +307,8 @@ static void *play(void *step)
         nvtxRangeEnd(range);
     else if (IS("sleep"))
         usleep(1000 * next_number(&rest, 1));
+    else if (IS("together"))
+        play_together(rest);
     else if (IS("fork"))
         fork_child();
     else if (!play_runtime(name, rest))

@@ -25,6 +25,3 @@ if(MPIPROF_FUZZ)
     target_sources(fuzz_${name} PRIVATE mutate.c)
   endforeach()
 endif()
-
-add_custom_target(sanitized DEPENDS mpiprof merge report diff export_tool doctor generate
-                                    fuzz_logs fuzz_timeline fuzz_analysis fuzz_options fuzz_clocks)

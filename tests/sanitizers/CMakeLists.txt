@@ -1,0 +1,5 @@
+foreach(program actor trainer double_driver metrics_tool)
+  if(TARGET ${program} AND CMAKE_C_FLAGS_DEBUG MATCHES -fsanitize)
+    target_sources(${program} PRIVATE shallow_binding.c)
+  endif()
+endforeach()
