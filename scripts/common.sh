@@ -25,12 +25,14 @@ lacking() {
 
 # Does nothing where there is no apt-get, or no right to use it without a password.
 try_to_install() {
-    local as_root=() known=() package
+    local as_root=() known=() package lock
     have apt-get || return 0
     if ((EUID != 0)); then
         sudo -n true &>/dev/null || return 0
         as_root=(sudo -n)
     fi
+    exec {lock}<"${BASH_SOURCE[0]}" # .ci/run has several scripts going, and apt takes only one
+    flock "$lock"
     echo "Installing: $*" >&2
     "${as_root[@]}" timeout 300 apt-get update -qq || return 0
     for package; do
@@ -40,6 +42,7 @@ try_to_install() {
     done
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${known[@]}" >/dev/null || true
+    exec {lock}<&-
 }
 
 # Prints the packages that are still missing afterwards.

@@ -67,6 +67,9 @@ foreach(file IN LISTS files)
   add_test(NAME ${name} COMMAND ${TEST_PYTHON} -B -m pytest ${file} --build ${PROJECT_BINARY_DIR}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 900)
+  if(label MATCHES "^(clocks|cupti|mpi|page|slurm|window)$") # these take longest, so start first
+    set_tests_properties(${name} PROPERTIES COST 30)
+  endif()
   if(label STREQUAL gpu) # any other test that uses the GPU would show in their counters
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
   endif()
