@@ -5,6 +5,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 
 export UBSAN_OPTIONS=print_stacktrace=1:exitcode=99
 export ASAN_OPTIONS=exitcode=99:quarantine_size_mb=32:allocator_release_to_os_interval_ms=-1
+# The double comes before the runtime, and so does libFuzzer's libstdc++.
+ASAN_OPTIONS+=:verify_asan_link_order=0
 export PYTHONDONTWRITEBYTECODE=1
 
 have_sanitizers() {
