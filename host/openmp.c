@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/hash.h"
 #include "base/path.h"
 #include "record/lock.h"
 #include "record/lookup.h"
 #include "record/module.h"
 #include "record/recorder.h"
+#include "record/scope.h"
 #include "record/stream.h"
 
 enum { ON_PARALLEL_BEGIN = 3, ON_PARALLEL_END = 4, ON_IMPLICIT_TASK = 7, ON_SYNC_REGION = 23 };
@@ -37,7 +39,8 @@ static int64_t name_at(const void *code)
 {
     static struct lock lock = LOCK_INITIALIZER;
     static struct lookup names;
-    int64_t name = (int64_t)lookup_find(&names, (uintptr_t)code + 1);
+    uint64_t key = hash_mix(scope_unloads, (uintptr_t)code) | 1;
+    int64_t name = (int64_t)lookup_find(&names, key);
     if (name || !recorder_is_active())
         return name;
 
@@ -50,7 +53,7 @@ static int64_t name_at(const void *code)
     }
     name = recorder_string(text);
     lock_take(&lock);
-    lookup_set(&names, (uintptr_t)code + 1, (uintptr_t)name);
+    lookup_set(&names, key, (uintptr_t)name);
     lock_release(&lock);
     return name;
 }

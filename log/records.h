@@ -77,11 +77,6 @@ struct log_module {
     int64_t size, mtime_ns; /* of the file, or 0 if it is no longer the one that was loaded */
 };
 
-/* By this record's time the module had been unloaded, so its addresses may now be another's. */
-struct log_unloaded {
-    int64_t module;
-};
-
 /* This process is a worker that a task started, as torchrun does, or a child of one. Children have
  * the worker's rank, so these pids tell them apart. */
 struct log_worker {
@@ -441,7 +436,6 @@ enum log_window_policy {
     X(22, THREAD_NAME, log_track_name, thread_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
     X(23, STREAM_NAME, log_track_name, stream_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
     X(24, WORKER, log_worker, worker, PROCESS, ALWAYS, NONE, 0)                         \
-    X(25, MODULE_UNLOADED, log_unloaded, unloaded, PROCESS, ALWAYS, NONE, IS_TIMED)     \
     X(26, SHAPES, log_nothing, shapes, PROCESS, ALWAYS, NONE, HAS_ARRAY | IS_EMPTY)
 
 #define LOG_WINDOW_RECORDS(X)                                                \

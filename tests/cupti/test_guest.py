@@ -40,7 +40,8 @@ HOST = """
 def library(output, text, *flags):
     Path(output).parent.mkdir(parents=True, exist_ok=True)
     Path("part.c").write_text(text)
-    run("cc", "-shared", "-fPIC", "part.c", *flags, f"-Wl,-soname,{Path(output).name}", "-o", output)
+    run("cc", "-shared", "-fPIC", "part.c", *flags, f"-Wl,-soname,{Path(output).name}",
+        "-o", output)
 
 
 def run_host(double, driver, status):
@@ -86,7 +87,10 @@ def test_a_client_in_a_plugin(double, second_copy):
     Path("own.map").write_text(name + " { global: *; };")
     library("./own.so", "int cuptiSubscribe(void) { return 39; }", "-Wl,--version-script=own.map")
     library("client.so", f"""int cuptiSubscribe(void *, void *, void *);
-        int work(void) {{ void *it; return cuptiSubscribe(&it, work, 0) != {39 * second_copy}; }}""",
+        int work(void) {{
+            void *it;
+            return cuptiSubscribe(&it, work, 0) != {39 * second_copy};
+        }}""",
             "own.so" if second_copy else driver)
     run("cc", SOURCE / "tests/mpi/plugins.c", "-ldl", "-o", "host")
     [warning, _] = our_lines(run(

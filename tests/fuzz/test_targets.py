@@ -21,10 +21,12 @@ def test_the_seeds_are_read(build, target, sign, share):
 
 
 def test_the_seeds_have_every_kind_of_record():
-    """Add a new kind to merge/sample.py. A switch never reaches a log."""
+    """Add a new kind to merge/sample.py. A switch never reaches a log, and the shapes are in
+    no stream."""
     streams = [stream for job in jobs() for rank in job for stream in (
         rank.process.own_stream(), *(thread.records() for thread in rank.process.threads.values()))]
-    assert set(SHAPES) - {record[0] for stream in streams for record in stream} == {"SWITCH"}
+    kinds = {record[0] for stream in streams for record in stream}
+    assert set(SHAPES) - kinds == {"SWITCH", "SHAPES"}
 
 
 def test_the_clock_port_takes_nothing_without_the_right_token(build):

@@ -142,7 +142,7 @@ def test_a_tool_serves_only_the_plugin_that_links_it(build):
 def test_a_dependency_reaches_what_its_plugin_links_first(build):
     mpi = build.mpi("mpich")
     library("cc", PLUGINS, "libseq.so", "-DSTAND_IN")
-    write_library("cc", "solver.so", "int MPI_Init(); int start(void) { return 2 * MPI_Init(0, 0); }",
-                  "./libseq.so")
+    write_library("cc", "solver.so",
+                  "int MPI_Init(); int start(void) { return 2 * MPI_Init(0, 0); }", "./libseq.so")
     write_library(mpi.tools["cc"], "plugin.so", CALLS, "-DEXPECTED=0", "./solver.so")
     assert call_in_turn(mpi, "./plugin.so start size finalize")["MPI_Init"] == 1
