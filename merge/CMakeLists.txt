@@ -1,14 +1,8 @@
 add_subdirectory(clock)
 
 # The stages lack a team of tasks, which each program supplies.
-add_library(merge_stages STATIC
-  agree.c destination.c command/merge.c notes.c
-  input/catalog.c input/choose.c input/definitions.c input/comms.c
-  input/sites.c input/survey.c input/timebase.c
-  match/match.c match/route.c match/skips.c
-  scan/calls.c scan/gpu.c scan/gpu_links.c scan/gpu_memory.c scan/handler.c scan/mpi.c scan/nccl.c
-  scan/pairing.c scan/process.c scan/ranges.c scan/samples.c scan/scan.c scan/windows.c
-  output/columns.c output/describe.c output/emit.c)
+file(GLOB stages CONFIGURE_DEPENDS *.c input/*.c match/*.c output/*.c scan/*.c)
+add_library(merge_stages STATIC command/merge.c ${stages})
 target_link_libraries(merge_stages PRIVATE operations)
 target_link_libraries(merge_stages PUBLIC engine timeline_reader log_format clock_solver symbolise demangle)
 

@@ -10,10 +10,12 @@
 #include "analysis/measure/path.h"
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/stuck.h"
+#include "analysis/measure/sums.h"
 
-/* X(table, the measure that describes and fills it), in the report's order. docs/report.md lists
- * them for users. */
-#define REPORT_TABLES(X)                              \
+/* X(table, the measure that describes and fills it), in the report's order; or SUM, with the
+ * arguments of SUMS_MEASURE. docs/report.md lists them for users. */
+/* clang-format off */
+#define REPORT_TABLES(X, SUM)                         \
     X("run", run_table_measure)                       \
     X("verdict", run_verdict_measure)                 \
     X("caveats", caveats_measure)                     \
@@ -37,6 +39,7 @@
     X("kernel_metrics", kernel_report_measure)        \
     X("copies", summaries_measure)                    \
     X("cuda_calls", summaries_measure)                \
+    SUM(nccl_calls, "NCCL calls", COL_NCCL_NAME, COL_NCCL_BYTES, BYTES) \
     X("gpus", gpu_health_measure)                     \
     X("gpu_metrics", sampled_measure)                 \
     X("sampled_kernels", sampled_measure)             \
@@ -50,15 +53,17 @@
     X("matrix", traffic_measure)                      \
     X("notes", run_notes_measure)                     \
     X("conditions", conditions_measure)
+/* clang-format on */
 
 #define DECLARE_MEASURE(name, owner) extern const struct measure owner;
-REPORT_TABLES(DECLARE_MEASURE)
+REPORT_TABLES(DECLARE_MEASURE, SUMS_MEASURE)
 
 #define TABLE_ROW(name, owner) {name, &(owner)},
+#define SUM_ROW(key, ...) {#key, &key##_measure},
 static const struct {
     const char *name;
     const struct measure *measure;
-} tables[] = {REPORT_TABLES(TABLE_ROW)};
+} tables[] = {REPORT_TABLES(TABLE_ROW, SUM_ROW)};
 
 struct results *report_compute(struct timeline *timeline, const struct selection *selection,
                                const char *table)

@@ -2,8 +2,8 @@
  *
  * A handler turns one class of records into rows. It keeps its own state, and shares with the
  * others only `struct scan` and the rank's tables. To add one, write a file that defines
- * `const struct handler NAME_handler` (samples.c is the shortest), and list it in SCAN_HANDLERS and
- * in merge/CMakeLists.txt. A record whose class has no handler is passed over.
+ * `const struct handler NAME_handler` (samples.c is the shortest), and list it in SCAN_HANDLERS.
+ * A record whose class has no handler is passed over.
  *
  * MPI's calls are not pushed to a handler: mpi.c pulls them from the threads' streams in the order
  * of time, and the records that it passes on the way go to their handlers. */

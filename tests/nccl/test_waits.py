@@ -44,6 +44,20 @@ def test_a_part_of_the_run(build):
     assert result.waits() == {} and result["run"]["nccl_unmatched"] == 0
 
 
+def test_calls_are_summed_by_name(build):
+    job = started(2)
+    for rank, sizes in enumerate([(32, 32), (32, 96)]):
+        for time, size in zip((0, 20), sizes):
+            job[rank].nccl("AllGather", time, time + 5, launch=(time, time), bytes=size)
+    finished(job, 30)
+
+    def sums(source, *options):
+        return [tuple(row.values()) for row in report(build, source, *options)["nccl_calls"]]
+    assert sums(job) == [("ncclAllGather", 4, 192, 128, 1)]
+    assert sums("logs.h5", "--ranks", "0") == [("ncclAllGather", 2, 64, 64, 0)]
+    assert sums("logs.h5", "--from", "10ms") == [("ncclAllGather", 2, 128, 96, 1)]
+
+
 def test_a_late_launch_is_blamed_on_the_host(build):
     job = started(2)
     job[0].nccl("AllGather", 0, 32, launch=(0, 0))
