@@ -2,12 +2,17 @@
 
 #include "analysis/measure/tally.h"
 
-static enum column column_meaning(enum table table, enum column_meaning meaning)
+/* A row of a table without times belongs to every part of the run. */
+static bool is_in_chosen_time(const struct run *run, enum table table, int64_t row)
 {
-    enum column column = schema_columns_of(table).first;
-    while (schema_columns[column].meaning != meaning)
-        column++;
-    return column;
+    struct column_span span = schema_columns_of(table);
+    for (enum column column = span.first; run->narrowed && column < span.first + span.count;
+         column++)
+        if (schema_columns[column].meaning == MEANS_TIME) {
+            int64_t time_ns = timeline_value(run->timeline, column, row);
+            return period_holds(run->recorded_window, time_ns, time_ns);
+        }
+    return true;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -21,14 +26,11 @@ void sums_measure(struct results *results, enum column name, enum column value, 
     const struct run *run = results->run;
     struct timeline *timeline = run->timeline;
     enum table table = schema_columns[name].table;
-    enum column ranks = column_meaning(table, MEANS_OWN_RANK);
-    enum column times = column_meaning(table, MEANS_TIME);
+    enum column ranks = schema_columns_of(table).first;
     struct rank_tally all = {0}, own = {0};
     for (int64_t row = 0, count = timeline_rows(timeline, table); row < count; row++) {
         int64_t rank = timeline_value(timeline, ranks, row);
-        int64_t time_ns = timeline_value(timeline, times, row);
-        if (rank >= 0 && run->ranks[rank].selected &&
-            (!run->narrowed || period_holds(run->recorded_window, time_ns, time_ns))) {
+        if (rank >= 0 && run->ranks[rank].selected && is_in_chosen_time(run, table, row)) {
             struct total *total = tally_at(&own, timeline_value(timeline, name, row));
             total->count++;
             total->ns += max64(0, timeline_value(timeline, value, row));

@@ -15,7 +15,7 @@ struct sums {
     VEC(struct sum_row) rows;
 };
 
-/* The table is made rank by rank, and has a TIME column. */
+/* The table is made rank by rank. */
 void sums_measure(struct results *results, enum column name, enum column value, struct sums *sums);
 
 /* Defines `key`_measure, for the report's table `key`. `kind` is BYTES, TIME or COUNT. */
