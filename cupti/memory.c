@@ -72,10 +72,11 @@ bool memory_log_operation(const CUpti_ActivityMemory3 *operation)
     const char *host_memory = translate_host_memory(operation->memoryKind);
     if (!api_is_timed(operation->timestamp, operation->timestamp))
         return false;
-    stream_append(LOG_CUDA_MEMORY, (int64_t)operation->timestamp,
-                  &(struct log_cuda_memory){(int64_t)operation->address, allocates,
-                                            (int64_t)operation->bytes, operation->deviceId,
-                                            recorder_string(host_memory ? host_memory : "device")});
+    stream_append(
+        LOG_CUDA_MEMORY, (int64_t)operation->timestamp,
+        &(struct log_cuda_memory){(int64_t)operation->address, allocates, (int64_t)operation->bytes,
+                                  operation->deviceId,
+                                  recorder_string(host_memory ? host_memory : MEMORY_DEVICE_WORD)});
     return true;
 }
 
@@ -91,5 +92,6 @@ bool memory_log_migration(const CUpti_ActivityUnifiedMemoryCounter2 *migration)
                                 .context = -1,
                                 .stream = -1,
                                 .bytes = (int64_t)migration->value};
-    return translate_transfer(migration->start, migration->end, fields, it->kind, "managed");
+    return translate_transfer(migration->start, migration->end, fields, it->kind,
+                              MEMORY_MANAGED_WORD);
 }

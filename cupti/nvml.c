@@ -55,11 +55,11 @@ static void sample(const struct gpu_device *device, void *handle)
     unsigned value;
     unsigned long long bits;
     if (nvml.clock_mhz && nvml.clock_mhz(handle, NVML_CLOCK_SM, &value) == 0)
-        log_reading(device, "sm_clock_mhz", value);
+        log_reading(device, READING_SM_CLOCK_WORD, value);
     if (nvml.power_mw && nvml.power_mw(handle, &value) == 0)
-        log_reading(device, "power_watts", value / 1000.0);
+        log_reading(device, READING_POWER_WORD, value / 1000.0);
     if (nvml.throttle_reasons && nvml.throttle_reasons(handle, &bits) == 0)
-        log_reading(device, "throttle_reasons", (double)bits);
+        log_reading(device, READING_THROTTLES_WORD, (double)bits);
 }
 
 void nvml_sample(void)

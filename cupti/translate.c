@@ -10,18 +10,23 @@
 
 /* CUDA arrays are device memory. */
 static const char *const copy_kinds[] = {
-    [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = "HtoD", [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = "HtoD",
-    [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = "DtoH", [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = "DtoH",
-    [CUPTI_ACTIVITY_MEMCPY_KIND_DTOD] = "DtoD", [CUPTI_ACTIVITY_MEMCPY_KIND_ATOA] = "DtoD",
-    [CUPTI_ACTIVITY_MEMCPY_KIND_ATOD] = "DtoD", [CUPTI_ACTIVITY_MEMCPY_KIND_DTOA] = "DtoD",
-    [CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = "HtoH", [CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = "PtoP",
+    [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = COPY_TO_DEVICE_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = COPY_TO_DEVICE_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = COPY_TO_HOST_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = COPY_TO_HOST_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_DTOD] = COPY_ON_DEVICE_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_ATOA] = COPY_ON_DEVICE_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_ATOD] = COPY_ON_DEVICE_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_DTOA] = COPY_ON_DEVICE_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = COPY_ON_HOST_WORD,
+    [CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = COPY_TO_PEER_WORD,
 };
 
 static const char *const host_memories[] = {
-    [CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE] = "pageable",
-    [CUPTI_ACTIVITY_MEMORY_KIND_PINNED] = "pinned",
-    [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED] = "managed",
-    [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC] = "managed",
+    [CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE] = MEMORY_PAGEABLE_WORD,
+    [CUPTI_ACTIVITY_MEMORY_KIND_PINNED] = MEMORY_PINNED_WORD,
+    [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED] = MEMORY_MANAGED_WORD,
+    [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC] = MEMORY_MANAGED_WORD,
 };
 
 const char *translate_host_memory(unsigned kind)
@@ -97,14 +102,14 @@ static bool log_copy(const CUpti_ActivityMemcpy5 *copy)
 
 static bool log_peer_copy(const CUpti_ActivityMemcpyPtoP4 *copy)
 {
-    return translate_transfer(copy->start, copy->end, (struct log_memcpy)TRANSFER_OF(copy), "PtoP",
-                              NULL);
+    return translate_transfer(copy->start, copy->end, (struct log_memcpy)TRANSFER_OF(copy),
+                              COPY_TO_PEER_WORD, NULL);
 }
 
 static bool log_memset(const CUpti_ActivityMemset4 *set)
 {
-    return translate_transfer(set->start, set->end, (struct log_memcpy)TRANSFER_OF(set), "memset",
-                              translate_host_memory(set->memoryKind));
+    return translate_transfer(set->start, set->end, (struct log_memcpy)TRANSFER_OF(set),
+                              COPY_MEMSET_WORD, translate_host_memory(set->memoryKind));
 }
 
 static void define_stream(int64_t context, int64_t stream, enum log_stream_kind kind)

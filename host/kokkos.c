@@ -11,8 +11,11 @@ enum kokkos_kind { KIND_KERNEL, KIND_REGION, KIND_SECTION, KIND_COPY, KIND_FENCE
 enum { MAX_SECTIONS = 4096 };
 
 static struct range_domain domains[KIND_COUNT] = {
-    {.name.text = "kernel"},    {.name.text = "region"}, {.name.text = "section"},
-    {.name.text = "deep_copy"}, {.name.text = "fence"},
+    {.name.text = DOMAIN_KOKKOS_KERNEL_WORD},
+    {.name.text = "region"},
+    {.name.text = "section"},
+    {.name.text = "deep_copy"},
+    {.name.text = "fence"},
 };
 
 static struct {
@@ -54,7 +57,7 @@ KOKKOSP(init_library, int order, uint64_t version, uint32_t device_count, void *
         return;
     recorder_saw(SEEN_RANGES);
     for (int kind = 0; kind < KIND_COUNT; kind++) {
-        domains[kind].source = recorder_string("kokkos");
+        domains[kind].source = recorder_string(SOURCE_KOKKOS_WORD);
         domains[kind].name.id = recorder_string(domains[kind].name.text);
     }
 }

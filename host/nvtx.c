@@ -95,7 +95,7 @@ static nvtxDomainHandle_t create_domain(const char *text)
     if (!named && (named = allocate_with_text(sizeof *named, name.text))) {
         name.text = (const char *)(named + 1);
         *named = (struct named_domain){
-            {default_domain.source, name}, named_domains, strcmp(name.text, "NCCL") == 0};
+            {default_domain.source, name}, named_domains, strcmp(name.text, DOMAIN_NCCL_WORD) == 0};
         named_domains = named;
     }
     pthread_mutex_unlock(&domains_lock);
@@ -235,7 +235,7 @@ static const struct nvtx_hook {
 
 static void name_source(void)
 {
-    default_domain.source = recorder_string("nvtx");
+    default_domain.source = recorder_string(SOURCE_NVTX_WORD);
     recorder_saw(SEEN_RANGES);
 }
 

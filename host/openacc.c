@@ -36,7 +36,7 @@ static void start_once(void)
     if (!recorder_start())
         return;
     recorder_saw(SEEN_RANGES);
-    domain.source = recorder_string("openacc");
+    domain.source = recorder_string(SOURCE_OPENACC_WORD);
 }
 
 /* GCC's runtime gives no file or line. */

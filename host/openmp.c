@@ -125,7 +125,7 @@ static int initialize(any_callback (*lookup)(const char *), int device, uint64_t
     if (!set || !recorder_start())
         return 0;
     recorder_saw(SEEN_RANGES);
-    source = recorder_string("openmp");
+    source = recorder_string(SOURCE_OPENMP_WORD);
     barrier_name = recorder_string("omp barrier");
     taskwait_name = recorder_string("omp taskwait");
     set(ON_PARALLEL_BEGIN, (any_callback)on_parallel_begin);

@@ -65,7 +65,7 @@ static void drain(void)
     for (struct ring_slot *slot; (slot = &ring[drained % RING_SLOTS])->name; drained++) {
         struct log_thread_range range = {.duration = slot->end_ticks - slot->start_ticks,
                                          .tid = slot->tid,
-                                         .source = recorder_string("osrt"),
+                                         .source = recorder_string(SOURCE_OSRT_WORD),
                                          .name = recorder_string(slot->name)};
         stream_append(LOG_THREAD_RANGE, slot->start_ticks, &range);
         slot->name = NULL;

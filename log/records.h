@@ -18,6 +18,7 @@
 
 #include "log/records_cuda.h"
 #include "log/records_sampling.h"
+#include "log/words.h"
 
 /* LOG_SHAPES is a log's first block, and in no stream. Its array has these three numbers for each
  * kind that the writer knew, so that any reader can find the end of any record. */
@@ -364,7 +365,6 @@ struct log_skipped {
     X(MEMCPY, "memcpys") /* its kind, and the host's memory */ \
     X(RANGE, "ranges")   /* its name and source */
 
-#define LOG_TOTAL_NAME(kind, name) name,
 #define LOG_TOTAL_CONSTANT(kind, name) TOTAL_##kind,
 enum log_total_kind { LOG_TOTAL_KINDS(LOG_TOTAL_CONSTANT) TOTAL_KIND_COUNT };
 

@@ -56,7 +56,7 @@ struct log_last_launch {
 struct log_cuda_memory {
     int64_t address, allocates;
     int64_t bytes, device;
-    int64_t kind; /* string: device, managed, pinned, pageable */
+    int64_t kind; /* string: one of LOG_MEMORY_KINDS */
 };
 
 struct log_kernel {
@@ -73,8 +73,8 @@ struct log_kernel {
 /* A migration of managed memory has no context and no stream: both are -1. */
 struct log_memcpy {
     int64_t duration, device, context, stream;
-    int64_t kind;        /* string: HtoD, DtoH, DtoD, HtoH, PtoP, memset; "migration HtoD", ... */
-    int64_t host_memory; /* string: pageable, pinned, managed; empty if no host side */
+    int64_t kind;        /* string: one of LOG_COPY_KINDS, or "migration HtoD", ... */
+    int64_t host_memory; /* string: one of LOG_MEMORY_KINDS; empty if no host side */
     int64_t bytes, correlation;
 };
 

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 /* What a whole device did from this record's time on. The values are in the order of
- * metrics/sampled.h, whose names the log must hold as strings; -1 was not counted. Shares are
- * in LOG_UNITS_PER_PERCENT, and the rest are bytes. */
+ * metrics/sampled.h; -1 was not counted. Shares are in LOG_UNITS_PER_PERCENT, and the rest are
+ * bytes. */
 struct log_gpu_counters {
     int64_t duration, device;
     int64_t sm_active, occupancy, dram_read, dram_write, tensor_active;

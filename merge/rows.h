@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #include "base/hash.h"
+#include "engine/pack.h"
+#include "timeline/schema.h"
 
 struct call_row {
     int64_t thread, name, site;
@@ -76,15 +78,6 @@ struct cuda_row {
     int64_t blocking, waited_kernel, waited_memcpy;
 };
 
-struct cuda_pending_row {
-    int64_t cuda, last_launch;
-};
-
-struct allocation_row {
-    int64_t device, kind, bytes;
-    int64_t start_ns, end_ns, freed;
-};
-
 /* What kernels and copies have in common. */
 struct work_row {
     int64_t device, context, stream;
@@ -106,11 +99,6 @@ struct memcpy_row {
     int64_t kind, host_memory, bytes;
 };
 
-struct range_row {
-    int64_t thread, source, domain, name;
-    int64_t start_ns, end_ns;
-};
-
 struct thread_moment {
     int64_t thread, time_ns;
 };
@@ -122,28 +110,105 @@ struct nccl_row {
     int64_t kernel, operation;
 };
 
+/* Plain rows, which have a field for each column but the rank's own, in the schema's order. One
+ * that does not match its table does not compile. */
+
+#define ROW_IS_PLAIN(row, table, rank_columns)                              \
+    _Static_assert(FIELDS_OF(struct row) + (rank_columns) == WIDTH_##table, \
+                   #row " is not as wide as its table")
+
+#define ROW_HOLDS(row, field, table, column)                              \
+    _Static_assert(FIELDS_OF(struct row) - FIELD_AT(struct row, field) == \
+                       WIDTH_##table - PLACE_##table##_##column,          \
+                   #row "." #field " is not at the place of its column")
+
+struct cuda_pending_row {
+    int64_t cuda, last_launch;
+};
+ROW_IS_PLAIN(cuda_pending_row, CUDA_PENDING, 1);
+ROW_HOLDS(cuda_pending_row, cuda, CUDA_PENDING, CUDA);
+ROW_HOLDS(cuda_pending_row, last_launch, CUDA_PENDING, LAST_LAUNCH);
+
+struct allocation_row {
+    int64_t device, kind, bytes;
+    int64_t start_ns, end_ns, freed;
+};
+ROW_IS_PLAIN(allocation_row, ALLOCATIONS, 1);
+ROW_HOLDS(allocation_row, device, ALLOCATIONS, DEVICE);
+ROW_HOLDS(allocation_row, kind, ALLOCATIONS, KIND);
+ROW_HOLDS(allocation_row, bytes, ALLOCATIONS, BYTES);
+ROW_HOLDS(allocation_row, start_ns, ALLOCATIONS, START);
+ROW_HOLDS(allocation_row, end_ns, ALLOCATIONS, DURATION);
+ROW_HOLDS(allocation_row, freed, ALLOCATIONS, FREED);
+
+struct range_row {
+    int64_t thread, source, domain, name;
+    int64_t start_ns, end_ns;
+};
+ROW_IS_PLAIN(range_row, RANGES, 1);
+ROW_HOLDS(range_row, thread, RANGES, THREAD);
+ROW_HOLDS(range_row, source, RANGES, SOURCE);
+ROW_HOLDS(range_row, domain, RANGES, DOMAIN);
+ROW_HOLDS(range_row, name, RANGES, NAME);
+ROW_HOLDS(range_row, start_ns, RANGES, START);
+ROW_HOLDS(range_row, end_ns, RANGES, DURATION);
+
 struct track_row {
     int64_t thread, stream, name;
 };
+ROW_IS_PLAIN(track_row, TRACKS, 1);
+ROW_HOLDS(track_row, thread, TRACKS, THREAD);
+ROW_HOLDS(track_row, stream, TRACKS, STREAM);
+ROW_HOLDS(track_row, name, TRACKS, NAME);
 
 struct measurement_row {
     int64_t kernel, mode, reason;
     int64_t passes, passes_needed, complete, caveats;
 };
+ROW_IS_PLAIN(measurement_row, MEASUREMENTS, 1);
+ROW_HOLDS(measurement_row, kernel, MEASUREMENTS, KERNEL);
+ROW_HOLDS(measurement_row, mode, MEASUREMENTS, MODE);
+ROW_HOLDS(measurement_row, reason, MEASUREMENTS, REASON);
+ROW_HOLDS(measurement_row, passes, MEASUREMENTS, PASSES);
+ROW_HOLDS(measurement_row, passes_needed, MEASUREMENTS, PASSES_NEEDED);
+ROW_HOLDS(measurement_row, complete, MEASUREMENTS, COMPLETE);
+ROW_HOLDS(measurement_row, caveats, MEASUREMENTS, CAVEATS);
 
 struct metric_row {
     int64_t measurement, name, unit, value_bits;
 };
+ROW_IS_PLAIN(metric_row, METRICS, 0);
+ROW_HOLDS(metric_row, measurement, METRICS, MEASUREMENT);
+ROW_HOLDS(metric_row, name, METRICS, NAME);
+ROW_HOLDS(metric_row, unit, METRICS, UNIT);
+ROW_HOLDS(metric_row, value_bits, METRICS, VALUE);
 
 struct window_row {
     int64_t start_ns, end_ns, detailed;
 };
+ROW_IS_PLAIN(window_row, WINDOWS, 1);
+ROW_HOLDS(window_row, start_ns, WINDOWS, START);
+ROW_HOLDS(window_row, end_ns, WINDOWS, DURATION);
+ROW_HOLDS(window_row, detailed, WINDOWS, DETAILED);
 
 struct total_row {
     int64_t kind, name, detail;
     int64_t calls, bytes, duration_ns;
 };
+ROW_IS_PLAIN(total_row, TOTALS, 1);
+ROW_HOLDS(total_row, kind, TOTALS, TABLE);
+ROW_HOLDS(total_row, name, TOTALS, NAME);
+ROW_HOLDS(total_row, detail, TOTALS, DETAIL);
+ROW_HOLDS(total_row, calls, TOTALS, CALLS);
+ROW_HOLDS(total_row, bytes, TOTALS, BYTES);
+ROW_HOLDS(total_row, duration_ns, TOTALS, DURATION);
 
 struct sample_row {
     int64_t device, name, time_ns, end_ns, value_bits;
 };
+ROW_IS_PLAIN(sample_row, SAMPLES, 0);
+ROW_HOLDS(sample_row, device, SAMPLES, DEVICE);
+ROW_HOLDS(sample_row, name, SAMPLES, NAME);
+ROW_HOLDS(sample_row, time_ns, SAMPLES, TIME);
+ROW_HOLDS(sample_row, end_ns, SAMPLES, DURATION);
+ROW_HOLDS(sample_row, value_bits, SAMPLES, VALUE);

@@ -12,26 +12,26 @@ enum counter_kind {
 
 #define OF_PEAK ".avg.pct_of_peak_sustained_elapsed"
 
-/* X(id, kind, the name in the timeline, NVIDIA's name, its name on chips that lack that or NULL) */
+/* X(id, the name in the timeline, kind, NVIDIA's name, its name on chips that lack that or NULL) */
 #define SAMPLED_COUNTERS(X)                                                                       \
-    X(SM, SHARE, "sm_active_percent", "sm__cycles_active" OF_PEAK, NULL)                          \
-    X(OCCUPANCY, SHARE, "occupancy_percent", "sm__warps_active_realtime" OF_PEAK, NULL)           \
-    X(DRAM_READ, MEMORY, "dram_read_gb_per_s", "dram__bytes_read.sum", "dram__bytes_op_read.sum") \
-    X(DRAM_WRITE, MEMORY, "dram_write_gb_per_s", "dram__bytes_write.sum",                         \
+    X(SM, "sm_active_percent", SHARE, "sm__cycles_active" OF_PEAK, NULL)                          \
+    X(OCCUPANCY, "occupancy_percent", SHARE, "sm__warps_active_realtime" OF_PEAK, NULL)           \
+    X(DRAM_READ, "dram_read_gb_per_s", MEMORY, "dram__bytes_read.sum", "dram__bytes_op_read.sum") \
+    X(DRAM_WRITE, "dram_write_gb_per_s", MEMORY, "dram__bytes_write.sum",                         \
       "dram__bytes_op_write.sum")                                                                 \
-    X(TENSOR, SHARE, "tensor_active_percent", "sm__pipe_tensor_cycles_active_realtime" OF_PEAK,   \
+    X(TENSOR, "tensor_active_percent", SHARE, "sm__pipe_tensor_cycles_active_realtime" OF_PEAK,   \
       NULL)                                                                                       \
-    X(PCIE_RX, LINK, "pcie_rx_gb_per_s", "pcie__read_bytes.sum",                                  \
+    X(PCIE_RX, "pcie_rx_gb_per_s", LINK, "pcie__read_bytes.sum",                                  \
       "PCI.TriageCompute.pcie__read_bytes.sum")                                                   \
-    X(PCIE_TX, LINK, "pcie_tx_gb_per_s", "pcie__write_bytes.sum",                                 \
+    X(PCIE_TX, "pcie_tx_gb_per_s", LINK, "pcie__write_bytes.sum",                                 \
       "PCI.TriageCompute.pcie__write_bytes.sum")                                                  \
-    X(NVLINK_RX, LINK, "nvlink_rx_gb_per_s", "nvlrx__bytes.sum", NULL)                            \
-    X(NVLINK_TX, LINK, "nvlink_tx_gb_per_s", "nvltx__bytes.sum", NULL)
+    X(NVLINK_RX, "nvlink_rx_gb_per_s", LINK, "nvlrx__bytes.sum", NULL)                            \
+    X(NVLINK_TX, "nvlink_tx_gb_per_s", LINK, "nvltx__bytes.sum", NULL)
 
-#define COUNTER_CONSTANT(id, kind, name, metric, other_metric) SAMPLED_##id,
+#define COUNTER_CONSTANT(id, name, kind, metric, other_metric) SAMPLED_##id,
 enum counter { SAMPLED_COUNTERS(COUNTER_CONSTANT) SAMPLED_COUNT };
 
-#define COUNTER_ROW(id, kind, name, metric, other_metric) \
+#define COUNTER_ROW(id, name, kind, metric, other_metric) \
     {COUNTER_##kind, name, {metric, other_metric}},
 
 static const struct sampled_counter {

@@ -40,7 +40,7 @@ static bool ensure_room(struct producer *producer, size_t more)
         warn_of_stall();
     if (waited && producer->chunk) {
         struct log_range delay = {.duration = ticks_now() - start_ticks,
-                                  .source = recorder_string("mpiprof"),
+                                  .source = recorder_string(SOURCE_MPIPROF_WORD),
                                   .name = recorder_string("waiting for the disk")};
         stream_put(&producer->stream, LOG_RANGE, start_ticks, &delay);
         stream_commit(&producer->stream);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/secrets.h"
 #include "timeline/reader_file.h"
@@ -14,6 +15,12 @@ struct bounds {
     int64_t low, high, none;
 };
 
+/* What one text stands for, in each vocabulary and as a name. */
+struct string_meaning {
+    uint8_t words[VOCABULARY_COUNT];
+    struct name_facts facts;
+};
+
 struct timeline {
     char *path, *name;
     bool is_quiet;
@@ -21,6 +28,8 @@ struct timeline {
     struct file_head head;
     char **strings;
     int64_t string_count;
+    VEC(struct string_meaning) meanings; /* most strings share the first, which is none */
+    uint32_t *meaning_places;            /* by string */
     int64_t rows[TABLE_COUNT];
     int64_t *first_rows[TABLE_COUNT]; /* by rank, and one past the last */
     struct dataset datasets[COLUMN_COUNT];
@@ -125,6 +134,71 @@ static int open_tables(struct timeline *timeline)
     return timeline->failed ? -1 : 0;
 }
 
+/* Lasts until the next call. */
+static struct string_meaning *own_meaning(struct timeline *timeline, int64_t id)
+{
+    if (!timeline->meaning_places[id]) {
+        struct string_meaning none = timeline->meanings.items[0];
+        timeline->meaning_places[id] = (uint32_t)timeline->meanings.count;
+        VEC_PUSH(&timeline->meanings, none);
+    }
+    return &timeline->meanings.items[timeline->meaning_places[id]];
+}
+
+static void read_word(struct timeline *timeline, int64_t id)
+{
+    for (enum vocabulary words = 0; words < VOCABULARY_COUNT; words++)
+        for (int value = 0; vocabularies[words].texts[value]; value++)
+            if (strcmp(vocabularies[words].texts[value], timeline->strings[id]) == 0)
+                own_meaning(timeline, id)->words[words] = (uint8_t)value;
+}
+
+static void read_words(struct timeline *timeline)
+{
+    struct string_meaning none = {.facts.rank = -1};
+    struct intern known = {0};
+    for (enum vocabulary words = 0; words < VOCABULARY_COUNT; words++) {
+        none.words[words] = vocabularies[words].other;
+        for (const char *const *text = vocabularies[words].texts; *text; text++)
+            intern_add(&known, *text);
+    }
+    VEC_PUSH(&timeline->meanings, none);
+    timeline->meaning_places = memory_zeroed(timeline->string_count + 1, sizeof(uint32_t));
+    for (int64_t id = 0; id < timeline->string_count; id++)
+        if (intern_find(&known, timeline->strings[id]) >= 0)
+            read_word(timeline, id);
+    intern_free(&known);
+}
+
+static void migrate_names(struct timeline *timeline)
+{
+    for (int64_t id = 0; id < timeline->string_count; id++) {
+        struct name_facts facts = names_migrate(timeline->strings[id]);
+        if (facts.kind != NAME_PLAIN)
+            own_meaning(timeline, id)->facts = facts;
+    }
+}
+
+static void read_name(struct timeline *timeline, int64_t row)
+{
+    struct name_facts facts = {timeline_word(timeline, COL_NAMES_KIND, row),
+                               timeline_word(timeline, COL_NAMES_ACTION, row),
+                               timeline_word(timeline, COL_NAMES_BLOCKING, row),
+                               timeline_word(timeline, COL_NAMES_READING, row),
+                               (int32_t)timeline_value(timeline, COL_NAMES_RANK, row)};
+    own_meaning(timeline, timeline_value(timeline, COL_NAMES_NAME, row))->facts = facts;
+}
+
+static int read_meanings(struct timeline *timeline)
+{
+    read_words(timeline);
+    if (!timeline->datasets[COL_NAMES_NAME].id)
+        migrate_names(timeline);
+    for (int64_t row = 0; row < timeline->rows[TABLE_NAMES]; row++)
+        read_name(timeline, row);
+    return timeline->failed ? -1 : 0;
+}
+
 static void mask(char **command)
 {
     char *masked = secrets_mask(*command);
@@ -153,7 +227,7 @@ static struct timeline *open_timeline(const char *path, const char *name, bool i
     timeline->is_quiet = is_quiet;
     *fault = TIMELINE_DAMAGED;
     if (open_file(timeline, fault) == 0 && open_tables(timeline) == 0 &&
-        mask_secrets(timeline) == 0)
+        read_meanings(timeline) == 0 && mask_secrets(timeline) == 0)
         return timeline;
     int saved_errno = errno;
     timeline_close(timeline);
@@ -192,6 +266,8 @@ void timeline_close(struct timeline *timeline)
     if (timeline->failed && !timeline->is_quiet)
         message_mute(false);
     file_close(&timeline->file);
+    VEC_FREE(&timeline->meanings);
+    free(timeline->meaning_places);
     free(timeline->strings);
     free(timeline->head.format);
     free(timeline->head.command);
@@ -238,6 +314,22 @@ int64_t timeline_find_string(const struct timeline *timeline, const char *text)
     return -1;
 }
 
+static const struct string_meaning *meaning_of(const struct timeline *timeline, int64_t id)
+{
+    bool exists = id >= 0 && id < timeline->string_count;
+    return &timeline->meanings.items[exists ? timeline->meaning_places[id] : 0];
+}
+
+int timeline_word_of(const struct timeline *timeline, enum vocabulary words, int64_t id)
+{
+    return meaning_of(timeline, id)->words[words];
+}
+
+struct name_facts timeline_name_facts(const struct timeline *timeline, int64_t id)
+{
+    return meaning_of(timeline, id)->facts;
+}
+
 int64_t timeline_rows(const struct timeline *timeline, enum table table)
 {
     return timeline->rows[table];
@@ -264,6 +356,17 @@ double timeline_real(struct timeline *timeline, enum column column, int64_t row)
 const char *timeline_text(struct timeline *timeline, enum column column, int64_t row)
 {
     return timeline_string(timeline, timeline_value(timeline, column, row));
+}
+
+int timeline_word(struct timeline *timeline, enum column column, int64_t row)
+{
+    return timeline_word_of(timeline, schema_columns[column].words,
+                            timeline_value(timeline, column, row));
+}
+
+struct name_facts timeline_facts(struct timeline *timeline, enum column column, int64_t row)
+{
+    return timeline_name_facts(timeline, timeline_value(timeline, column, row));
 }
 
 int64_t cursor_move(struct cursor *cursor, int64_t row)

@@ -50,6 +50,12 @@ int64_t timeline_string_count(const struct timeline *timeline);
 /* The lowest id of that text, or -1. It looks at every string. */
 int64_t timeline_find_string(const struct timeline *timeline, const char *text);
 
+/* The value of a vocabulary's enumeration that a string stands for. */
+int timeline_word_of(const struct timeline *timeline, enum vocabulary words, int64_t id);
+
+/* A string's row of /names. Its kind is NAME_PLAIN if it has none. */
+struct name_facts timeline_name_facts(const struct timeline *timeline, int64_t id);
+
 int64_t timeline_rows(const struct timeline *timeline, enum table table);
 
 /* One rank's rows of MPI, MESSAGES (by dst), CUDA, KERNELS, MEMCPYS or RANGES. */
@@ -60,6 +66,8 @@ struct rows timeline_rank_rows(const struct timeline *timeline, enum table table
 int64_t timeline_value(struct timeline *timeline, enum column column, int64_t row);
 double timeline_real(struct timeline *timeline, enum column column, int64_t row);
 const char *timeline_text(struct timeline *timeline, enum column column, int64_t row);
+int timeline_word(struct timeline *timeline, enum column column, int64_t row);
+struct name_facts timeline_facts(struct timeline *timeline, enum column column, int64_t row);
 
 /* /modules, /locations, /frames and /stacks, which the caller frees. Numbers are the rows.
  * Empty if the file lacks them, or if they do not fit together. */

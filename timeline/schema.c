@@ -16,6 +16,7 @@ const enum table_maker schema_makers[TABLE_COUNT] = {TIMELINE(TABLE_MAKER, SCHEM
 #define KIND_I64 TYPE_I64
 #define KIND_F64 TYPE_F64
 #define KIND_STRING TYPE_STRING
+#define KIND_WORD(vocabulary) TYPE_STRING, .words = WORDS_##vocabulary
 #define KIND_UNIT(type, name) TYPE_##type, .unit = (name)
 #define KIND_BYTES TYPE_I64, .unit = "bytes"
 #define KIND_TIME TYPE_I64, MEANS_TIME, .unit = "ns"

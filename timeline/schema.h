@@ -8,6 +8,7 @@
  *
  *     I8, I32, I64, F64    a number; UNIT(type, "unit") and BYTES are numbers with a unit
  *     STRING               indexes /strings
+ *     WORD(VOCABULARY)     the same, and stands for a value of an enumeration (names.h)
  *     TIME                 a moment
  *     DURATION             from the TIME before it; on a tape, the end
  *     SUM_NS               a length of time that has no place on the clock
@@ -17,11 +18,14 @@
  *     FIRST_ROW(TABLE)     where a rank's rows begin, which may be the table's end
  *
  * A table that is made BY_RANK needs no other code in the merge. A handler pushes rows on
- * `rank->tables[TABLE_X]`, with one int64_t for each column in this order. */
+ * `rank->tables[TABLE_X]`, with one int64_t for each column in this order, which
+ * merge/rows.h checks. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "timeline/names.h"
 
 #define TIMELINE_FORMAT "mpiprof-timeline"
 enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
@@ -90,8 +94,17 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     /* One row for each name in /mpi. */                                                           \
     T(FUNCTIONS, "functions", BY_JOB)                                                              \
     X(FUNCTIONS, NAME, "name", STRING)                                                             \
-    X(FUNCTIONS, ROLE, "role", STRING) /* a name from LOG_ROLES in log/records.h */                \
-    X(FUNCTIONS, MODE, "mode", STRING) /* blocking, nonblocking, persistent, poll */               \
+    X(FUNCTIONS, ROLE, "role", WORD(ROLE))                                                         \
+    X(FUNCTIONS, MODE, "mode", WORD(MODE))                                                         \
+                                                                                                   \
+    /* The strings that tell more than their text: a `struct name_facts` each. */                  \
+    T(NAMES, "names", BY_JOB)                                                                      \
+    X(NAMES, NAME, "name", STRING)                                                                 \
+    X(NAMES, KIND, "kind", WORD(NAME))                                                             \
+    X(NAMES, ACTION, "action", WORD(ACTION))                                                       \
+    X(NAMES, BLOCKING, "blocks_on", WORD(BLOCKING))                                                \
+    X(NAMES, READING, "reading", WORD(READING))                                                    \
+    X(NAMES, RANK, "rank", RANK)                                                                   \
                                                                                                    \
     /* One row for each site in /mpi. */                                                           \
     T(SITES, "sites", BY_JOB)                                                                      \
@@ -165,7 +178,7 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     /* thing that one still waited for, and at least one. */                                       \
     RANKED(T, X, PENDING, "pending")                                                               \
     X(PENDING, MPI, "mpi", ROW(MPI))                                                               \
-    X(PENDING, KIND, "kind", STRING) /* send, recv, collective, other */                           \
+    X(PENDING, KIND, "kind", WORD(PENDING))                                                        \
     X(PENDING, POSTED, "posted", ROW(MPI)) /* the call that began it */                            \
     X(PENDING, COMM, "comm", ROW32(COMMS))                                                         \
     X(PENDING, PEER, "peer", RANK) /* -1 for any source, and for a collective */                   \
@@ -193,7 +206,7 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     /* Sorted by rank, then start. One that was never freed lasts to the end of its log. */        \
     RANKED(T, X, ALLOCATIONS, "allocations")                                                       \
     X(ALLOCATIONS, DEVICE, "device", ROW32(DEVICES))                                               \
-    X(ALLOCATIONS, KIND, "kind", STRING) /* device, managed, pinned, pageable */                   \
+    X(ALLOCATIONS, KIND, "kind", WORD(MEMORY))                                                     \
     X(ALLOCATIONS, BYTES, "bytes", BYTES)                                                          \
     X(ALLOCATIONS, START, "start_ns", TIME)                                                        \
     X(ALLOCATIONS, DURATION, "duration_ns", DURATION)                                              \
@@ -228,8 +241,8 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     RANKED(T, X, MEMCPYS, "memcpys")                                                               \
     X(MEMCPYS, DEVICE, "device", ROW32(DEVICES))                                                   \
     X(MEMCPYS, STREAM, "stream", I32)                                                              \
-    X(MEMCPYS, KIND, "kind", STRING) /* HtoD, DtoH, DtoD, HtoH, PtoP, memset */                    \
-    X(MEMCPYS, HOST_MEMORY, "host_memory", STRING) /* pageable, pinned, managed, or empty */       \
+    X(MEMCPYS, KIND, "kind", WORD(COPY))                                                           \
+    X(MEMCPYS, HOST_MEMORY, "host_memory", WORD(MEMORY))                                           \
     X(MEMCPYS, BYTES, "bytes", BYTES)                                                              \
     X(MEMCPYS, START, "start_ns", TIME)                                                            \
     X(MEMCPYS, DURATION, "duration_ns", DURATION)                                                  \
@@ -240,8 +253,8 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
                                                                                                    \
     RANKED(T, X, RANGES, "ranges")                                                                 \
     X(RANGES, THREAD, "thread", I32)                                                               \
-    X(RANGES, SOURCE, "source", STRING)                                                            \
-    X(RANGES, DOMAIN, "domain", STRING)                                                            \
+    X(RANGES, SOURCE, "source", WORD(SOURCE))                                                      \
+    X(RANGES, DOMAIN, "domain", WORD(DOMAIN))                                                      \
     X(RANGES, NAME, "name", STRING)                                                                \
     X(RANGES, START, "start_ns", TIME)                                                             \
     X(RANGES, DURATION, "duration_ns", DURATION)                                                   \
@@ -279,7 +292,7 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
                                                                                                    \
     T(SAMPLES, "gpu_samples", BY_RANK)                                                             \
     X(SAMPLES, DEVICE, "device", ROW32(DEVICES))                                                   \
-    X(SAMPLES, NAME, "name", STRING)                                                               \
+    X(SAMPLES, NAME, "name", WORD(SAMPLED)) /* or a reading, which is in /names */                 \
     X(SAMPLES, TIME, "time_ns", TIME)                                                              \
     X(SAMPLES, DURATION, "duration_ns", DURATION) /* that the value is the mean of, or 0 */        \
     X(SAMPLES, VALUE, "value", F64)                                                                \
@@ -292,7 +305,7 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
                                                                                                    \
     /* Sums of the events that have no row. Sorted by rank. */                                     \
     RANKED(T, X, TOTALS, "totals")                                                                 \
-    X(TOTALS, TABLE, "table", STRING) /* where their rows would be: mpi, cuda, kernels, ... */     \
+    X(TOTALS, TABLE, "table", WORD(TOTAL)) /* where their rows would be */                         \
     X(TOTALS, NAME, "name", STRING)                                                                \
     X(TOTALS, DETAIL, "detail", STRING) /* a site, a copy's host memory, a range's source */       \
     X(TOTALS, CALLS, "calls", I64)                                                                 \
@@ -312,6 +325,15 @@ enum table { TIMELINE(TABLE_CONSTANT, SCHEMA_SKIP) TABLE_COUNT };
 /* COL_MPI_START, COL_KERNELS_NAME, ... */
 #define COLUMN_CONSTANT(table, column, name, kind) COL_##table##_##column,
 enum column { TIMELINE(SCHEMA_SKIP, COLUMN_CONSTANT) COLUMN_COUNT };
+
+/* For checks at compile time: each column's place in its table, and each table's width. */
+#define PLACES_BEGIN(table, name, maker) PLACES_OF_##table = -1,
+#define PLACE_CONSTANT(table, column, name, kind) PLACE_##table##_##column,
+enum { TIMELINE(PLACES_BEGIN, PLACE_CONSTANT) };
+
+#define WIDTH_BEGINS(table, name, maker) , WIDTH_##table = 0
+#define WIDTH_GROWS(table, column, name, kind) +1 // NOLINT(bugprone-macro-parentheses)
+enum { NO_WIDTH TIMELINE(WIDTH_BEGINS, WIDTH_GROWS) };
 
 enum table_maker { BY_JOB, BY_RANK };
 enum column_type { TYPE_I8, TYPE_I32, TYPE_I64, TYPE_F64, TYPE_STRING };
@@ -333,6 +355,7 @@ struct column_schema {
     enum column_meaning meaning;
     enum table target; /* of the last three meanings */
     const char *unit;  /* or NULL */
+    enum vocabulary words;
 };
 
 extern const char *const schema_tables[TABLE_COUNT];

@@ -108,10 +108,11 @@ static void compare_efficiencies(const struct results *before, const struct resu
 }
 
 /* The uses are sorted by peak, so this is also the one that a kind's row stands for. */
-static const struct memory_use *first_use(const struct results *results, const char *kind)
+static const struct memory_use *first_use(const struct results *results,
+                                          enum log_memory_kind memory)
 {
     VEC_EACH (&RESULT(results, memory_uses)->list, use)
-        if (!strcmp(use->kind, kind))
+        if (use->memory == memory)
             return use;
     return NULL;
 }
@@ -132,10 +133,10 @@ static void compare_memory(const struct results *before, const struct results *a
     if (!RESULT(before, memory_uses)->list.count || !RESULT(after, memory_uses)->list.count)
         return;
     VEC_EACH (&RESULT(before, memory_uses)->list, use)
-        if (use == first_use(before, use->kind))
-            add_memory_change(diff, use, first_use(after, use->kind));
+        if (use == first_use(before, use->memory))
+            add_memory_change(diff, use, first_use(after, use->memory));
     VEC_EACH (&RESULT(after, memory_uses)->list, use)
-        if (use == first_use(after, use->kind) && !first_use(before, use->kind))
+        if (use == first_use(after, use->memory) && !first_use(before, use->memory))
             add_memory_change(diff, NULL, use);
 }
 

@@ -3,75 +3,65 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/hash.h"
-#include "base/nccl.h"
 
 /* What OTF2 wants to know of a name: its paradigm, its role, and which collective it is. */
 
-/* By the name in /functions. `operation` serves the collectives that OTF2 has no word for. */
+/* `operation` serves the collectives that OTF2 has no word for. */
 static const struct {
-    const char *name;
     OTF2_RegionRole role;
-    bool is_collective;
     OTF2_CollectiveOp operation;
-} roles[] = {
-    {"send", OTF2_REGION_ROLE_POINT2POINT},
-    {"recv", OTF2_REGION_ROLE_POINT2POINT},
-    {"sendrecv", OTF2_REGION_ROLE_POINT2POINT},
-    {"matched_recv", OTF2_REGION_ROLE_POINT2POINT},
-    {"one_sided", OTF2_REGION_ROLE_RMA},
-    {"file_io", OTF2_REGION_ROLE_FILE_IO},
-    {"barrier", OTF2_REGION_ROLE_BARRIER, true, OTF2_COLLECTIVE_OP_BARRIER},
-    {"all_to_all", OTF2_REGION_ROLE_COLL_ALL2ALL, true, OTF2_COLLECTIVE_OP_ALLTOALL},
-    {"one_to_all", OTF2_REGION_ROLE_COLL_ONE2ALL, true, OTF2_COLLECTIVE_OP_BCAST},
-    {"all_to_one", OTF2_REGION_ROLE_COLL_ALL2ONE, true, OTF2_COLLECTIVE_OP_REDUCE},
-    {"scan", OTF2_REGION_ROLE_COLL_OTHER, true, OTF2_COLLECTIVE_OP_SCAN},
-    {"neighbor", OTF2_REGION_ROLE_COLL_OTHER, true, OTF2_COLLECTIVE_OP_ALLTOALLV},
-    {"comm_create", OTF2_REGION_ROLE_COLL_OTHER, true, OTF2_COLLECTIVE_OP_CREATE_HANDLE},
+} roles[ROLE_COUNT] = {
+    [ROLE_SEND] = {OTF2_REGION_ROLE_POINT2POINT},
+    [ROLE_RECV] = {OTF2_REGION_ROLE_POINT2POINT},
+    [ROLE_SENDRECV] = {OTF2_REGION_ROLE_POINT2POINT},
+    [ROLE_MATCHED_RECV] = {OTF2_REGION_ROLE_POINT2POINT},
+    [ROLE_ONE_SIDED] = {OTF2_REGION_ROLE_RMA},
+    [ROLE_FILE_IO] = {OTF2_REGION_ROLE_FILE_IO},
+    [ROLE_BARRIER] = {OTF2_REGION_ROLE_BARRIER, OTF2_COLLECTIVE_OP_BARRIER},
+    [ROLE_ALL_TO_ALL] = {OTF2_REGION_ROLE_COLL_ALL2ALL, OTF2_COLLECTIVE_OP_ALLTOALL},
+    [ROLE_ONE_TO_ALL] = {OTF2_REGION_ROLE_COLL_ONE2ALL, OTF2_COLLECTIVE_OP_BCAST},
+    [ROLE_ALL_TO_ONE] = {OTF2_REGION_ROLE_COLL_ALL2ONE, OTF2_COLLECTIVE_OP_REDUCE},
+    [ROLE_SCAN] = {OTF2_REGION_ROLE_COLL_OTHER, OTF2_COLLECTIVE_OP_SCAN},
+    [ROLE_NEIGHBOR] = {OTF2_REGION_ROLE_COLL_OTHER, OTF2_COLLECTIVE_OP_ALLTOALLV},
+    [ROLE_COMM_CREATE] = {OTF2_REGION_ROLE_COLL_OTHER, OTF2_COLLECTIVE_OP_CREATE_HANDLE},
 };
 
-/* The first that is part of a function's name, in any case. */
 static const struct {
-    const char *word;
+    enum name_action action;
     OTF2_CollectiveOp operation;
 } operations[] = {
-    {"allgatherv", OTF2_COLLECTIVE_OP_ALLGATHERV},
-    {"allgather", OTF2_COLLECTIVE_OP_ALLGATHER},
-    {"allreduce", OTF2_COLLECTIVE_OP_ALLREDUCE},
-    {"alltoallv", OTF2_COLLECTIVE_OP_ALLTOALLV},
-    {"alltoallw", OTF2_COLLECTIVE_OP_ALLTOALLW},
-    {"alltoall", OTF2_COLLECTIVE_OP_ALLTOALL},
-    {"reduce_scatter_block", OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK},
-    {"reduce_scatter", OTF2_COLLECTIVE_OP_REDUCE_SCATTER},
-    {"gatherv", OTF2_COLLECTIVE_OP_GATHERV},
-    {"gather", OTF2_COLLECTIVE_OP_GATHER},
-    {"scatterv", OTF2_COLLECTIVE_OP_SCATTERV},
-    {"scatter", OTF2_COLLECTIVE_OP_SCATTER},
-    {"exscan", OTF2_COLLECTIVE_OP_EXSCAN},
-    {"free", OTF2_COLLECTIVE_OP_DESTROY_HANDLE},
+    {ACTION_ALLGATHERV, OTF2_COLLECTIVE_OP_ALLGATHERV},
+    {ACTION_ALLGATHER, OTF2_COLLECTIVE_OP_ALLGATHER},
+    {ACTION_ALLREDUCE, OTF2_COLLECTIVE_OP_ALLREDUCE},
+    {ACTION_ALLTOALLV, OTF2_COLLECTIVE_OP_ALLTOALLV},
+    {ACTION_ALLTOALLW, OTF2_COLLECTIVE_OP_ALLTOALLW},
+    {ACTION_ALLTOALL, OTF2_COLLECTIVE_OP_ALLTOALL},
+    {ACTION_REDUCE_SCATTER_BLOCK, OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK},
+    {ACTION_REDUCE_SCATTER, OTF2_COLLECTIVE_OP_REDUCE_SCATTER},
+    {ACTION_GATHERV, OTF2_COLLECTIVE_OP_GATHERV},
+    {ACTION_GATHER, OTF2_COLLECTIVE_OP_GATHER},
+    {ACTION_SCATTERV, OTF2_COLLECTIVE_OP_SCATTERV},
+    {ACTION_SCATTER, OTF2_COLLECTIVE_OP_SCATTER},
+    {ACTION_EXSCAN, OTF2_COLLECTIVE_OP_EXSCAN},
+    {ACTION_FREE, OTF2_COLLECTIVE_OP_DESTROY_HANDLE},
 };
 
-static const struct {
-    const char *source;
-    OTF2_Paradigm paradigm;
-} range_paradigms[] = {
-    {"kokkos", OTF2_PARADIGM_KOKKOS},
-    {"openmp", OTF2_PARADIGM_OPENMP},
-    {"openacc", OTF2_PARADIGM_OPENACC},
-    {"mpiprof", OTF2_PARADIGM_MEASUREMENT_SYSTEM},
+static const OTF2_Paradigm range_paradigms[SOURCE_COUNT] = {
+    [SOURCE_KOKKOS] = OTF2_PARADIGM_KOKKOS,
+    [SOURCE_OPENMP] = OTF2_PARADIGM_OPENMP,
+    [SOURCE_OPENACC] = OTF2_PARADIGM_OPENACC,
+    [SOURCE_MPIPROF] = OTF2_PARADIGM_MEASUREMENT_SYSTEM,
 };
 
 static OTF2_Paradigm paradigm_of(struct timeline *timeline, const struct event *event)
 {
     if (event->kind != EVENT_RANGE)
         return event->kind == EVENT_MPI ? OTF2_PARADIGM_MPI : OTF2_PARADIGM_CUDA;
-    const char *source = timeline_text(timeline, COL_RANGES_SOURCE, event->row);
-    for (size_t i = 0; i < COUNT_OF(range_paradigms); i++)
-        if (!strcmp(source, range_paradigms[i].source))
-            return range_paradigms[i].paradigm;
-    return OTF2_PARADIGM_USER;
+    OTF2_Paradigm paradigm =
+        range_paradigms[timeline_word(timeline, COL_RANGES_SOURCE, event->row)];
+    return paradigm == OTF2_PARADIGM_UNKNOWN ? OTF2_PARADIGM_USER : paradigm;
 }
 
 static void describe_function(struct timeline *timeline, int64_t name, struct otf2_region *region)
@@ -79,25 +69,22 @@ static void describe_function(struct timeline *timeline, int64_t name, struct ot
     int64_t row = timeline_rows(timeline, TABLE_FUNCTIONS) - 1;
     while (row >= 0 && timeline_value(timeline, COL_FUNCTIONS_NAME, row) != name)
         row--;
-    for (size_t i = 0; i < COUNT_OF(roles); i++) {
-        if (strcmp(roles[i].name, timeline_text(timeline, COL_FUNCTIONS_ROLE, row)) != 0)
-            continue;
-        region->role = roles[i].role;
-        region->operation = roles[i].operation;
-        region->is_collective =
-            roles[i].is_collective &&
-            !strcmp(timeline_text(timeline, COL_FUNCTIONS_MODE, row), "blocking");
-    }
-    for (size_t i = COUNT_OF(operations); i-- > 0;)
-        if (strcasestr(timeline_string(timeline, name), operations[i].word))
+    enum log_role role = timeline_word(timeline, COL_FUNCTIONS_ROLE, row);
+    if (roles[role].role != OTF2_REGION_ROLE_UNKNOWN)
+        region->role = roles[role].role;
+    region->operation = roles[role].operation;
+    region->is_collective = log_role_has(role, ROLE_IS_COLLECTIVE) &&
+                            timeline_word(timeline, COL_FUNCTIONS_MODE, row) == MODE_BLOCKING;
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        if (operations[i].action == timeline_name_facts(timeline, name).action)
             region->operation = operations[i].operation;
 }
 
-static OTF2_RegionRole nccl_role(const char *label)
+static OTF2_RegionRole nccl_role(enum name_action action)
 {
-    if (strstr(label, "Send") || strstr(label, "Recv"))
+    if (action_is_message(action) || action == ACTION_SENDRECV)
         return OTF2_REGION_ROLE_POINT2POINT;
-    return nccl_needs_all(label) ? OTF2_REGION_ROLE_COLL_ALL2ALL : OTF2_REGION_ROLE_COLL_OTHER;
+    return action_needs_all(action) ? OTF2_REGION_ROLE_COLL_ALL2ALL : OTF2_REGION_ROLE_COLL_OTHER;
 }
 
 OTF2_RegionRef otf2_region(struct otf2 *otf2, const struct event *event)
@@ -119,8 +106,9 @@ OTF2_RegionRef otf2_region(struct otf2 *otf2, const struct event *event)
         .paradigm = paradigm_of(otf2->timeline, event)};
     if (event->kind == EVENT_MPI)
         describe_function(otf2->timeline, event->name, &region);
-    if (event->kind == EVENT_KERNEL && nccl_is_kernel(timeline_string(otf2->timeline, function)))
-        region.role = nccl_role(timeline_string(otf2->timeline, event->name));
+    if (event->kind == EVENT_KERNEL &&
+        timeline_name_facts(otf2->timeline, function).kind == NAME_NCCL_KERNEL)
+        region.role = nccl_role(timeline_name_facts(otf2->timeline, event->name).action);
     VEC_PUSH(&otf2->regions, region);
     return id;
 }

@@ -66,6 +66,22 @@ enum {
     MOST_CALLS_BETWEEN = 16,
 };
 
+static bool may_send(enum log_role role)
+{
+    return role != ROLE_RECV && role != ROLE_MATCHED_RECV;
+}
+
+static bool may_receive(enum log_role role)
+{
+    return role != ROLE_SEND;
+}
+
+static bool is_point_to_point(enum log_role role)
+{
+    return log_role_has(role, ROLE_SENDS | ROLE_DELIVERS | ROLE_PROBES) || role == ROLE_START ||
+           role == ROLE_COMPLETE;
+}
+
 /* The host buffers' sizes of the MPI calls around a copy, read forwards only. */
 struct nearby_calls {
     int64_t read_until;
@@ -92,7 +108,7 @@ static bool is_staged(struct pattern_search *search, struct nearby_calls *nearby
     for (int64_t row = to_host ? next_call : around.first; row < (to_host ? around.end : next_call);
          row++)
         if (nearby->bytes[row % COUNT_OF(nearby->bytes)] == bytes &&
-            run_point(search->run, row)->role != (to_host ? CALL_RECV : CALL_SEND))
+            (to_host ? may_send : may_receive)(run_point(search->run, row)->role))
             return true;
     return false;
 }
@@ -111,11 +127,6 @@ static struct period cost_of(const struct pattern_search *search, int64_t work)
     return call;
 }
 
-static bool has_text(const struct run *run, enum column column, int64_t row, const char *text)
-{
-    return !strcmp(timeline_string(run->timeline, run_get(run, column, row)), text);
-}
-
 static void find_in_copies(struct pattern_search *search)
 {
     const struct run *run = search->run;
@@ -126,15 +137,17 @@ static void find_in_copies(struct pattern_search *search)
         int64_t work = work_of(WORK_COPY, row), bytes = run_get(run, COL_MEMCPYS_BYTES, row);
         struct period cost = cost_of(search, work);
         int64_t ns = period_overlap(run->window, cost.start_ns, cost.end_ns);
-        bool to_host = has_text(run, COL_MEMCPYS_KIND, row, "DtoH");
+        enum log_copy_kind kind = run_word(run, COL_MEMCPYS_KIND, row);
+        bool to_host = kind == COPY_TO_HOST;
         if (!ns || bytes < STAGED_BYTES || work_communicates(run, rank, work) ||
-            !(to_host || has_text(run, COL_MEMCPYS_KIND, row, "HtoD")))
+            !(to_host || kind == COPY_TO_DEVICE))
             continue;
         call = packed_last_below(&run->columns[COL_MPI_START], rank->mpi.first, rank->mpi.end,
                                  cost.start_ns, call);
         if (is_staged(search, &nearby, call + 1, to_host, bytes))
             pattern_add(&search->own[PATTERN_STAGING], row, cost, ns, bytes);
-        if (bytes >= PAGEABLE_BYTES && has_text(run, COL_MEMCPYS_HOST_MEMORY, row, "pageable"))
+        if (bytes >= PAGEABLE_BYTES &&
+            run_word(run, COL_MEMCPYS_HOST_MEMORY, row) == MEMORY_PAGEABLE)
             pattern_add(&search->own[PATTERN_PAGEABLE], row, cost, ns, bytes);
     }
 }
@@ -152,7 +165,8 @@ static int pattern_between(const struct pattern_search *search, int64_t launch, 
     for (int64_t row = launch + 1; row < next_launch; row++) {
         if (!run_get(run, COL_CUDA_BLOCKING, row))
             continue;
-        if (!run_has_trait(run, COL_CUDA_NAME, row, IS_SYNCHRONIZE))
+        int64_t name = run_get(run, COL_CUDA_NAME, row);
+        if (timeline_name_facts(run->timeline, name).action != ACTION_SYNCHRONIZE)
             return -1;
         kind = PATTERN_NEEDLESS_SYNC;
         free_from_ns = run_period(run, COL_CUDA_START, row).end_ns;
@@ -221,16 +235,16 @@ static int64_t wait_in(const struct rank_run *rank, int64_t row, int64_t *next)
 }
 
 static void count_message(struct pattern_search *search, struct call_scan *scan, int64_t row,
-                          enum point_role role, struct period call)
+                          enum log_role role, struct period call)
 {
     int64_t bytes = cursor_at(&search->mpi_bytes, row);
     if (bytes < 0)
         return;
     scan->messages++;
     scan->small_messages += bytes <= SMALL_MESSAGE_BYTES;
-    scan->sends += role != CALL_RECV;
-    scan->receives += role != CALL_SEND;
-    if (bytes <= SMALL_MESSAGE_BYTES && role != CALL_RECV)
+    scan->sends += may_send(role);
+    scan->receives += may_receive(role);
+    if (bytes <= SMALL_MESSAGE_BYTES && may_send(role))
         pattern_add(&search->own[PATTERN_SMALL_MESSAGES], row, call, call.end_ns - call.start_ns,
                     bytes);
 }
@@ -255,17 +269,17 @@ static void scan_call(struct pattern_search *search, struct call_scan *scan, int
     struct period call = run_period(search->run, COL_MPI_START, row);
     scan->since_post_ns += max64(0, call.start_ns - scan->left_ns);
     scan->left_ns = call.end_ns;
-    if (point->role < CALL_SEND || point->role > CALL_COMPLETE || point->polls ||
+    if (!is_point_to_point(point->role) || point->polls ||
         !period_holds(search->run->window, call.start_ns, call.end_ns))
         return;
     if (search->unpaired && search->unpaired[row / 8] >> row % 8 & 1)
         return;
     scan->messaging_ns += call.end_ns - call.start_ns;
-    if (point->role != CALL_COMPLETE) {
+    if (point->role != ROLE_COMPLETE) {
         count_message(search, scan, row, point->role, call);
         scan->since_post_ns = 0;
     }
-    if (point->blocks && point->role != CALL_START)
+    if (point->blocks && point->role != ROLE_START)
         check_overlap(search, scan, row, call);
 }
 

@@ -62,6 +62,34 @@ static void write_windows(struct json *json, struct timeline *timeline)
         write_table(json, timeline, windows, COUNT_OF(windows));
 }
 
+static void open_counter(struct json *json, const char *name, const char *unit)
+{
+    json_open(json, NULL, '{');
+    json_text(json, "name", name);
+    json_text(json, "unit", unit);
+}
+
+/* Those whose values have a unit. */
+static void write_counters(struct json *json, const struct timeline *timeline)
+{
+    json_open(json, "counters", '[');
+    for (const struct sampled_counter *it = sampled_counters; it < sampled_counters + SAMPLED_COUNT;
+         it++) {
+        open_counter(json, it->name, it->kind == COUNTER_SHARE ? "%" : "GB/s");
+        json_close(json, '}');
+    }
+    for (int64_t id = 0; id < timeline_string_count(timeline); id++) {
+        struct name_facts facts = timeline_name_facts(timeline, id);
+        if (facts.reading != READING_DEVICE_MEMORY && facts.reading != READING_MANAGED_MEMORY)
+            continue;
+        open_counter(json, timeline_string(timeline, id), "bytes");
+        json_flag(json, "is_managed", facts.reading == READING_MANAGED_MEMORY);
+        json_integer(json, "rank", facts.rank);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 /* The page draws the report's tables from their descriptions, so a new one needs no work here. */
 static void write_sheet(struct json *json, const struct sheet *sheet)
 {
@@ -158,6 +186,7 @@ void head_write(const struct scene *scene, const struct detail *detail, int64_t 
     write_detail(&json, scene, detail);
     write_tables(&json, scene->timeline);
     write_windows(&json, scene->timeline);
+    write_counters(&json, scene->timeline);
     write_words(&json, scene);
     json_open(&json, "texts", '[');
     VEC_EACH (&scene->texts.texts, text)

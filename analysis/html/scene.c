@@ -55,7 +55,7 @@ static struct item item_of(const struct scene *scene, const struct event *event,
         item.other = (*map_at(launches, event->name, 0))++;
         item.never_folded = timeline_value(timeline, COL_KERNELS_MEASUREMENT, event->row) >= 0;
     } else if (event->kind == EVENT_RANGE &&
-               traits[timeline_value(timeline, COL_RANGES_SOURCE, event->row)] & IS_OUR_SOURCE) {
+               timeline_word(timeline, COL_RANGES_SOURCE, event->row) == SOURCE_MPIPROF) {
         item.kind = TRACK_DELAY;
     }
     return item;

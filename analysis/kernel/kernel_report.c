@@ -7,7 +7,6 @@
 #include "analysis/input/kernel_name.h"
 #include "base/hash.h"
 #include "base/map.h"
-#include "base/nccl.h"
 
 /* One kernel on one rank. */
 struct launch_tally {
@@ -95,7 +94,7 @@ static void read_launches(struct kernel_builder *builder, int rank)
     VEC_SORT(&tallies, by_longest_row); /* so that each chunk of shapes is decoded once */
     VEC_EACH (&tallies,
               tally) /* NCCL's launches are small on purpose, and not the user's to change */
-        if (!nccl_is_kernel(timeline_text(timeline, COL_KERNELS_NAME, tally->longest_row)))
+        if (timeline_facts(timeline, COL_KERNELS_NAME, tally->longest_row).kind != NAME_NCCL_KERNEL)
             add_to_group(builder, rank, tally);
     VEC_FREE(&tallies);
     map_free(&places);

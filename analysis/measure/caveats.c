@@ -10,7 +10,6 @@
 #include "analysis/model/coverage.h"
 #include "analysis/model/load.h"
 #include "analysis/text/format.h"
-#include "base/nccl.h"
 
 static void say_of_job(struct caveats *caveats, const char *name, const char *text)
 {
@@ -47,15 +46,17 @@ static void say_unopened(struct results *results, struct caveats *caveats)
 /* Kokkos's and NCCL's calls label a launch, and a total does not know its launches. */
 static bool lacks_labels(const struct run *run)
 {
+    struct timeline *timeline = run->timeline;
     bool has_kernels = false, has_labellers = false;
-    for (int64_t row = 0; row < timeline_rows(run->timeline, TABLE_TOTALS); row++) {
-        const char *table = timeline_text(run->timeline, COL_TOTALS_TABLE, row);
-        const char *name = timeline_text(run->timeline, COL_TOTALS_NAME, row);
-        bool is_kernel = !strcmp(table, schema_tables[TABLE_KERNELS]);
-        has_kernels |= is_kernel;
-        has_labellers |=
-            is_kernel ? nccl_is_kernel(name)
-                      : !strcmp(timeline_text(run->timeline, COL_TOTALS_DETAIL, row), "kokkos");
+    for (int64_t row = 0; row < timeline_rows(timeline, TABLE_TOTALS); row++) {
+        enum log_total_kind kind = timeline_word(timeline, COL_TOTALS_TABLE, row);
+        int64_t detail = timeline_value(timeline, COL_TOTALS_DETAIL, row);
+        has_kernels |= kind == TOTAL_KERNEL;
+        if (kind == TOTAL_KERNEL)
+            has_labellers |=
+                timeline_facts(timeline, COL_TOTALS_NAME, row).kind == NAME_NCCL_KERNEL;
+        else if (kind == TOTAL_RANGE)
+            has_labellers |= timeline_word_of(timeline, WORDS_SOURCE, detail) == SOURCE_KOKKOS;
     }
     return has_kernels && has_labellers;
 }
@@ -258,7 +259,7 @@ static void qualify_neighbors(struct results *results, struct caveats *caveats)
 {
     bool any = false;
     VEC_EACH (&results->run->points, point)
-        any |= point->role == CALL_NEIGHBOR;
+        any |= point->role == ROLE_NEIGHBOR;
     if (any && results->run->rank_count > 2)
         say_of_job(caveats, "neighbors",
                    "Waits in neighbourhood collectives are estimates: each is put down "

@@ -317,19 +317,19 @@ static void read_samples(const struct run *run, struct health_sums *healths)
     for (int64_t row = 0; row < timeline_rows(timeline, TABLE_SAMPLES); row++) {
         int64_t device = timeline_value(timeline, COL_SAMPLES_DEVICE, row);
         int64_t ns = timeline_value(timeline, COL_SAMPLES_TIME, row);
-        const char *name = timeline_text(timeline, COL_SAMPLES_NAME, row);
+        enum log_reading reading = timeline_facts(timeline, COL_SAMPLES_NAME, row).reading;
         double value = timeline_real(timeline, COL_SAMPLES_VALUE, row);
         if (device < 0 || !period_holds(run->recorded_window, ns, ns) ||
             !(value >= 0 && value < 1e15))
             continue;
         struct health_sums *health = &healths[device];
-        if (!strcmp(name, "sm_clock_mhz")) {
+        if (reading == READING_SM_CLOCK) {
             health->clock_sum += value;
             health->clock_count++;
-        } else if (!strcmp(name, "power_watts")) {
+        } else if (reading == READING_POWER) {
             health->power_sum += value;
             health->power_count++;
-        } else if (!strcmp(name, "throttle_reasons")) {
+        } else if (reading == READING_THROTTLES) {
             health->throttles |= (int64_t)value;
         }
     }

@@ -1,6 +1,5 @@
 /* Ranges that repeat: the time that each instance took, and those that took unusually long.
  * Instances are numbered on each rank from 0, as --range numbers them. */
-#include <ctype.h>
 
 #include "analysis/measure/summaries.h"
 #include "analysis/model/load.h"
@@ -151,11 +150,11 @@ static void measure_range(struct results *results, const struct summary *range,
 }
 
 /* OS calls, OpenMP's regions and NCCL's calls repeat too, but they are no time steps. */
-static bool is_programs_own(const struct summary *range)
+static bool is_programs_own(const struct timeline *timeline, const struct summary *range)
 {
-    bool is_nccl_call = strncmp(range->name, "nccl", 4) == 0 && isupper((uint8_t)range->name[4]);
-    return strcmp(range->detail, "osrt") != 0 && strcmp(range->detail, "openmp") != 0 &&
-           !is_nccl_call;
+    enum log_range_source source = timeline_word_of(timeline, WORDS_SOURCE, range->detail_string);
+    return source != SOURCE_OSRT && source != SOURCE_OPENMP &&
+           timeline_name_facts(timeline, range->name_string).kind != NAME_NCCL_CALL;
 }
 
 static void measure_repetitions(struct results *results, void *found)
@@ -163,7 +162,7 @@ static void measure_repetitions(struct results *results, void *found)
     int tried = 0;
     VEC_EACH (&RESULT(results, summaries)->ranges, range)
         if (range->count >= LEAST_INSTANCES * results->run->selected_count &&
-            is_programs_own(range) && tried++ < MOST_REPEATS)
+            is_programs_own(results->run->timeline, range) && tried++ < MOST_REPEATS)
             measure_range(results, range, found);
 }
 

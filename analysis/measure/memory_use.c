@@ -51,8 +51,9 @@ static struct holding *holding_of(struct holdings *holdings, struct timeline *ti
 {
     struct memory_use use = {.rank = timeline_value(timeline, COL_ALLOCATIONS_RANK, row),
                              .device = timeline_value(timeline, COL_ALLOCATIONS_DEVICE, row),
+                             .memory = timeline_word(timeline, COL_ALLOCATIONS_KIND, row),
                              .kind = timeline_text(timeline, COL_ALLOCATIONS_KIND, row)};
-    uint64_t key = hash_text(hash_mix(hash_mix(0, use.rank), use.device), use.kind);
+    uint64_t key = hash_mix(hash_mix(hash_mix(0, use.rank), use.device), use.memory);
     size_t place = *map_at(&holdings->places, key, (int64_t)holdings->count);
     if (place == holdings->count)
         VEC_PUSH(holdings, (struct holding){use});
@@ -62,7 +63,7 @@ static struct holding *holding_of(struct holdings *holdings, struct timeline *ti
 static double share_of_gpu(struct timeline *timeline, const struct memory_use *use)
 {
     int64_t capacity = timeline_value(timeline, COL_DEVICES_MEMORY, use->device);
-    bool is_on_gpu = strcmp(use->kind, "device") == 0 && capacity > 0;
+    bool is_on_gpu = use->memory == MEMORY_DEVICE && capacity > 0;
     return is_on_gpu ? (double)use->peak_bytes / (double)capacity : NAN;
 }
 

@@ -7,7 +7,8 @@
 /* A rank's allocations of one kind on one GPU. */
 struct memory_use {
     int64_t rank, device;
-    const char *kind;
+    enum log_memory_kind memory;
+    const char *kind;            /* its word */
     int64_t peak_bytes, peak_ns; /* the most at once, and when that was first reached */
     double peak_share;           /* of the GPU's memory; NaN for other kinds */
     int64_t count, bytes, unfreed_bytes;

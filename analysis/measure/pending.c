@@ -2,7 +2,6 @@
 
 #include "analysis/model/coverage.h"
 #include "base/hash.h"
-#include "base/nccl.h"
 
 /* The NCCL collectives that hold up a hung job. A kernel that never ends leaves no record, so this
  * goes by the calls: a member has not made the one that the others made, or made another.
@@ -44,7 +43,7 @@ static bool read_collective(struct timeline *timeline, int64_t row, struct nccl_
     call->signature =
         hash_mix(hash_mix(0, call->name), timeline_value(timeline, COL_NCCL_BYTES, row));
     return call->rank >= 0 && call->operation >= 0 &&
-           !nccl_is_message(timeline_string(timeline, call->name));
+           !action_is_message(timeline_name_facts(timeline, call->name).action);
 }
 
 static struct nccl_progress *member_of(struct nccl_search *search,
@@ -207,7 +206,7 @@ static int64_t find_meeting(struct pending_reader *reading, int64_t row,
 {
     const struct run *run = reading->run;
     int64_t collective = timeline_value(run->timeline, COL_PENDING_COLLECTIVE, row);
-    if (run_point(run, pending->row)->role == CALL_FINALIZE)
+    if (run_point(run, pending->row)->role == ROLE_FINALIZE)
         collective = FINALIZE_KEY;
     else if (collective < 0)
         return -1;
@@ -236,9 +235,9 @@ static bool is_stuck(const struct run *run, const struct pending *pending)
 
 static void read_row(struct pending_reader *reading, int64_t row)
 {
-    static const char *const kinds[] = {"send", "recv", "collective"};
     struct timeline *timeline = reading->run->timeline;
     struct pending pending = {.row = timeline_value(timeline, COL_PENDING_MPI, row),
+                              .kind = timeline_word(timeline, COL_PENDING_KIND, row),
                               .peer = timeline_value(timeline, COL_PENDING_PEER, row),
                               .tag = timeline_value(timeline, COL_PENDING_TAG, row)};
     if (pending.row < 0)
@@ -246,9 +245,6 @@ static void read_row(struct pending_reader *reading, int64_t row)
     pending.rank = run_rank_of(reading->run, pending.row);
     int64_t ranks = reading->run->rank_count, ahead = (pending.peer - pending.rank + ranks) % ranks;
     pending.ahead = 2 * ahead > ranks ? ahead - ranks : ahead;
-    while (pending.kind < PENDING_OTHER &&
-           strcmp(kinds[pending.kind], timeline_text(timeline, COL_PENDING_KIND, row)) != 0)
-        pending.kind++;
     pending.meeting = find_meeting(reading, row, &pending);
     pending.stuck = is_stuck(reading->run, &pending);
     VEC_PUSH(&reading->pendings->items, pending);

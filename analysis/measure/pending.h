@@ -6,7 +6,7 @@
 /* One thing that a call still waited for. */
 struct pending {
     int64_t rank, row; /* of /mpi */
-    enum { PENDING_SEND, PENDING_RECV, PENDING_COLLECTIVE, PENDING_OTHER } kind;
+    enum pending_kind kind;
     int64_t peer, tag;
     int64_t ahead;   /* how far the peer is from the rank, the shorter way round */
     int64_t meeting; /* for a collective and MPI_Finalize: its place in `meetings`, else -1 */

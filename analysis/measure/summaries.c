@@ -15,7 +15,7 @@ struct totals_reader {
 };
 
 struct totals_row {
-    enum table table;
+    enum log_total_kind kind;
     int64_t name, detail;
     struct total total;
 };
@@ -51,14 +51,6 @@ static int64_t totals_event_ns(struct totals_reader *reader, int64_t rank, enum 
     return max64(0, own_ns - coverage_share(between_ns, own_ns, event));
 }
 
-static enum table table_named(const char *name)
-{
-    enum table table = 0;
-    while (table < TABLE_COUNT && strcmp(schema_tables[table], name) != 0)
-        table++;
-    return table;
-}
-
 static int64_t first_row_of(struct totals_reader *reader, int64_t rank)
 {
     int64_t first = 0;
@@ -82,7 +74,7 @@ static void totals_visit(struct totals_reader *reader, int64_t rank,
          row++) {
         int64_t table = read_value(reader, COL_TOTALS_TABLE, row);
         add(context,
-            &(struct totals_row){table_named(timeline_string(reader->run->timeline, table)),
+            &(struct totals_row){timeline_word_of(reader->run->timeline, WORDS_TOTAL, table),
                                  read_value(reader, COL_TOTALS_NAME, row),
                                  read_value(reader, COL_TOTALS_DETAIL, row),
                                  {.count = max64(0, read_value(reader, COL_TOTALS_CALLS, row)),
@@ -216,7 +208,7 @@ static void gather_points(struct rank_summing *summing)
     for (size_t number = 0; number < summing->run->points.count; number++) {
         const struct call_point *point = &summing->run->points.items[number];
         struct total *total = &summing->by_point[number];
-        if (total->count && point->role != CALL_INIT) {
+        if (total->count && point->role != ROLE_INIT) {
             add_to(tally_at(&summing->own[SITES], pair_key(point->name, point->site)), total);
             add_to(tally_at(&summing->own[CALLS], point->name), total);
         }
@@ -247,14 +239,15 @@ static struct total *add_event(struct rank_summing *summing, enum summary_subjec
 
 static void add_total(void *context, const struct totals_row *row)
 {
-    static const enum summary_subject subjects[TABLE_COUNT + 1] = {[TABLE_MPI] = SITES,
-                                                                   [TABLE_CUDA] = CUDA_CALLS,
-                                                                   [TABLE_KERNELS] = KERNELS,
-                                                                   [TABLE_MEMCPYS] = COPIES,
-                                                                   [TABLE_RANGES] = RANGES};
+    static const enum summary_subject subjects[TOTAL_KIND_COUNT] = {[TOTAL_MPI] = SITES,
+                                                                    [TOTAL_CUDA_CALL] = CUDA_CALLS,
+                                                                    [TOTAL_KERNEL] = KERNELS,
+                                                                    [TOTAL_MEMCPY] = COPIES,
+                                                                    [TOTAL_RANGE] = RANGES};
     struct rank_summing *summing = context;
-    enum summary_subject subject = subjects[row->table];
-    if (!subject || (subject == RANGES && summing->run->string_traits[row->detail] & IS_OUR_SOURCE))
+    enum summary_subject subject = subjects[row->kind];
+    if (!subject || (subject == RANGES && timeline_word_of(summing->run->timeline, WORDS_SOURCE,
+                                                           row->detail) == SOURCE_MPIPROF))
         return;
     int64_t detail = subject == KERNELS || subject == CUDA_CALLS ? 0 : row->detail; /* have none */
     add_to(tally_at(&summing->own[subject], pair_key(row->name, detail)), &row->total);
@@ -319,8 +312,7 @@ static void sum_launched(struct rank_summing *summing, int64_t *launched_ns)
         int64_t ns = launched_ns[row - rows.first], parent = parents[row - rows.first];
         if (parent >= 0)
             launched_ns[parent - rows.first] += ns;
-        if (ns && !run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE) &&
-            !is_recursive(run, rows, parents, row))
+        if (ns && !run_is_delay(run, row) && !is_recursive(run, rows, parents, row))
             tally_at(&summing->own[RANGES], range_key(run, row))->other_ns += ns;
     }
     map_free(&latest);
@@ -335,8 +327,7 @@ static void sum_gpu_and_ranges(struct rank_summing *summing)
         if (run_get(run, COL_CUDA_MPI, row) < 0)
             add_event(summing, CUDA_CALLS, run_get(run, COL_CUDA_NAME, row), COL_CUDA_START, row);
     for (int64_t row = rank->ranges.first, seen = 0; row < rank->ranges.end; row++)
-        if (!run_skips_range(run, row, &seen) &&
-            !run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE))
+        if (!run_skips_range(run, row, &seen) && !run_is_delay(run, row))
             add_event(summing, RANGES, range_key(run, row), COL_RANGES_START, row);
     map_free(&summing->range_ends);
     int64_t *launched_ns =
@@ -391,6 +382,7 @@ static void name_summary(const struct run *run, enum summary_subject subject, in
             point ? (struct key_pair){point->name, point->site} : (struct key_pair){strings.name};
     }
     summary->name_string = strings.name;
+    summary->detail_string = strings.detail;
     summary->name = timeline_string(run->timeline, strings.name);
     summary->detail = timeline_string(run->timeline, strings.detail);
 }

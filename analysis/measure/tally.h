@@ -15,8 +15,8 @@ struct summary {
     int64_t count, bytes, total_ns;
     int64_t wait_ns, gpu_ns; /* means: an MPI call's waiting; the GPU work that a range launched */
     struct rank_spread spread;
-    int64_t imbalance_ns; /* max - mean */
-    int64_t name_string;  /* the id of `name`, if that is from the timeline */
+    int64_t imbalance_ns;               /* max - mean */
+    int64_t name_string, detail_string; /* their ids, if they are from the timeline */
 };
 
 struct summary_list {

@@ -66,12 +66,11 @@ static void find_innermost(const struct run *run, struct rank_run *rank)
     struct flattening flattening = {&rank->innermost, .now_ns = INT64_MIN};
     uint64_t threads = rank->ranges.first < rank->ranges.end ? working_threads(run, rank) : 0;
     for (int64_t row = rank->ranges.first; row < rank->ranges.end; row++) {
-        if (run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE) ||
-            !(threads & thread_bit(run, COL_RANGES_THREAD, row)))
+        if (run_is_delay(run, row) || !(threads & thread_bit(run, COL_RANGES_THREAD, row)))
             continue;
         struct period range = run_period(run, COL_RANGES_START, row);
         flatten_until(&flattening, range.start_ns);
-        if (flattening.open.count && run_has_trait(run, COL_RANGES_SOURCE, row, IS_OS_SOURCE))
+        if (flattening.open.count && run_word(run, COL_RANGES_SOURCE, row) == SOURCE_OSRT)
             continue;
         VEC_PUSH(&flattening.open,
                  (struct enclosing_range){range.end_ns, run_get(run, COL_RANGES_NAME, row)});
@@ -295,7 +294,9 @@ char *activity_name(const struct run *run, int64_t activity)
     case ACTIVITY_WAIT:
         return memory_copy_text("waiting");
     case ACTIVITY_COPY:
-        return memory_format(strcmp(subject, "memset") ? "memcpy %s" : "%s", subject);
+        if (timeline_word_of(run->timeline, WORDS_COPY, activity_subject(activity)) == COPY_MEMSET)
+            return memory_copy_text(subject);
+        return memory_format("memcpy %s", subject);
     case ACTIVITY_GPU_GAP:
         return memory_copy_text("GPU launch and queueing");
     case ACTIVITY_LEAD_IN:

@@ -19,7 +19,7 @@ static int64_t ready_ns(const struct run *run, int64_t rank)
 {
     struct rows rows = run->ranks[rank].mpi;
     for (int64_t row = rows.first; row < min64(rows.end, rows.first + CALLS_LOOKED_AT); row++)
-        if (run_point(run, row)->role == CALL_INIT)
+        if (run_point(run, row)->role == ROLE_INIT)
             return run_period(run, COL_MPI_START, row).end_ns;
     return run_log_period(run, rank).start_ns;
 }
@@ -28,9 +28,9 @@ static int64_t ready_ns(const struct run *run, int64_t rank)
 static int64_t find_finalize(const struct run *run, struct rows rows)
 {
     for (int64_t row = rows.end - 1; row >= max64(rows.first, rows.end - CALLS_LOOKED_AT); row--) {
-        enum point_role role = run_point(run, row)->role;
-        if (role == CALL_FINALIZE || role == CALL_INIT)
-            return role == CALL_FINALIZE ? row : -1;
+        enum log_role role = run_point(run, row)->role;
+        if (role == ROLE_FINALIZE || role == ROLE_INIT)
+            return role == ROLE_FINALIZE ? row : -1;
     }
     return -1;
 }

@@ -47,10 +47,10 @@ static void link_batch_add(struct link_batch *batch, int64_t row, struct link li
 /* The probe that found the message, where the receiver's waiting then lies; or -1. */
 static int64_t probe_of(const struct run *run, struct message_ends ends)
 {
-    if (run_point(run, ends.recv_post)->role == CALL_PROBE)
+    if (log_role_has(run_point(run, ends.recv_post)->role, ROLE_PROBES))
         return ends.recv_post;
     int64_t row = ends.recv_post - 1;
-    if (row < 0 || run_point(run, row)->role != CALL_PROBE ||
+    if (row < 0 || !log_role_has(run_point(run, row)->role, ROLE_PROBES) ||
         run_rank_of(run, row) != run_rank_of(run, ends.recv_post))
         return -1;
     bool was_sent =
@@ -89,7 +89,7 @@ static void link_messages(void *context, struct rows part)
     struct link_batch batch = {run->links};
     bool any_probes = false;
     VEC_EACH (&run->points, point)
-        any_probes |= point->role == CALL_PROBE;
+        any_probes |= log_role_has(point->role, ROLE_PROBES);
     struct cursor sends = timeline_cursor(run->timeline, COL_MESSAGES_SEND);
     struct cursor send_dones = timeline_cursor(run->timeline, COL_MESSAGES_SEND_DONE);
     struct cursor recv_posts = timeline_cursor(run->timeline, COL_MESSAGES_RECV_POST);
@@ -149,13 +149,13 @@ static void finder_finish(struct part_finder *finder)
 }
 
 static struct link rooted_link(struct part_finder *finder, struct collective_part part,
-                               enum point_role role)
+                               enum log_role role)
 {
     int64_t root = cursor_at(&finder->peers, part.made);
     bool is_root = root == run_rank_of(finder->linker->run, part.made);
     if (root < 0)
         return no_link; /* a bystander in an intercommunicator's root group */
-    if (role == CALL_ALL_TO_ONE)
+    if (role == ROLE_ALL_TO_ONE)
         return (struct link){part.collective, is_root ? WAIT_EARLY_REDUCE : LINK_AWAITS_NOTHING,
                              true};
     return (struct link){part.collective, is_root ? LINK_AWAITS_NOTHING : WAIT_LATE_BROADCAST,
@@ -165,20 +165,22 @@ static struct link rooted_link(struct part_finder *finder, struct collective_par
 static struct link link_of(struct part_finder *finder, struct collective_part part)
 {
     const struct run *run = finder->linker->run;
-    enum point_role role = run_point(run, part.made)->role;
+    enum log_role role = run_point(run, part.made)->role;
     int64_t most = 4 * (run->mpi_points.count + timeline_rows(run->timeline, TABLE_COMPLETIONS));
-    if (role < CALL_BARRIER || part.collective < 0 || part.collective > most || run->rank_count < 2)
+    if (!log_role_has(role, ROLE_IS_COLLECTIVE) || part.collective < 0 || part.collective > most ||
+        run->rank_count < 2)
         return no_link;
     finder->group_count = max64(finder->group_count, part.collective + 1);
-    if (role == CALL_BARRIER || role == CALL_ALL_TO_ALL)
-        return (struct link){part.collective, role == CALL_BARRIER ? WAIT_AT_BARRIER : WAIT_AT_NXN,
+    /* Making a communicator holds each member until all have come. */
+    if (role == ROLE_BARRIER || role == ROLE_ALL_TO_ALL || role == ROLE_COMM_CREATE)
+        return (struct link){part.collective, role == ROLE_BARRIER ? WAIT_AT_BARRIER : WAIT_AT_NXN,
                              true};
-    if (role < CALL_SCAN)
+    if (role == ROLE_ONE_TO_ALL || role == ROLE_ALL_TO_ONE)
         return rooted_link(finder, part, role);
     part.comm = cursor_at(&finder->comms, part.made);
     part.position = run_get(run, COL_MPI_START, part.start);
     pool_lock();
-    if (role == CALL_SCAN)
+    if (role == ROLE_SCAN)
         VEC_PUSH(&finder->linker->scans, part);
     else
         VEC_PUSH(&finder->linker->exchanges, part);
@@ -189,7 +191,7 @@ static struct link link_of(struct part_finder *finder, struct collective_part pa
 static int64_t blocking_link(struct part_finder *finder, struct cursor *collectives, int64_t row)
 {
     const struct call_point *point = run_point(finder->linker->run, row);
-    if (point->role < CALL_BARRIER || !point->blocks)
+    if (!log_role_has(point->role, ROLE_IS_COLLECTIVE) || !point->blocks)
         return -1;
     struct link link =
         link_of(finder, (struct collective_part){cursor_at(collectives, row), row, row, row});

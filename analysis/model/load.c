@@ -7,7 +7,6 @@
 #include "analysis/model/whatif.h"
 #include "analysis/model/work.h"
 #include "base/map.h"
-#include "base/nccl.h"
 #include "engine/pool.h"
 
 enum { GRAIN_ROWS = 1 << 16, RANK_INDEX_SIZE = 1 << 16 };
@@ -51,30 +50,6 @@ static const enum column kept[] = {
     COL_RANGES_NAME,
     COL_RANGES_START,
     COL_RANGES_DURATION,
-};
-
-/* Making a communicator holds each member until all have come, like any other collective. */
-static const struct {
-    const char *name;
-    enum point_role role;
-} roles[] = {
-    {"init", CALL_INIT},
-    {"finalize", CALL_FINALIZE},
-    {"send", CALL_SEND},
-    {"recv", CALL_RECV},
-    {"matched_recv", CALL_RECV},
-    {"sendrecv", CALL_SENDRECV},
-    {"probe", CALL_PROBE},
-    {"matched_probe", CALL_PROBE},
-    {"start", CALL_START},
-    {"complete", CALL_COMPLETE},
-    {"barrier", CALL_BARRIER},
-    {"all_to_all", CALL_ALL_TO_ALL},
-    {"comm_create", CALL_ALL_TO_ALL},
-    {"one_to_all", CALL_ONE_TO_ALL},
-    {"all_to_one", CALL_ALL_TO_ONE},
-    {"scan", CALL_SCAN},
-    {"neighbor", CALL_NEIGHBOR},
 };
 
 struct column_load {
@@ -145,13 +120,12 @@ static void load_points_part(void *context, struct rows part)
 
 static void describe_point(struct timeline *timeline, int64_t function, struct call_point *point)
 {
-    const char *mode = timeline_text(timeline, COL_FUNCTIONS_MODE, function);
-    point->blocks = !strcmp(mode, "blocking");
-    point->polls = !strcmp(mode, "poll");
-    point->synchronous = strcasestr(timeline_string(timeline, point->name), "ssend");
-    for (size_t i = 0; i < COUNT_OF(roles); i++)
-        if (!strcmp(roles[i].name, timeline_text(timeline, COL_FUNCTIONS_ROLE, function)))
-            point->role = roles[i].role;
+    enum function_mode mode = timeline_word(timeline, COL_FUNCTIONS_MODE, function);
+    point->role = timeline_word(timeline, COL_FUNCTIONS_ROLE, function);
+    point->blocks = mode == MODE_BLOCKING;
+    point->polls = mode == MODE_POLL;
+    point->synchronous =
+        timeline_name_facts(timeline, point->name).action == ACTION_SYNCHRONOUS_SEND;
 }
 
 static void load_points(struct run *run)
@@ -167,13 +141,6 @@ static void load_points(struct run *run)
     VEC_EACH (&run->points, point)
         describe_point(run->timeline, *map_at(&functions, point->name, -1), point);
     map_free(&functions);
-}
-
-static uint8_t traits_of(const char *text)
-{
-    return (nccl_is_kernel(text) ? IS_NCCL : 0) | (!strcmp(text, "mpiprof") ? IS_OUR_SOURCE : 0) |
-           (!strcmp(text, "osrt") ? IS_OS_SOURCE : 0) |
-           (strstr(text, "Synchronize") ? IS_SYNCHRONIZE : 0);
 }
 
 /* A label takes the place of its kernel's name, and inherits what that says. */
@@ -233,7 +200,8 @@ static void load_events(struct run *run)
     int64_t strings = timeline_string_count(run->timeline);
     run->string_traits = memory_zeroed(strings, 1);
     for (int64_t id = 0; id < strings; id++)
-        run->string_traits[id] = traits_of(timeline_string(run->timeline, id));
+        if (timeline_name_facts(run->timeline, id).kind == NAME_NCCL_KERNEL)
+            run->string_traits[id] = IS_NCCL;
     apply_labels(run);
 }
 

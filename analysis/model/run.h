@@ -7,29 +7,10 @@
 #include "base/vec.h"
 #include "engine/pack.h"
 
-/* What the analysis tells apart among MPI functions. */
-enum point_role {
-    CALL_OTHER,
-    CALL_INIT,
-    CALL_FINALIZE,
-    CALL_SEND, /* from here to CALL_COMPLETE: point to point */
-    CALL_RECV,
-    CALL_SENDRECV,
-    CALL_PROBE,
-    CALL_START,
-    CALL_COMPLETE,
-    CALL_BARRIER, /* from here on: collective */
-    CALL_ALL_TO_ALL,
-    CALL_ONE_TO_ALL,
-    CALL_ALL_TO_ONE,
-    CALL_SCAN,
-    CALL_NEIGHBOR,
-};
-
 /* One MPI function called from one site. */
 struct call_point {
     int64_t name, site; /* strings */
-    enum point_role role;
+    enum log_role role;
     bool blocks, polls;
     bool synchronous; /* MPI_Ssend and its kin */
 };
@@ -114,19 +95,13 @@ struct run {
     struct packed columns[COLUMN_COUNT]; /* those that load.c lists; kernels' names as shown */
     struct packed mpi_points;            /* for each call, its place in `points` */
     VEC(struct call_point) points;
-    uint8_t *string_traits; /* enum string_trait bits, by string */
+    uint8_t *string_traits; /* enum string_trait bits, by a kernel's name as shown */
 
     VEC(struct nccl_member) nccl;
     struct links *links; /* NULL once the simulations are done */
 };
 
-enum string_trait {
-    IS_NCCL = 1,
-    IS_OUR_SOURCE = 2,
-    IS_SYNCHRONIZE = 4,
-    IS_OS_SOURCE = 8,
-    IS_LABEL = 16
-};
+enum string_trait { IS_NCCL = 1, IS_LABEL = 2 };
 
 /* The time in the timeline of a time of this rank in the run. */
 int64_t run_recorded_ns(const struct run *run, int64_t rank, int64_t ns);
@@ -173,6 +148,18 @@ static inline bool run_has_trait(const struct run *run, enum column column, int6
                                  enum string_trait trait)
 {
     return run->string_traits[run_get(run, column, row)] & trait;
+}
+
+/* The value of a kept column of words. */
+static inline int run_word(const struct run *run, enum column column, int64_t row)
+{
+    return timeline_word_of(run->timeline, schema_columns[column].words, run_get(run, column, row));
+}
+
+/* Whether a row of /ranges is a delay that mpiprof caused. */
+static inline bool run_is_delay(const struct run *run, int64_t row)
+{
+    return run_word(run, COL_RANGES_SOURCE, row) == SOURCE_MPIPROF;
 }
 
 /* Whether --range names this range, but not this instance. Pass all of a rank's rows in order, with

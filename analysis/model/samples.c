@@ -47,8 +47,6 @@ bool samples_index(struct sample_index *index, struct timeline *timeline)
         free(index->devices);
         return false;
     }
-    for (size_t i = 0; i < SAMPLED_COUNT; i++)
-        index->names[i] = timeline_find_string(timeline, sampled_counters[i].name);
     for (int64_t rank = 0; rank < timeline_rows(timeline, TABLE_RANKS); rank++) {
         find_users(index, rank, WORK_KERNEL);
         find_users(index, rank, WORK_COPY);
@@ -97,12 +95,9 @@ struct gpu_sample *samples_after(const struct gpu_samples *samples, int64_t ns)
 static void take_row(const struct sample_index *index, int64_t row, struct gpu_samples *samples)
 {
     struct timeline *timeline = index->timeline;
-    int64_t name = timeline_value(timeline, COL_SAMPLES_NAME, row);
+    enum counter counter = timeline_word(timeline, COL_SAMPLES_NAME, row);
     int64_t start_ns = timeline_value(timeline, COL_SAMPLES_TIME, row);
     int64_t end_ns = start_ns + timeline_value(timeline, COL_SAMPLES_DURATION, row);
-    size_t counter = 0;
-    while (counter < SAMPLED_COUNT && index->names[counter] != name)
-        counter++;
     if (counter == SAMPLED_COUNT || end_ns <= start_ns)
         return;
     if (!samples->count || samples->items[samples->count - 1].period.start_ns != start_ns) {

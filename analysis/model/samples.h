@@ -22,7 +22,6 @@ struct gpu_samples {
 /* Where each GPU's samples and work lie in the timeline. */
 struct sample_index {
     struct timeline *timeline;
-    int64_t names[SAMPLED_COUNT]; /* strings, or -1 */
     struct device_rows {
         struct rows samples; /* others' may lie between */
         VEC(int64_t) ranks;  /* that gave it work, selected or not */

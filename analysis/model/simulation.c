@@ -503,7 +503,7 @@ static void start_actor(struct simulation *sim, int32_t number, struct rank_run 
         actor->stop_ns = min64(actor->stop_ns, run_get(run, COL_MPI_START, rank->finalize));
     actor->free_time = sweep_start(run, rank, free_mpi ? SWEEP_MPI : SWEEP_DELAYS);
     for (int64_t row = rank->ranges.first; row < rank->ranges.end && !free_mpi; row++)
-        if (run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE)) {
+        if (run_is_delay(run, row)) {
             struct period delay = run_period(run, COL_RANGES_START, row);
             plan_release(actor, delay.end_ns, RELEASE_DELAY, row);
             VEC_PUSH(&actor->delays, delay);

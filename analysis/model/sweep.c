@@ -26,7 +26,7 @@ static bool is_wanted(const struct time_sweep *sweep, int64_t row)
     case SWEEP_MPI:
         return true;
     case SWEEP_DELAYS:
-        return run_has_trait(run, COL_RANGES_SOURCE, row, IS_OUR_SOURCE);
+        return run_is_delay(run, row);
     case SWEEP_KERNELS:
         return !work_communicates(run, sweep->rank, work_of(WORK_KERNEL, row));
     case SWEEP_NCCL:

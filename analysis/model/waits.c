@@ -5,7 +5,6 @@
 #include "analysis/model/sweep.h"
 #include "analysis/model/work.h"
 #include "base/hash.h"
-#include "base/nccl.h"
 #include "engine/pool.h"
 
 #define WAIT_NAME(kind, name) name,
@@ -210,16 +209,17 @@ static void read_members(struct run *run)
 {
     struct timeline *timeline = run->timeline;
     for (int64_t row = 0; row < timeline_rows(timeline, TABLE_NCCL); row++) {
-        const char *name = timeline_text(timeline, COL_NCCL_NAME, row);
+        int64_t name = timeline_value(timeline, COL_NCCL_NAME, row);
+        enum name_action action = timeline_name_facts(timeline, name).action;
         struct nccl_member member = {.operation = timeline_value(timeline, COL_NCCL_OPERATION, row),
                                      .rank = timeline_value(timeline, COL_NCCL_RANK, row),
                                      .kernel = timeline_value(timeline, COL_NCCL_KERNEL, row),
-                                     .needs_all = nccl_needs_all(name)};
+                                     .needs_all = action_needs_all(action)};
         if (member.operation < 0 || member.rank < 0 ||
             !rows_hold(run->ranks[member.rank].work[WORK_KERNEL], member.kernel) ||
             !run_has_trait(run, COL_KERNELS_NAME, member.kernel, IS_NCCL))
             continue;
-        uint64_t call = nccl_is_message(name) ? 0 : hash_text(0, name);
+        uint64_t call = action_is_message(action) ? 0 : hash_mix(0, name);
         member.signature = hash_mix(call, timeline_value(timeline, COL_NCCL_BYTES, row));
         VEC_PUSH(&run->nccl, member);
     }

@@ -34,7 +34,8 @@ static void log_delay(const char *name, int64_t from_ticks, int64_t to_ticks)
 {
     if (to_ticks > from_ticks)
         stream_append(LOG_RANGE, from_ticks,
-                      &(struct log_range){to_ticks - from_ticks, recorder_string("mpiprof"), 0,
+                      &(struct log_range){to_ticks - from_ticks,
+                                          recorder_string(SOURCE_MPIPROF_WORD), 0,
                                           recorder_string(name)});
 }
 

@@ -284,7 +284,8 @@ void sampling_add_context(CUcontext context)
     int64_t began_ticks = ticks_now();
     await(&post->has_begun, wait_now_ns() + PATIENCE_NS);
     stream_append(LOG_RANGE, began_ticks,
-                  &(struct log_range){ticks_now() - began_ticks, recorder_string("mpiprof"), 0,
+                  &(struct log_range){ticks_now() - began_ticks,
+                                      recorder_string(SOURCE_MPIPROF_WORD), 0,
                                       recorder_string("starting to sample")});
 }
 

@@ -5,11 +5,7 @@
 #include "base/map.h"
 #include "merge/input/comms.h"
 #include "merge/input/sites.h"
-
-/* The labels of an NCCL kernel that serves sends and receives, and one that serves any other
- * mixture. */
-#define NCCL_SEND_RECV "ncclSendRecv"
-#define NCCL_GROUP "ncclGroup"
+#include "timeline/names.h"
 
 struct function_row {
     int64_t name, role, flags;
@@ -33,7 +29,13 @@ struct catalog {
     VEC(struct device) devices;
     VEC(struct condition) conditions; /* only in task 0 */
     struct map function_by_name, device_by_uuid;
-    struct map nccl_labels; /* by the name of each of NCCL's kernels: its collective, or 0 */
+    VEC(struct name_facts) names; /* by string, for those that catalog_add() has seen */
+
+    /* The scan cannot add strings, so these are all that it may need beside the logs' own. */
+    int64_t words[VOCABULARY_COUNT][MOST_WORDS];
+    bool has_nccl_kernels; /* and so the next two */
+    int64_t nccl_labels[ACTION_COUNT], nccl_group;
+    struct map memory_names; /* for the ranks that record allocations */
 };
 
 struct point {
@@ -53,12 +55,30 @@ struct definitions {
     struct map nccl_ranks;                 /* its own, by communicator */
 };
 
+/* Begins a zeroed one with the words of all vocabularies. String 0 is empty. */
+void catalog_init(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
-/* The number of a string, or -1 if no log holds it. */
-static inline int64_t catalog_find(const struct catalog *catalog, const char *text)
+/* The number of a text, which is classified if it is new. */
+int64_t catalog_add(struct catalog *catalog, const char *text);
+
+/* The string for a value of that vocabulary's enumeration. */
+static inline int64_t catalog_word(const struct catalog *catalog, enum vocabulary words, int value)
 {
-    return intern_find(&catalog->strings, text);
+    return catalog->words[words][value];
+}
+
+static inline struct name_facts catalog_facts(const struct catalog *catalog, int64_t string)
+{
+    return (size_t)string < catalog->names.count ? catalog->names.items[string]
+                                                 : (struct name_facts){NAME_PLAIN};
+}
+
+/* The label that an NCCL kernel has by its own name, or 0. */
+static inline int64_t catalog_nccl_label(const struct catalog *catalog, int64_t kernel)
+{
+    struct name_facts facts = catalog_facts(catalog, kernel);
+    return facts.kind == NAME_NCCL_KERNEL ? catalog->nccl_labels[facts.action] : 0;
 }
 
 static inline const char *catalog_text(const struct catalog *catalog, int64_t string)
@@ -66,9 +86,10 @@ static inline const char *catalog_text(const struct catalog *catalog, int64_t st
     return catalog->strings.texts.items[string];
 }
 
-/* The name of the samples of a rank's memory in use, which the caller frees. The catalog has those
- * of device and managed memory, for the ranks that record allocations. */
-char *catalog_name_memory(const char *kind, int rank);
+void catalog_add_memory_names(struct catalog *catalog, int rank);
+
+/* The name of the samples of a rank's memory in use, or -1 if that kind (a string) has none. */
+int64_t catalog_memory_name(const struct catalog *catalog, int rank, int64_t kind);
 
 /* The next four take any id, and for one that is not defined give the empty string, -1 or NULL. */
 

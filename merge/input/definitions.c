@@ -3,25 +3,9 @@
 #include <string.h>
 
 #include "base/demangle.h"
-#include "base/nccl.h"
 #include "base/secrets.h"
 #include "base/vec.h"
 #include "merge/input/input.h"
-
-/* A name stands before those that are part of it. */
-static const char *const collectives[] = {"ncclAllReduce", "ncclAllGather", "ncclReduceScatter",
-                                          "ncclReduce",    "ncclBroadcast", NCCL_SEND_RECV};
-
-/* "ncclAllReduce" for ncclDevKernel_AllReduce_Sum_f32_RING_LL(...), or "" if it names none. */
-static const char *name_nccl_collective(const char *kernel)
-{
-    for (size_t i = 0; i < COUNT_OF(collectives); i++) {
-        const char *word = collectives[i] + strlen("nccl");
-        if (memmem(kernel, strcspn(kernel, "("), word, strlen(word)))
-            return collectives[i];
-    }
-    return "";
-}
 
 /* One rank's definitions, while they are read. */
 struct digest_reader {
@@ -34,38 +18,16 @@ struct digest_reader {
 
 static int64_t add_string(struct digest_reader *reader, const char *text)
 {
-    return intern_add(&reader->catalog->strings, text);
-}
-
-/* The scan cannot add strings, so the labels that it may give NCCL's kernels are added now. */
-static void add_nccl_labels(struct digest_reader *reader, int64_t kernel, const char *name)
-{
-    add_string(reader, NCCL_SEND_RECV);
-    add_string(reader, NCCL_GROUP);
-    map_at(&reader->catalog->nccl_labels, (uint64_t)kernel,
-           add_string(reader, name_nccl_collective(name)));
+    return catalog_add(reader->catalog, text);
 }
 
 /* Ranks log their kernels' symbols as they are. */
 static void take_string(struct digest_reader *reader, const struct log_record *record)
 {
     char *demangled = demangle(record->text);
-    const char *text = demangled ? demangled : record->text;
-    int64_t string = add_string(reader, text);
-    *map_at(&reader->definitions->strings, (uint64_t)record->string.id, 0) = string;
-    if (nccl_is_kernel(text))
-        add_nccl_labels(reader, string, text);
+    *map_at(&reader->definitions->strings, (uint64_t)record->string.id, 0) =
+        add_string(reader, demangled ? demangled : record->text);
     free(demangled);
-}
-
-static void add_memory_names(struct digest_reader *reader)
-{
-    static const char *const kinds[] = {"device", "managed"};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        char *name = catalog_name_memory(kinds[i], reader->rank->number);
-        add_string(reader, name);
-        free(name);
-    }
 }
 
 static void take_condition(struct digest_reader *reader, const char *text)
@@ -75,12 +37,13 @@ static void take_condition(struct digest_reader *reader, const char *text)
     struct condition condition = {reader->rank->number, add_string(reader, name)};
     const char *value = text + name_length + (text[name_length] == '=');
     /* A log need not come from a run that masked them. Most ranks repeat a known command. */
-    bool is_new_command = secrets_may_be_in(name) && catalog_find(reader->catalog, value) <= 0;
+    bool is_new_command =
+        secrets_may_be_in(name) && intern_find(&reader->catalog->strings, value) <= 0;
     char *masked = is_new_command ? secrets_mask(value) : NULL;
     condition.value = add_string(reader, masked ? masked : value);
     free(masked);
     if (strcmp(name, LOG_ALLOCATIONS_CONDITION) == 0)
-        add_memory_names(reader);
+        catalog_add_memory_names(reader->catalog, reader->rank->number);
     free(name);
     if (reader->job->team.task == 0)
         VEC_PUSH(&reader->catalog->conditions, condition);
@@ -254,11 +217,8 @@ static void note_cut_names(struct job *job)
 
 void definitions_read(struct job *job)
 {
-    static const char *const own_words[] = {"",           "send",  "recv",
-                                            "collective", "other", LOG_TOTAL_KINDS(LOG_TOTAL_NAME)};
     struct catalog *catalog = &job->catalog;
-    for (size_t i = 0; i < COUNT_OF(own_words); i++)
-        intern_add(&catalog->strings, own_words[i]);
+    catalog_init(catalog);
     take_all_digests(job);
     note_cut_names(job);
     if (catalog->comms.is_full)

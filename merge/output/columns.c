@@ -132,6 +132,12 @@ static size_t row_fields[TABLE_COUNT] = {
     [TABLE_NCCL] = FIELDS_OF(struct nccl_row),
 };
 
+/* A column without a recipe would silently get its row's first field. */
+_Static_assert(WIDTH_MPI == 14 && WIDTH_MESSAGES == 9 && WIDTH_COMPLETIONS == 4 &&
+                   WIDTH_PENDING == 8 && WIDTH_CUDA == 11 && WIDTH_KERNELS == 24 &&
+                   WIDTH_MEMCPYS == 12 && WIDTH_NCCL == 8,
+               "give the new column a recipe, and count it here");
+
 static enum conversion conversion_of(const struct column_schema *column)
 {
     switch (column->meaning) {

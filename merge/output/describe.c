@@ -18,6 +18,11 @@ static void put_text(struct job_tables *tables, enum column column, const char *
     put(tables, column, intern_add(&tables->catalog->strings, text));
 }
 
+static void put_word(struct job_tables *tables, enum column column, int value)
+{
+    put(tables, column, catalog_word(tables->catalog, schema_columns[column].words, value));
+}
+
 static int64_t clock_error_of(const struct job *job, const struct rank *rank)
 {
     int64_t error_ns = clock_error(&job->solution->maps[rank->clock], rank->summary.first_ns,
@@ -131,19 +136,34 @@ static void list_comms(struct job_tables *tables)
         put(tables, COL_MEMBERS_RANK, *member);
 }
 
-#define ROLE_NAME(role, name, traits) name,
+static enum function_mode mode_of(int64_t flags)
+{
+    return flags & FLAG_PERSISTENT    ? MODE_PERSISTENT
+           : flags & FLAG_POLL        ? MODE_POLL
+           : flags & FLAG_NONBLOCKING ? MODE_NONBLOCKING
+                                      : MODE_BLOCKING;
+}
 
 static void list_functions(struct job_tables *tables)
 {
-    static const char *const roles[] = {LOG_ROLES(ROLE_NAME)};
     VEC_EACH (&tables->catalog->functions, function) {
         put(tables, COL_FUNCTIONS_NAME, function->name);
-        put_text(tables, COL_FUNCTIONS_ROLE, roles[function->role]);
-        put_text(tables, COL_FUNCTIONS_MODE,
-                 function->flags & FLAG_PERSISTENT    ? "persistent"
-                 : function->flags & FLAG_POLL        ? "poll"
-                 : function->flags & FLAG_NONBLOCKING ? "nonblocking"
-                                                      : "blocking");
+        put_word(tables, COL_FUNCTIONS_ROLE, (int)function->role);
+        put_word(tables, COL_FUNCTIONS_MODE, mode_of(function->flags));
+    }
+}
+
+static void list_names(struct job_tables *tables)
+{
+    VEC_EACH (&tables->catalog->names, facts) {
+        if (facts->kind == NAME_PLAIN)
+            continue;
+        put(tables, COL_NAMES_NAME, facts - tables->catalog->names.items);
+        put_word(tables, COL_NAMES_KIND, facts->kind);
+        put_word(tables, COL_NAMES_ACTION, facts->action);
+        put_word(tables, COL_NAMES_BLOCKING, facts->blocking);
+        put_word(tables, COL_NAMES_READING, facts->reading);
+        put(tables, COL_NAMES_RANK, facts->rank);
     }
 }
 
@@ -225,9 +245,8 @@ static void write_table(struct job_tables *tables, enum table table, struct chun
 
 static const char *find_command(const struct catalog *catalog)
 {
-    int64_t name = catalog_find(catalog, "command");
     VEC_EACH (&catalog->conditions, condition)
-        if (condition->name == name)
+        if (strcmp(catalog_text(catalog, condition->name), "command") == 0)
             return catalog_text(catalog, condition->value);
     return "";
 }
@@ -240,6 +259,7 @@ void describe_job(struct job *job, struct writer *writer)
     list_devices(&tables);
     list_comms(&tables);
     list_functions(&tables);
+    list_names(&tables);
     list_sites(&tables);
     list_symbols(&tables);
     list_notes(&tables);

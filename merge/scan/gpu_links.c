@@ -5,30 +5,6 @@
 /* A correction of the GPU's times below this is not worth a note. */
 enum { TRIVIAL_NS = 10000 };
 
-static const struct {
-    const char *word; /* in the name of the call */
-    enum blocking blocking;
-} blocking_words[] = {
-    {"Async", BLOCKS_NOT},
-    {"DeviceSynchronize", BLOCKS_ON_DEVICE},
-    {"ThreadSynchronize", BLOCKS_ON_DEVICE},
-    {"CtxSynchronize", BLOCKS_ON_DEVICE},
-    {"Synchronize", BLOCKS_ON_OWN},
-    {"Graph", BLOCKS_NOT}, /* cudaGraphAddMemcpyNode */
-    {"Memcpy", BLOCKS_ON_OWN},
-    {"cudaFree", BLOCKS_ON_DEVICE},
-    {"cuMemFree", BLOCKS_ON_DEVICE},
-    {"DeviceReset", BLOCKS_ON_DEVICE},
-};
-
-static enum blocking blocking_of(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(blocking_words); i++)
-        if (strstr(name, blocking_words[i].word))
-            return blocking_words[i].blocking;
-    return BLOCKS_NOT;
-}
-
 /* The MPI call and the range around each CUDA call: a sweep over sorted tapes */
 
 struct enclosing_row {
@@ -103,23 +79,19 @@ static struct tape locate_calls(struct scan *scan)
 {
     const struct catalog *catalog = &scan->job->catalog;
     struct tape *calls = &scan->tables[TABLE_CUDA], launches = TAPE_OF(struct launch_row);
-    struct map blocking_by_name = {0};
     struct call_sweep sweep = {
         .calls.tape = &scan->tables[TABLE_MPI],
         .ranges.tape = &scan->tables[TABLE_RANGES],
         .threads = memory_zeroed(scan->thread_numbers.count, sizeof *sweep.threads),
-        .ours = catalog_find(catalog, "mpiprof"),
-        .system = catalog_find(catalog, "osrt"),
-        .nccl = catalog_find(catalog, "NCCL"),
-        .kokkos = catalog_find(catalog, "kokkos"),
-        .kernel = catalog_find(catalog, "kernel"),
+        .ours = scan_word(scan, WORDS_SOURCE, SOURCE_MPIPROF),
+        .system = scan_word(scan, WORDS_SOURCE, SOURCE_OSRT),
+        .nccl = scan_word(scan, WORDS_DOMAIN, DOMAIN_NCCL),
+        .kokkos = scan_word(scan, WORDS_SOURCE, SOURCE_KOKKOS),
+        .kernel = scan_word(scan, WORDS_DOMAIN, DOMAIN_KOKKOS_KERNEL),
     };
     for (int64_t row = 0; row < calls->count; row++) {
         struct cuda_row *call = tape_edit(calls, row);
-        int64_t *blocking = map_at(&blocking_by_name, (uint64_t)call->name, NONE);
-        if (*blocking == NONE)
-            *blocking = blocking_of(catalog_text(catalog, call->name));
-        call->blocking = max64(call->blocking, *blocking);
+        call->blocking = max64(call->blocking, catalog_facts(catalog, call->name).blocking);
         TAPE_PUSH(&launches, locate(&sweep, call, row));
     }
     for (size_t i = 0; i < scan->thread_numbers.count; i++)
@@ -127,7 +99,6 @@ static struct tape locate_calls(struct scan *scan)
     free(sweep.threads);
     tape_reader_free(&sweep.calls);
     tape_reader_free(&sweep.ranges);
-    map_free(&blocking_by_name);
     return launches;
 }
 
@@ -469,8 +440,8 @@ void gpu_link_waits(struct scan *scan, struct gpu_orderings *orderings)
 {
     struct order_walk walk = {.scan = scan,
                               .orderings = orderings,
-                              .pageable = catalog_find(&scan->job->catalog, "pageable"),
-                              .to_host = catalog_find(&scan->job->catalog, "DtoH")};
+                              .pageable = scan_word(scan, WORDS_MEMORY, MEMORY_PAGEABLE),
+                              .to_host = scan_word(scan, WORDS_COPY, COPY_TO_HOST)};
     tape_park(&scan->tables[TABLE_CUDA]);
     tape_park(&orderings->syncs);
     struct tape steps = list_steps(&walk);

@@ -4,13 +4,6 @@
 
 #include "merge/scan/handler.h"
 
-/* What /cuda/blocking holds until gpu_link_waits. */
-enum blocking {
-    BLOCKS_NOT,
-    BLOCKS_ON_OWN,    /* on its stream, event or copy */
-    BLOCKS_ON_DEVICE, /* on all work so far, unless a record says otherwise */
-};
-
 static inline uint64_t gpu_stream_key(int64_t context, int64_t stream)
 {
     return hash_mix(hash_mix(0, (uint64_t)context), (uint64_t)stream);
@@ -25,5 +18,5 @@ struct gpu_orderings {
 /* Once /mpi and /ranges are whole and parked. Also sorts the calls, kernels and copies by start. */
 void gpu_link_launches(struct scan *scan);
 
-/* After that. */
+/* After that. Until then, a call's `blocking` is an enum cuda_blocking. */
 void gpu_link_waits(struct scan *scan, struct gpu_orderings *orderings);

@@ -48,12 +48,9 @@ static struct memory_level *level_of(struct memory_state *memory,
     int64_t place =
         *map_at(&memory->places, pack_halves(allocation->device, allocation->kind), count);
     if (place == count) {
-        char *name = catalog_name_memory(catalog_text(catalog, allocation->kind),
-                                         memory->scan->rank->number);
+        int64_t name = catalog_memory_name(catalog, memory->scan->rank->number, allocation->kind);
         VEC_PUSH(&memory->levels,
-                 (struct memory_level){allocation->device, allocation->kind,
-                                       catalog_find(catalog, name), .sample = NONE});
-        free(name);
+                 (struct memory_level){allocation->device, allocation->kind, name, .sample = NONE});
     }
     return &memory->levels.items[place];
 }

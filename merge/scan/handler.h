@@ -139,6 +139,12 @@ static inline int64_t scan_string(const struct scan *scan, int64_t id)
     return definitions_string(scan->definitions, id);
 }
 
+/* The string for a value of that vocabulary's enumeration. */
+static inline int64_t scan_word(const struct scan *scan, enum vocabulary words, int value)
+{
+    return catalog_word(&scan->job->catalog, words, value);
+}
+
 /* Stretches the rank's span of time over an event. */
 static inline void scan_cover(struct scan *scan, int64_t start_ns, int64_t end_ns)
 {

@@ -268,14 +268,14 @@ static int64_t whole_until_ns(const struct scan *scan, const struct mpi_thread *
 
 /* What a thread was waiting for when its log ended: the rows of /pending */
 
-static struct pending_row *add_pending(const struct mpi_thread *thread, const char *kind,
+static struct pending_row *add_pending(const struct mpi_thread *thread, enum pending_kind kind,
                                        int64_t posted, struct envelope envelope)
 {
     struct scan *scan = thread->mpi->scan;
     struct tape *pending = &scan->tables[TABLE_PENDING];
     struct pending_row *row = tape_edit(pending, pending->count++);
     *row = (struct pending_row){.mpi = thread->acting.row,
-                                .kind = catalog_find(&scan->job->catalog, kind),
+                                .kind = scan_word(scan, WORDS_PENDING, kind),
                                 .posted = posted,
                                 .comm = envelope.comm,
                                 .peer = envelope.peer,
@@ -291,14 +291,14 @@ static void add_pending_operation(const struct mpi_thread *thread, const struct 
     if (!tracked || !tracked->is_active)
         return;
     if (operation->send != NONE)
-        add_pending(thread, "send", operation->posted, operation->envelope);
+        add_pending(thread, PENDING_SEND, operation->posted, operation->envelope);
     if (operation->receive != NONE)
-        add_pending(thread, "recv", operation->posted,
+        add_pending(thread, PENDING_RECV, operation->posted,
                     pairing_envelope(&thread->mpi->pairing, operation->group, tracked->source.peer,
                                      tracked->source.tag));
     if (!tracked->is_collective)
         return;
-    struct pending_row *row = add_pending(thread, "collective", operation->posted,
+    struct pending_row *row = add_pending(thread, PENDING_COLLECTIVE, operation->posted,
                                           (struct envelope){operation->envelope.comm, NONE, NONE});
     row->series = operation->series;
     row->turn = operation->turn;
@@ -330,11 +330,11 @@ static void find_pending(const struct mpi_thread *thread)
     if (role == ROLE_COMPLETE)
         add_pending_requests(thread);
     else if (log_role_has(role, ROLE_PROBES))
-        add_pending(thread, "recv", thread->acting.row, envelope_of_call(thread));
+        add_pending(thread, PENDING_RECV, thread->acting.row, envelope_of_call(thread));
     else if (call->is_stuck && !log_role_has(role, ROLE_ON_REQUESTS))
         add_pending_operation(thread, &thread->operation.tracked);
     if (scan->tables[TABLE_PENDING].count == rows_before)
-        add_pending(thread, "other", thread->acting.row, envelope_of_call(thread));
+        add_pending(thread, PENDING_OTHER, thread->acting.row, envelope_of_call(thread));
 }
 
 /* The whole */

@@ -1,7 +1,6 @@
 /* The handler for NCCL's calls. It ties them to their kernels, and gives the calls that meet on
  * different ranks one number. A kernel serves the last batch of calls that its thread made before
  * the launch. */
-#include "base/nccl.h"
 #include "merge/scan/handler.h"
 
 /* Why kernels cannot be matched. */
@@ -38,27 +37,18 @@ struct nccl_batch {
     bool has_messages, mixes_comms;
 };
 
-static bool is_named(const struct catalog *catalog, int64_t name, const char *text)
-{
-    return strcmp(catalog_text(catalog, name), text) == 0;
-}
-
-static bool is_message(const struct catalog *catalog, int64_t name)
-{
-    return nccl_is_message(catalog_text(catalog, name));
-}
-
 /* A hash of the channel, which all its members work out alike, plus the turn. */
 static int64_t operation_of(const struct scan *scan, const struct nccl_row *call, int64_t turn)
 {
     const struct catalog *catalog = &scan->job->catalog;
     const int64_t *own = map_find(&scan->definitions->nccl_ranks, (uint64_t)call->communicator);
     uint64_t channel = hash_text(0, catalog_text(catalog, call->communicator));
-    if (!call->communicator || turn < 0 || turn >> 56 || (is_message(catalog, call->name) && !own))
+    enum name_action action = catalog_facts(catalog, call->name).action;
+    if (!call->communicator || turn < 0 || turn >> 56 || (action_is_message(action) && !own))
         return NONE;
-    if (is_named(catalog, call->name, "ncclSend"))
+    if (action == ACTION_SEND)
         channel = hash_mix(hash_mix(channel, (uint64_t)*own), (uint64_t)call->peer);
-    else if (is_named(catalog, call->name, "ncclRecv"))
+    else if (action == ACTION_RECV)
         channel = hash_mix(hash_mix(channel, (uint64_t)call->peer), (uint64_t)*own);
     return (int64_t)(channel >> 7) + turn;
 }
@@ -96,15 +86,15 @@ static void find_launches(struct tying *tying)
 {
     for (int64_t row = 0; row < tying->kernels->count; row++) {
         const struct kernel_row *kernel = tape_get(tying->kernels, row);
-        const int64_t *label = map_find(&tying->catalog->nccl_labels, (uint64_t)kernel->name);
-        if (!label)
+        if (catalog_facts(tying->catalog, kernel->name).kind != NAME_NCCL_KERNEL)
             continue;
         const struct cuda_row *call =
             kernel->work.launch == NONE
                 ? NULL
                 : tape_get(&tying->scan->tables[TABLE_CUDA], kernel->work.launch);
-        ((struct kernel_row *)tape_edit(tying->kernels, row))->label = *label;
-        if (!call || strstr(catalog_text(tying->catalog, call->name), "Graph"))
+        int64_t label = catalog_nccl_label(tying->catalog, kernel->name);
+        ((struct kernel_row *)tape_edit(tying->kernels, row))->label = label;
+        if (!call || catalog_facts(tying->catalog, call->name).action == ACTION_GRAPH)
             tying->met[call ? IN_GRAPH : NO_LAUNCH] = true;
         else
             TAPE_PUSH(&tying->launches, (struct nccl_launch){{call->thread, call->start_ns}, row});
@@ -121,13 +111,15 @@ static struct nccl_batch read_batch(struct tying *tying, int64_t first)
         const struct nccl_row *call = tape_get(tying->calls, batch.end);
         if (call->at.thread != lead.at.thread || call->batch != lead.batch)
             break;
-        *(is_message(tying->catalog, call->name) ? &batch.has_messages : &has_collectives) = true;
+        enum name_action action = catalog_facts(tying->catalog, call->name).action;
+        *(action_is_message(action) ? &batch.has_messages : &has_collectives) = true;
         is_mixed |= call->name != lead.name;
         batch.mixes_comms |= call->communicator != lead.communicator;
         batch.bytes = amount_add(batch.bytes, call->bytes);
     }
     if (is_mixed)
-        batch.label = catalog_find(tying->catalog, has_collectives ? NCCL_GROUP : NCCL_SEND_RECV);
+        batch.label = has_collectives ? tying->catalog->nccl_group
+                                      : tying->catalog->nccl_labels[ACTION_SENDRECV];
     return batch;
 }
 
@@ -204,7 +196,7 @@ static void end(struct scan *scan, void *state)
     struct tying tying = {scan, &scan->job->catalog, &scan->tables[TABLE_NCCL],
                           &scan->tables[TABLE_KERNELS], TAPE_OF(struct nccl_launch)};
     tape_sort(tying.calls, compare_moments);
-    if (!tying.catalog->nccl_labels.count)
+    if (!tying.catalog->has_nccl_kernels)
         return;
     find_launches(&tying);
     tie_calls(&tying);

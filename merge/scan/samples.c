@@ -15,10 +15,8 @@ static void take(struct scan *scan, void *state, struct scan_stream *stream,
     int64_t device = definitions_device(scan->definitions, record->gpu_counters.device);
     for (enum counter counter = 0; counter < SAMPLED_COUNT && end_ns > start_ns; counter++) {
         int64_t amount = record->fields[LOG_GPU_COUNTERS_FIRST + counter];
-        struct sample_row row = {device,
-                                 catalog_find(&scan->job->catalog, sampled_counters[counter].name),
-                                 start_ns, end_ns};
-        if (amount < 0 || row.name < 0)
+        struct sample_row row = {device, scan_word(scan, WORDS_SAMPLED, counter), start_ns, end_ns};
+        if (amount < 0)
             continue;
         /* Bytes a nanosecond are GB/s. */
         double value = (double)amount / (sampled_counters[counter].kind == COUNTER_SHARE

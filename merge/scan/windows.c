@@ -13,17 +13,16 @@ struct windows_state {
 static int64_t name_of(const struct scan *scan, const struct log_total *total)
 {
     int64_t name = scan_string(scan, total->name);
-    const int64_t *label = map_find(&scan->job->catalog.nccl_labels, (uint64_t)name);
-    return total->kind == TOTAL_KERNEL && label && *label ? *label : name;
+    int64_t label = catalog_nccl_label(&scan->job->catalog, name);
+    return total->kind == TOTAL_KERNEL && label ? label : name;
 }
 
 /* A kind of 0 if the record makes no sense. */
 static struct total_row row_of(const struct scan *scan, const struct log_total *total)
 {
-    static const char *const kinds[] = {LOG_TOTAL_KINDS(LOG_TOTAL_NAME)};
     if (total->kind <= TOTAL_NONE || total->kind >= TOTAL_KIND_COUNT)
         return (struct total_row){0};
-    int64_t kind = catalog_find(&scan->job->catalog, kinds[total->kind]);
+    int64_t kind = scan_word(scan, WORDS_TOTAL, (int)total->kind);
     if (total->kind != TOTAL_MPI)
         return (struct total_row){kind, name_of(scan, total), scan_string(scan, total->detail)};
     const struct point *point = definitions_point(scan->definitions, total->name);

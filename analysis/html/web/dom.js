@@ -56,6 +56,9 @@ export function facts(pairs) {
     );
 }
 
+export const headedTable = (headings, rows) =>
+    element("table", element("thead", element("tr", headings)), element("tbody", rows));
+
 export const swatch = (colour) => element("i.swatch", {style: `background: var(--${colour})`});
 
 export function legend(entries) {

@@ -1,7 +1,7 @@
 // A kernel's figures, whether measured by replay or sampled by --gpu-metrics.
 import {element, facts, stackedBar} from "dom.js";
 import * as format from "format.js";
-import {counters, endOf, nameOf, report, startOf} from "run.js";
+import {counters, endOf, head, nameOf, report, startOf} from "run.js";
 
 // The parts of one measured kernel, for the timeline's panel and the kernels' own section.
 
@@ -47,17 +47,21 @@ const CAVEATS = {
     partial: "Some of its time was not sampled.",
 };
 
-const MEMORY = /^(device|managed)_memory_bytes \((.*)\)$/;
+const DESCRIPTIONS = new Map(head.counters.map((counter) => [counter.name, counter]));
 
-const memoryLabel = (name, kind, rank) => `${kind === "device" ? "Memory" : "Managed"}, ${rank}`;
-
-export const labelOf = (name) => LABELS.get(name) ?? name.replace(MEMORY, memoryLabel);
+export function labelOf(name) {
+    const {unit, is_managed: isManaged, rank} = DESCRIPTIONS.get(name) ?? {};
+    if (unit === "bytes") {
+        return `${isManaged ? "Managed" : "Memory"}, rank ${rank}`;
+    }
+    return LABELS.get(name) ?? name;
+}
 
 /** Readings first, in their own order. */
 export const orderOf = (name) => [...LABELS.keys()].indexOf(name);
 
 function figure(name, value) {
-    const [scale, unit] = name.endsWith("_percent") ? [1, "%"] : [1e9, "B/s"];
+    const [scale, unit] = DESCRIPTIONS.get(name).unit === "%" ? [1, "%"] : [1e9, "B/s"];
     return {label: labelOf(name), value: value * scale, unit, metric: name};
 }
 
@@ -66,7 +70,7 @@ export function written(name, value) {
     if (Number.isNaN(value)) {
         return "not sampled";
     }
-    if (MEMORY.test(name)) {
+    if (DESCRIPTIONS.get(name)?.unit === "bytes") {
         return format.bytes(value);
     }
     const shown = LABELS.has(name) ? figure(name, value) : {value};

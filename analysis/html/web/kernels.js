@@ -1,5 +1,5 @@
 // The kernels' section of the page.
-import {card, element, facts, replace, section, shape, withTooltip} from "dom.js";
+import {card, element, facts, headedTable, replace, section, shape, withTooltip} from "dom.js";
 import {adviceOf, figuresOf} from "figures.js";
 import * as format from "format.js";
 import {report} from "run.js";
@@ -145,25 +145,12 @@ function sideBySide(name) {
             values.map((value) => element("td", format.figure(value, unit))),
         ),
     );
+    const headings = [element("th"), ...comparison.ranks.map((n) => element("th", `rank ${n}`))];
     return element(
         "div.side-by-side",
         element("h4", "Ranks side by side: where they differ by 5% or more"),
         rows.length
-            ? element(
-                  "div.table",
-                  element(
-                      "table",
-                      element(
-                          "thead",
-                          element(
-                              "tr",
-                              element("th"),
-                              comparison.ranks.map((rank) => element("th", `rank ${rank}`)),
-                          ),
-                      ),
-                      element("tbody", rows),
-                  ),
-              )
+            ? element("div.table", headedTable(headings, rows))
             : element("p.remedy", "They are alike in every figure."),
     );
 }

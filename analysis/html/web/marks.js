@@ -239,13 +239,16 @@ export function drawArrows(frame) {
     return !messages;
 }
 
+const GPU_KINDS = head.kinds.filter((kind) => kind.on_gpu);
+const GPU_ACTIVITIES = new Set([...GPU_KINDS.map(({name}) => name), "gpu_gap"]);
+
 /** Null if the segment's rank is not in the page. */
 function heightOfSegment(layout, index) {
     const row = layout.rowOf.get(rankByNumber.get(path.value("other", index)));
     if (!row) {
         return null;
     }
-    const onGpu = ["kernel", "copy", "gpu_gap"].includes(head.texts[path.value("link", index)]);
+    const onGpu = GPU_ACTIVITIES.has(head.texts[path.value("link", index)]);
     const [top, height] = strips(row)[onGpu ? "gpu" : "host"];
     return Math.floor(top + height / 2);
 }

@@ -1,5 +1,5 @@
 // The report's lists, as tables.
-import {card, commandLine, element, replace, section} from "dom.js";
+import {card, commandLine, element, headedTable, replace, section} from "dom.js";
 import * as format from "format.js";
 import {head, report, wholeLengths} from "run.js";
 import {showPlace} from "view.js";
@@ -59,19 +59,9 @@ export function sortableTable(fields, rows) {
         };
         return replace(
             box,
-            element(
-                "table",
-                element(
-                    "thead",
-                    element(
-                        "tr",
-                        fields.map((field) => heading(field, state, draw)),
-                    ),
-                ),
-                element(
-                    "tbody",
-                    sorted.slice(0, state.shown).map((row) => bodyRow(fields, row)),
-                ),
+            headedTable(
+                fields.map((field) => heading(field, state, draw)),
+                sorted.slice(0, state.shown).map((row) => bodyRow(fields, row)),
             ),
             rows.length > state.shown &&
                 element(
