@@ -113,26 +113,22 @@ static char *odd_block(const struct advice_subject *subject)
 /* Low occupancy is no fault in a kernel that saturates something, as matrix products do. */
 static char *low_occupancy(const struct advice_subject *subject)
 {
-    static const struct {
-        const char *limiter, *remedy;
-    } remedies[] = {
-        {"registers", "Cap them with __launch_bounds__, or split the kernel."},
-        {"shared memory", "Use less of it a block, or more threads for the same amount."},
-        {"blocks an SM", "Use larger blocks."},
-        {"block size", "Use a block size that divides the SM's threads, such as 256."},
+    static const char *const remedies[LIMITER_COUNT] = {
+        [LIMITER_REGISTERS] = "Cap them with __launch_bounds__, or split the kernel.",
+        [LIMITER_SHARED] = "Use less of it a block, or more threads for the same amount.",
+        [LIMITER_BLOCKS] = "Use larger blocks.",
+        [LIMITER_BLOCK_SIZE] = "Use a block size that divides the SM's threads, such as 256.",
     };
     const struct launch_facts *facts = subject->facts;
-    if (facts->occupancy > 0.5 || !is_unsaturated(subject->values) || facts->waves <= 1)
+    if (facts->occupancy > 0.5 || !is_unsaturated(subject->values) || facts->waves <= 1 ||
+        !remedies[facts->limiter])
         return NULL;
-    for (size_t i = 0; i < COUNT_OF(remedies); i++)
-        if (strcmp(remedies[i].limiter, facts->limiter) == 0)
-            return memory_format(
-                "Occupancy is limited to %.0f%% by %s: %" PRId64
-                " blocks fit on an SM, with %" PRId64
-                " registers a thread and %s of shared memory each. %s",
-                100 * facts->occupancy, facts->limiter, facts->blocks_per_sm, facts->registers,
-                kernel_figure_text((double)facts->shared_bytes, "B").text, remedies[i].remedy);
-    return NULL;
+    return memory_format(
+        "Occupancy is limited to %.0f%% by %s: %" PRId64 " blocks fit on an SM, with %" PRId64
+        " registers a thread and %s of shared memory each. %s",
+        100 * facts->occupancy, limiter_names[facts->limiter], facts->blocks_per_sm,
+        facts->registers, kernel_figure_text((double)facts->shared_bytes, "B").text,
+        remedies[facts->limiter]);
 }
 
 /* A warp that reads one address also uses little of its sector, but needs only the one. */

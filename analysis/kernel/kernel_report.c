@@ -116,7 +116,7 @@ static struct measured_kernel read_measurement(struct timeline *timeline, int64_
         .passes_needed = timeline_value(timeline, COL_MEASUREMENTS_PASSES_NEEDED, row),
         .duration_ns = timeline_value(timeline, COL_KERNELS_DURATION, launch),
         .complete = timeline_value(timeline, COL_MEASUREMENTS_COMPLETE, row) == 1,
-        .facts = launch < 0 ? (struct launch_facts){.limiter = ""}
+        .facts = launch < 0 ? (struct launch_facts){.limiter = LIMITER_UNKNOWN}
                             : occupancy_of_launch(timeline, launch),
     };
     sections_begin(&kernel);

@@ -43,6 +43,19 @@ struct advice_list {
     VEC(struct advice) all;
 };
 
+/* What keeps more blocks from fitting on an SM. */
+enum limiter {
+    LIMITER_UNKNOWN,
+    LIMITER_NOTHING,
+    LIMITER_BLOCK_SIZE,
+    LIMITER_REGISTERS,
+    LIMITER_BLOCKS,
+    LIMITER_SHARED,
+    LIMITER_COUNT
+};
+
+extern const char *const limiter_names[LIMITER_COUNT];
+
 /* How a kernel was launched, and what follows from that without any counter. */
 struct launch_facts {
     int64_t grid[3], block[3];
@@ -51,7 +64,7 @@ struct launch_facts {
     int64_t blocks_per_sm; /* that fit at once */
     double occupancy;      /* theoretical, 0 to 1 */
     double waves;
-    const char *limiter; /* "registers", "shared memory", "block size", "blocks an SM", "nothing" */
+    enum limiter limiter;
 };
 
 /* The ranks whose longest launch of a kernel was alike. */

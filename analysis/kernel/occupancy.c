@@ -6,6 +6,15 @@
 
 enum { WARP = 32, REGISTER_UNIT = 256, SCHEDULERS = 4 };
 
+const char *const limiter_names[LIMITER_COUNT] = {
+    [LIMITER_UNKNOWN] = "",
+    [LIMITER_NOTHING] = "nothing",
+    [LIMITER_BLOCK_SIZE] = "block size",
+    [LIMITER_REGISTERS] = "registers",
+    [LIMITER_BLOCKS] = "blocks an SM",
+    [LIMITER_SHARED] = "shared memory",
+};
+
 struct sm {
     double max_warps, max_blocks, registers;
     double shared_bytes, reserved_shared_bytes, shared_unit;
@@ -35,13 +44,13 @@ static void fit_blocks(struct launch_facts *facts, const struct sm *sm)
     /* The driver sets aside only as much shared memory as the other limits can use, so that one is
      * blamed last. */
     const struct {
-        const char *name;
+        enum limiter limiter;
         double blocks;
     } limits[] = {
-        {"block size", floor(sm->max_warps / warps)},
-        {"registers", blocks_by_registers(sm, (double)facts->registers, warps)},
-        {"blocks an SM", sm->max_blocks},
-        {"shared memory", blocks_by_shared(sm, (double)facts->shared_bytes)},
+        {LIMITER_BLOCK_SIZE, floor(sm->max_warps / warps)},
+        {LIMITER_REGISTERS, blocks_by_registers(sm, (double)facts->registers, warps)},
+        {LIMITER_BLOCKS, sm->max_blocks},
+        {LIMITER_SHARED, blocks_by_shared(sm, (double)facts->shared_bytes)},
     };
     size_t tightest = 0;
     for (size_t i = 1; i < COUNT_OF(limits); i++)
@@ -51,7 +60,7 @@ static void fit_blocks(struct launch_facts *facts, const struct sm *sm)
     facts->blocks_per_sm = (int64_t)blocks;
     facts->occupancy = fmin(blocks * warps / sm->max_warps, 1);
     facts->waves = launch_blocks(facts) / (blocks * (double)facts->sm_count);
-    facts->limiter = facts->occupancy < 1 ? limits[tightest].name : "nothing";
+    facts->limiter = facts->occupancy < 1 ? limits[tightest].limiter : LIMITER_NOTHING;
 }
 
 static struct sm sm_of_launch(struct timeline *timeline, int64_t row, int64_t device)
@@ -72,7 +81,6 @@ struct launch_facts occupancy_of_launch(struct timeline *timeline, int64_t row)
         .registers = KERNEL(REGISTERS),
         .shared_bytes = KERNEL(SHARED),
         .local_bytes = KERNEL(LOCAL),
-        .limiter = "",
     };
     int64_t device = KERNEL(DEVICE);
     int64_t sm_count = timeline_value(timeline, COL_DEVICES_SM_COUNT, device);

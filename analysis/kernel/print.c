@@ -87,7 +87,8 @@ static void print_launch_group(FILE *out, const struct launch_group *group)
     if (facts->sm_count)
         fprintf(out, " %4" PRId64 " %8s %7s %9.0f%%  %s", facts->registers,
                 kernel_figure_text((double)facts->shared_bytes, "B").text,
-                kernel_figure_text(facts->waves, "").text, 100 * facts->occupancy, facts->limiter);
+                kernel_figure_text(facts->waves, "").text, 100 * facts->occupancy,
+                limiter_names[facts->limiter]);
     fputc('\n', out);
 }
 
@@ -125,7 +126,7 @@ static void print_section(FILE *out, const struct measured_kernel *kernel, enum 
         fprintf(out, " <<<%s, %s>>>", shape_text(kernel->facts.grid).text,
                 shape_text(kernel->facts.block).text);
     if (id == SECTION_OCCUPANCY && kernel->facts.sm_count)
-        fprintf(out, " (limited by %s)", kernel->facts.limiter);
+        fprintf(out, " (limited by %s)", limiter_names[kernel->facts.limiter]);
     for (size_t i = 0; i < count; i++) {
         bool is_wide = id == SECTION_OTHER;
         if (is_wide || i % 2 == 0)
@@ -246,7 +247,7 @@ static void write_launch(struct json *json, const struct launch_facts *facts,
     json_integer(json, "local_bytes", facts->local_bytes);
     if (facts->sm_count) {
         json_real(json, "theoretical_occupancy", facts->occupancy);
-        json_text(json, "limiter", facts->limiter);
+        json_text(json, "limiter", limiter_names[facts->limiter]);
         json_real(json, "waves", facts->waves);
     }
     json_open(json, "advice", '[');

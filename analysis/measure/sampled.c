@@ -43,14 +43,14 @@ struct sampled {
 #define MOSTLY 0.9
 
 /* For means over time. */
-struct sums {
+struct counter_sums {
     double amounts[SAMPLED_COUNT], ns[SAMPLED_COUNT];
 };
 
 struct kernel_sums {
     int64_t name, count, total_ns, sampled_ns;
     double own_ns, alone_ns, interval_ns; /* the last is weighted by the kernel's time */
-    struct sums sums;
+    struct counter_sums sums;
     int64_t last_sample_ns; /* the start of the sample that `pending_ns` is the time in */
     int64_t pending_ns;
 };
@@ -64,7 +64,7 @@ struct attributing {
     VEC(struct kernel_sums) kernels;
 };
 
-static void add_value(struct sums *sums, enum counter counter, double value, int64_t ns)
+static void add_value(struct counter_sums *sums, enum counter counter, double value, int64_t ns)
 {
     if (!isfinite(value))
         return;
@@ -72,7 +72,7 @@ static void add_value(struct sums *sums, enum counter counter, double value, int
     sums->ns[counter] += (double)ns;
 }
 
-static struct sampled_means means_of(const struct sums *sums)
+static struct sampled_means means_of(const struct counter_sums *sums)
 {
     struct sampled_means means;
     const double *values = means.values;
@@ -101,7 +101,7 @@ static void describe_device(struct attributing *all, int64_t device, const char 
     struct sampled_device result = {timeline_text(timeline, COL_DEVICES_UUID, device),
                                     timeline_text(timeline, COL_DEVICES_HOST, device),
                                     ranks ? ranks : "", device};
-    struct sums sums = {0};
+    struct counter_sums sums = {0};
     SAMPLES_MEETING (samples, all->window, sample) {
         int64_t ns = period_overlap(all->window, sample->period.start_ns, sample->period.end_ns);
         for (enum counter counter = 0; counter < SAMPLED_COUNT; counter++)
