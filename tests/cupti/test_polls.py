@@ -19,7 +19,8 @@ def log_bytes():
 def test_ten_million(double):
     timeline = double.play(f"cuda begin:slow poll:{EVENT}:10000000 ready:{EVENT}")
     assert timeline.cuda.counts() == {"cuLaunchKernel": 1, "cudaEventQuery": 10_000_001}
-    assert len(timeline.cuda) < 10 and log_bytes() < 20_000 and not timeline.ranks["dropped"].any()
+    assert len(timeline.cuda) < 100  # a run may end each time that it loses the processor
+    assert log_bytes() < 20_000 and not timeline.ranks["dropped"].any()
 
 
 def test_a_spin_is_a_wait_for_the_kernel(double):
