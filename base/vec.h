@@ -49,28 +49,7 @@ static inline NEVER_NULL void *vec_grown(void *items, size_t *capacity, size_t n
 #define VEC_SORT(vec, compare) \
     ((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 
-static inline size_t vec_count_before(const void *items, size_t count, size_t size, size_t offset,
-                                      int64_t key, bool or_equal)
-{
-    size_t before = 0;
-    for (size_t above = count; before < above;) {
-        size_t middle = (before + above) / 2;
-        int64_t value = *(const int64_t *)((const char *)items + middle * size + offset);
-        if (value < key || (or_equal && value == key))
-            before = middle + 1;
-        else
-            above = middle;
-    }
-    return before;
-}
-
-#define VEC_SEARCH(vec, member, key, or_equal)                         \
-    vec_count_before((vec)->items, (vec)->count, sizeof *(vec)->items, \
-                     offsetof(__typeof__(*(vec)->items), member), key, or_equal)
-
-/* In an array that is sorted by an int64_t member: the first place where that is `key` or more,
- * and the first where it is more. Else the count. */
-#define VEC_FIRST_FROM(vec, member, key) VEC_SEARCH(vec, member, key, false)
-#define VEC_FIRST_AFTER(vec, member, key) VEC_SEARCH(vec, member, key, true)
+#define VEC_FIRST_FROM(vec, member, key) FIRST_FROM((vec)->items, (vec)->count, member, key)
+#define VEC_FIRST_AFTER(vec, member, key) FIRST_AFTER((vec)->items, (vec)->count, member, key)
 
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)

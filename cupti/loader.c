@@ -77,7 +77,7 @@ static int visit(struct dl_phdr_info *loaded, size_t size, void *data)
     if (walk->needed_count) {
         ElfW(Dyn) *soname = dynamic_next_entry(&dynamic, NULL, DT_SONAME);
         const char *name = soname ? dynamic.names + soname->d_un.d_val : "";
-        if (!is_needed(walk, name))
+        if (!soname || !is_needed(walk, name))
             return 1; /* another thread's, loaded since */
         unlist(loaded, walk->file, soname, name);
     }

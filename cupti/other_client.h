@@ -13,8 +13,8 @@
 
 typedef void hand_over_function(const char *client_file, bool came_by_dlsym);
 
-/* Calls `start`, unless another client has come already. If that returns true, `hand_over` is
+/* Calls `start`, unless another client has come already. If that returns true, `on_client` is
  * called when one comes. Both belong to the collector's library, whose CUPTI has this symbol
  * version. Returns the name of the file that came first, or NULL. */
 const char *other_client_share(const char *version, bool (*start)(void),
-                               hand_over_function *hand_over) CORE_EXPORT(other_client_share);
+                               hand_over_function *on_client) CORE_EXPORT(other_client_share);

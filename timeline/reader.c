@@ -343,6 +343,24 @@ struct rows timeline_rank_rows(const struct timeline *timeline, enum table table
     return (struct rows){first[rank], first[rank + 1]};
 }
 
+int64_t cursor_first_row(struct cursor *cursor, int64_t value)
+{
+    int64_t first = 0, above = cursor->timeline->rows[schema_columns[cursor->column].table];
+    while (first < above) {
+        int64_t middle = (first + above) / 2;
+        if (cursor_at(cursor, middle) < value)
+            first = middle + 1;
+        else
+            above = middle;
+    }
+    return first;
+}
+
+int64_t timeline_first_row(struct timeline *timeline, enum column column, int64_t value)
+{
+    return cursor_first_row(&timeline->cursors[column], value);
+}
+
 int64_t timeline_value(struct timeline *timeline, enum column column, int64_t row)
 {
     return cursor_at(&timeline->cursors[column], row);

@@ -66,6 +66,7 @@ struct rows timeline_rank_rows(const struct timeline *timeline, enum table table
 int64_t timeline_value(struct timeline *timeline, enum column column, int64_t row);
 double timeline_real(struct timeline *timeline, enum column column, int64_t row);
 const char *timeline_text(struct timeline *timeline, enum column column, int64_t row);
+int64_t timeline_first_row(struct timeline *timeline, enum column column, int64_t value);
 int timeline_word(struct timeline *timeline, enum column column, int64_t row);
 struct name_facts timeline_facts(struct timeline *timeline, enum column column, int64_t row);
 
@@ -98,3 +99,6 @@ static inline int64_t cursor_at(struct cursor *cursor, int64_t row)
 double cursor_real(struct cursor *cursor, int64_t row);
 void cursor_read(struct cursor *cursor, int64_t first, int64_t count, int64_t *values);
 void cursor_free(struct cursor *cursor);
+
+/* In a column that ascends: the first row with `value` or more, else the number of rows. */
+int64_t cursor_first_row(struct cursor *cursor, int64_t value);

@@ -16,14 +16,7 @@ static const char *given_name(const struct track_walk *walk, const struct event 
 {
     struct timeline *timeline = walk->part->timeline;
     enum column place = event_on_gpu(event->kind) ? COL_TRACKS_STREAM : COL_TRACKS_THREAD;
-    int64_t row = 0;
-    for (int64_t above = timeline_rows(timeline, TABLE_TRACKS); row < above;) {
-        int64_t middle = (row + above) / 2;
-        if (timeline_value(timeline, COL_TRACKS_RANK, middle) < walk->rank)
-            row = middle + 1;
-        else
-            above = middle;
-    }
+    int64_t row = timeline_first_row(timeline, COL_TRACKS_RANK, walk->rank);
     for (; event->place >= 0 && timeline_value(timeline, COL_TRACKS_RANK, row) == walk->rank; row++)
         if (timeline_value(timeline, place, row) == event->place)
             return timeline_text(timeline, COL_TRACKS_NAME, row);

@@ -20,12 +20,17 @@ struct totals_row {
     struct total total;
 };
 
-static int64_t read_value(struct totals_reader *reader, enum column column, int64_t row)
+static struct cursor *cursor_for(struct totals_reader *reader, enum column column)
 {
     struct cursor *cursor = &reader->cursors[column];
     if (!cursor->timeline)
         *cursor = timeline_cursor(reader->run->timeline, column);
-    return cursor_at(cursor, row);
+    return cursor;
+}
+
+static int64_t read_value(struct totals_reader *reader, enum column column, int64_t row)
+{
+    return cursor_at(cursor_for(reader, column), row);
 }
 
 /* The time with which an event counts, or -1 if it does not. `ns` is that answer by the run's
@@ -51,27 +56,14 @@ static int64_t totals_event_ns(struct totals_reader *reader, int64_t rank, enum 
     return max64(0, own_ns - coverage_share(between_ns, own_ns, event));
 }
 
-static int64_t first_row_of(struct totals_reader *reader, int64_t rank)
-{
-    int64_t first = 0;
-    for (int64_t above = timeline_rows(reader->run->timeline, TABLE_TOTALS); first < above;) {
-        int64_t middle = (first + above) / 2;
-        if (read_value(reader, COL_TOTALS_RANK, middle) < rank)
-            first = middle + 1;
-        else
-            above = middle;
-    }
-    return first;
-}
-
 /* Shows `add` the rank's rows of /totals, if the summaries use them. */
 static void totals_visit(struct totals_reader *reader, int64_t rank,
                          void (*add)(void *context, const struct totals_row *row), void *context)
 {
     if (!reader->run->coverage.uses_totals)
         return;
-    for (int64_t row = first_row_of(reader, rank); read_value(reader, COL_TOTALS_RANK, row) == rank;
-         row++) {
+    for (int64_t row = cursor_first_row(cursor_for(reader, COL_TOTALS_RANK), rank);
+         read_value(reader, COL_TOTALS_RANK, row) == rank; row++) {
         int64_t table = read_value(reader, COL_TOTALS_TABLE, row);
         add(context,
             &(struct totals_row){timeline_word_of(reader->run->timeline, WORDS_TOTAL, table),

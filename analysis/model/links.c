@@ -294,15 +294,7 @@ static void link_scans(struct linker *linker, struct link_batch *batch)
 /* How many of a collective's parts, in order of entry, had been entered by then. */
 static size_t entered_by(const struct collective_part *parts, size_t count, int64_t ns)
 {
-    size_t entered = 0;
-    while (entered < count) {
-        size_t middle = (entered + count) / 2;
-        if (parts[middle].position <= ns)
-            entered = middle + 1;
-        else
-            count = middle;
-    }
-    return entered;
+    return FIRST_AFTER(parts, count, position, ns);
 }
 
 /* Logs do not say who is whose neighbour. But a member returns soon after its last neighbour comes,

@@ -59,7 +59,7 @@ _Static_assert(LINK_AWAITS_NOTHING < 1 << LINK_JOINS_BIT, "every kind of link fi
 
 static inline int64_t link_pack(struct link link)
 {
-    int64_t target_bits = (int64_t)((uint64_t)link.target << LINK_TARGET_SHIFT);
+    int64_t target_bits = (int64_t)((uint64_t)link.target * (1 << LINK_TARGET_SHIFT));
     return target_bits | link.joins << LINK_JOINS_BIT | link.kind;
 }
 

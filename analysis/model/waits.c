@@ -250,11 +250,8 @@ static int64_t last_needed(const struct run *run, size_t own, size_t end)
     const struct nccl_member *members = run->nccl.items;
     int64_t end_ns = run_period(run, COL_KERNELS_START, members[own].kernel).end_ns;
     size_t needed = members[own].needs_all ? end - 1 : own;
-    for (size_t above = end; needed + 1 < above;) {
-        size_t middle = (needed + above) / 2;
-        *(members[middle].start_ns <= end_ns ? &needed : &above) = middle;
-    }
-    return (int64_t)needed;
+    return (int64_t)(needed +
+                     FIRST_AFTER(members + needed + 1, end - needed - 1, start_ns, end_ns));
 }
 
 static int compare_parts(const void *left, const void *right)

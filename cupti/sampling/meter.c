@@ -20,8 +20,6 @@ _Static_assert(sizeof(struct log_gpu_counters) ==
 
 void series_begin(struct sample_series *series)
 {
-    for (size_t i = 0; i < SAMPLED_COUNT; i++)
-        recorder_string(sampled_counters[i].name);
     series->interval_ticks = ticks_from_ns(recorder_settings()->gpu_metrics_ns);
     series->began_ticks = series->reached_ticks = ticks_now();
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/compare.h"
 #include "log/ticks.h"
 #include "record/recorder.h"
 
@@ -167,15 +168,7 @@ int64_t window_count(int64_t ticks)
 {
     if (!count || windows[count - 1].open_ticks <= ticks)
         return count;
-    int64_t opened = 0;
-    for (int64_t above = count; opened < above;) {
-        int64_t middle = (opened + above) / 2;
-        if (windows[middle].open_ticks <= ticks)
-            opened = middle + 1;
-        else
-            above = middle;
-    }
-    return opened;
+    return (int64_t)FIRST_AFTER(windows, (size_t)count, open_ticks, ticks);
 }
 
 bool window_meets(int64_t start_ticks, int64_t end_ticks)

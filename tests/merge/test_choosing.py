@@ -103,7 +103,7 @@ def test_it_joins_the_program_that_lacks_it_and_a_killed_helper_joins_none(build
 
 
 def test_a_real_job_that_aborts_while_a_rank_is_in_mpi_init(build):
-    mpi, source = build.mpi("mpich"), Path(__file__).with_name("held-in-init.c")
+    mpi, source = build.mpi("mpich"), Path(__file__).parents[1] / "mpi/held-in-init.c"
     run(mpi.tools["cc"], source, "-DTOOL", "-shared", "-fPIC", "-o", "libtool.so")
     run(mpi.tools["cc"], source, "-L.", "-ltool", f"-Wl,-rpath,{Path.cwd()}", "-o", "app")
     profiled = [build.mpiprof, "-o", "logs", "./app"]
