@@ -111,6 +111,23 @@ static inline void *arch_return_address(const void *frame)
 #endif
 }
 
+/* Whether this code seems to call `function` directly, or to end in a jump to it. */
+static inline bool arch_calls(const uint8_t *code, size_t size, const void *function)
+{
+    enum { CALL = 0xe8, JUMP = 0xe9, SHORT_JUMP = 0xeb };
+    for (size_t at = 0; at + 2 <= size; at++) {
+        int32_t distance = 0;
+        size_t length = code[at] == CALL || code[at] == JUMP ? 5 : 2;
+        if (length == 5 && at + length <= size)
+            __builtin_memcpy(&distance, code + at + 1, sizeof distance);
+        else if (code[at] == SHORT_JUMP)
+            distance = code[at + 1] - (code[at + 1] & 0x80 ? 0x100 : 0);
+        if (distance && code + at + length + distance == function)
+            return true;
+    }
+    return false;
+}
+
 /* Whether a relocation stores a symbol's address where code can test it. */
 #define ARCH_RELOCATES_ADDRESS(type) ((type) == R_X86_64_GLOB_DAT || (type) == R_X86_64_64)
 

@@ -332,8 +332,9 @@ static void search_address(struct command_line *line, struct text_span user)
         text_place_among("mailto|regex", user.start, user.end - user.start) >= 0)
         return;
     const char *start = user.end + 1;
-    const char *sign = memrchr(start, '@', strcspn(start, "/," QUOTES TEXT_BLANKS));
-    if (!sign || starts_with(sign, "@sha256:") || is_one_of(*start, ":"))
+    const char *sign = memrchr(start, '@', strcspn(start, "," QUOTES TEXT_BLANKS));
+    if (!sign || starts_with(sign, "@sha256:") || is_one_of(*start, ":/") ||
+        starts_with(start, "~/") || starts_with(start, "./"))
         return;
     int dots = 0;
     for (const char *at = sign + 1; is_one_of(*at, DIGITS "."); at++)

@@ -21,8 +21,7 @@ struct caller {
 };
 
 struct callers {
-    bool is_unwound; /* else it has only the first */
-    int count;
+    int count, wanted; /* fewer than were wanted means that the stack ends */
     struct caller items[MAX_HOPS];
 };
 
@@ -84,14 +83,18 @@ static _Unwind_Reason_Code add_caller(struct _Unwind_Context *context, void *dat
     struct caller caller = {(const char *)_Unwind_GetCFA(context), (void *)_Unwind_GetIP(context)};
     if (caller.stack > callers->items[0].stack && caller.return_address)
         callers->items[callers->count++] = caller;
-    return callers->count == MAX_HOPS ? _URC_END_OF_STACK : _URC_NO_REASON;
+    return callers->count == callers->wanted ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-static void unwind(struct callers *callers)
+/* It goes no further than it must. A fiber's stack may end in garbage, on which libgcc crashes. */
+static void unwind(struct callers *callers, int wanted)
 {
-    if (!callers->is_unwound)
-        _Unwind_Backtrace(add_caller, callers);
-    callers->is_unwound = true;
+    wanted = wanted < MAX_HOPS ? wanted : MAX_HOPS;
+    if (wanted <= callers->wanted)
+        return;
+    callers->wanted = wanted;
+    callers->count = 1;
+    _Unwind_Backtrace(add_caller, callers);
 }
 
 static bool is_binding(const struct module *module)
@@ -121,10 +124,20 @@ static bool returns_into(const struct caller *caller, const struct module *modul
     return function && call - function->st_value < function->st_size;
 }
 
+/* Whether the caller is the wrapper or a function that the wrapper calls. It needs no unwinding. */
+static bool is_part_of(const struct caller *caller, const struct module *module,
+                       const ElfW(Sym) * wrapper)
+{
+    return wrapper &&
+           (returns_into(caller, module, wrapper) ||
+            arch_calls((const uint8_t *)(module->bias + wrapper->st_value), wrapper->st_size,
+                       _Unwind_FindEnclosingFunction((void *)caller->return_address)));
+}
+
 /* A file with its own MPI_Send may be a tool, or the program with wrappers compiled in; the linker
- * exports them either way. Glue is the wrapper and what it called. If no wrapper is on the stack,
- * the program's was inlined, which the merge sees; a library's has ended in a jump to a helper,
- * unless it stands behind us and is yet to be called. */
+ * exports them either way. Glue is the wrapper and what it called. A wrapper that was inlined into
+ * the program is left to the merge. If a library's is not on the stack, it has ended in a jump to a
+ * helper, unless it stands behind us and is yet to be called. */
 static bool is_glue(enum function_id function, struct callers *callers, int place)
 {
     struct module module;
@@ -137,13 +150,16 @@ static bool is_glue(enum function_id function, struct callers *callers, int plac
     const ElfW(Sym) *in_fortran = find_fortran_wrapper(&module, name);
     if (!in_c && !in_fortran)
         return false;
-    unwind(callers);
+    if (!*module.name)
+        return is_part_of(&callers->items[place], &module, in_c) ||
+               is_part_of(&callers->items[place], &module, in_fortran);
+    unwind(callers, MAX_HOPS);
     for (int i = callers->count - 1; i >= 0; i--)
         if (returns_into(&callers->items[i], &module, in_c) ||
             returns_into(&callers->items[i], &module, in_fortran))
             return place <= i;
     bool is_behind_us = in_c && (uintptr_t)shim_next_mpi[function] == module.bias + in_c->st_value;
-    return *module.name && !is_behind_us;
+    return !is_behind_us;
 }
 
 /* Learning */
@@ -185,7 +201,8 @@ static int64_t define_point(enum function_id function, const void *return_addres
 
 static int64_t learn(enum function_id function, const void *stack)
 {
-    struct callers callers = {.count = 1, .items = {{stack, arch_return_address(stack)}}};
+    struct callers callers = {
+        .count = 1, .wanted = 1, .items = {{stack, arch_return_address(stack)}}};
     for (int place = 0;; place++) {
         const struct caller *caller = &callers.items[place];
         uintptr_t known = recall(points_key(function, caller->return_address));
@@ -193,7 +210,7 @@ static int64_t learn(enum function_id function, const void *stack)
             return points_unpack_id(known);
         if (!known && !is_glue(function, &callers, place))
             return define_point(function, caller->return_address);
-        unwind(&callers);
+        unwind(&callers, place + 2);
         if (place + 1 == callers.count)
             return define_point(function, caller->return_address);
         learn_glue(function, caller, known);

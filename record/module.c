@@ -61,17 +61,23 @@ static void define(const struct module *module, int64_t id)
     free(path);
 }
 
+/* A plugin that is loaded anew may have been rebuilt. */
+static uint64_t identify_build(const struct module *module)
+{
+    struct stat file;
+    if (*module->build_id || stat(module->name, &file) < 0)
+        return hash_text(0, module->build_id);
+    return hash_mix(hash_mix(file.st_ino, (uint64_t)file.st_mtim.tv_sec),
+                    (uint64_t)file.st_mtim.tv_nsec);
+}
+
 int64_t module_id(const struct module *module)
 {
     static struct lock lock = LOCK_INITIALIZER;
     static struct lookup ids;
     static int64_t count;
 
-    /* Without a build id, a plugin that was loaded anew may have been rebuilt. */
-    uint64_t build = *module->build_id ? hash_text(0, module->build_id)
-                     : *module->name   ? scope_unloads
-                                       : 0;
-    uint64_t key = hash_text(hash_mix(build, module->bias), module->name);
+    uint64_t key = hash_text(hash_mix(identify_build(module), module->bias), module->name);
     lock_take(&lock);
     int64_t id = (int64_t)lookup_find(&ids, key);
     if (!id) {

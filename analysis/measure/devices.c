@@ -377,7 +377,6 @@ static const struct field device_fields[] = {
     FIELD(device_health, "name", NULL, TEXT, use.name),
     FIELD(device_health, "host", "host", TEXT, use.host),
     FIELD(device_health, "ranks", "ranks", TEXT, use.ranks),
-    FIELD(device_health, "traced_ns", NULL, TIME, use.traced_ns),
     FIELD(device_health, "kernel_ns", "kernels", TIME, use.kernel_ns),
     FIELD(device_health, "active_ns", "busy", TIME, use.active_ns),
     FIELD(device_health, "idle_mpi_ns", "idle: MPI", TIME, use.idle_mpi_ns),
@@ -388,6 +387,7 @@ static const struct field device_fields[] = {
     OPTIONAL_FIELD(device_health, "power_watts", "W", REAL, power_watts),
     FIELD(device_health, "throttled", NULL, TEXT, throttled),
     FIELD(device_health, "slowdown", NULL, CHANGE, slowdown),
+    FIELD(device_health, "traced_ns", NULL, TIME, use.traced_ns),
     {0},
 };
 

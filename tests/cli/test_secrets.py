@@ -97,6 +97,11 @@ def test_just_the_secret_is_masked(build, form):
     assert as_a_shell_reads(command, SECRET_1=SECRET, SECRET_2=SECRET) == words
 
 
+def test_a_password_may_hold_a_slash(build):
+    result = run(build.mpiprof, "sh", "-c", 'echo "$MPIPROF_LAUNCH_COMMAND"', "me:wJa/K7MD@host")
+    assert "@host" in result.stdout and "K7MD" not in result.stdout
+
+
 @pytest.mark.parametrize("prefix", ["ghp_", "hf_", "sk-", "glpat-", "AKIA"])
 def test_a_token_is_known_without_a_name(build, prefix):
     assert logged(build, "data", prefix + "MADEUP" * 5) == 'data "${SECRET_1:?}"'

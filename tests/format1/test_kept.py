@@ -66,6 +66,9 @@ def assert_logs_give(build, folder, name):
     assert {table: len(rows) for table, rows in kept.tables.items() if len(rows)} == ROWS[name]
     merged = merge(build, folder)
     assert merged.attrs["command"] == "./app" and len(merged.notes) == len(kept.notes)
+    gained = {table for table, rows in kept.tables.items()
+              if len(merged.tables[table]) and not len(rows)}
+    assert gained == ({"windows"} if name == "killed" else set())  # the time of its lost events
     slack_ns = kept.ranks["clock_error_ns"].max()
     for table in ROWS[name].keys() - {"notes"}:
         old, new = kept.tables[table], merged.tables[table]

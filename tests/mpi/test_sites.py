@@ -110,3 +110,42 @@ def test_files_of_one_name_are_told_apart(mpi, options, pattern):
         "ocean": 3, "ice": 5}
     assert {row["site"] for row in report(mpi.build, timeline.path)["sites"]} >= set(sites)
     assert all(site in text(mpi.build, timeline.path) for site in sites)
+
+
+FIBER = """#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+int seen;
+INLINING int MPI_Barrier(MPI_Comm comm) { return PMPI_Barrier(comm) + !++seen; }
+void *saved, *unused;
+void swap(void **from, void *to);
+__asm__(".text; swap: push %rbp; push %rbx; mov %rsp, (%rdi); mov %rsi, %rsp;"
+        "pop %rbx; pop %rbp; ret");
+static void body(void) { MPI_Barrier(MPI_COMM_WORLD); swap(&unused, saved); abort(); }
+int main(void) {
+    MPI_Init(0, 0);
+    void **top = (void **)memset(malloc(1 << 20), 0xa5, 1 << 20) + (1 << 17) - 2;
+    *top = (void *)body;
+    swap(&saved, top - 2);
+    return MPI_Finalize();
+}
+"""
+
+
+@pytest.mark.parametrize("inlining", ["noinline", "always_inline"])
+def test_a_wrapper_on_a_fiber_whose_stack_ends_in_garbage(any_mpi, inlining):
+    compile_files(any_mpi, {"main.c": FIBER}, "-O2", "-w", f"-DINLINING=__attribute__(({inlining}))",
+                  "-o", "app")
+    [site] = barrier_sites(any_mpi.timeline(1, "./app"))
+    assert site.startswith("body")
+
+
+def test_unloads_do_not_define_a_plugin_again(any_mpi):
+    for name in "kept", "other":
+        compile_files(any_mpi, {"plugin.c": BARRIERS}, f"-DINNER={name}", "-DOUTER=entry",
+                      "-Wl,--build-id=none", "-shared", "-fPIC", "-o", f"{name}.so")
+    calls = ('dlopen("./kept.so", RTLD_NOW);'
+             'for (int i = 0; i < 500; i++) use("./other.so", 0), use("./kept.so", 1)')
+    compile_files(any_mpi, {"main.c": MAIN % calls}, "-ldl", "-o", "app")
+    any_mpi.profile(1, "./app", options=["--summary"])
+    assert sum(log.stat().st_size for log in Path("logs").glob("*.mplog")) < 5000
