@@ -171,11 +171,9 @@ static void finish(void)
     errno = saved_errno;
 }
 
-/* Leaves CUPTI as the program's own profiler expects to find it.
- *
- * JAX, which comes by dlsym, sees nothing unless CUPTI starts afresh, and finalizes it itself after
- * each trace. Others are spared that call, which CUPTI allows only on an idle GPU. */
-static void hand_over(const char *client, bool came_by_dlsym)
+/* Leaves CUPTI as the program's own profiler expects to find it. Only cuptiFinalize undoes all our
+ * settings, and without it JAX's profiler sees nothing; but it is allowed only on an idle GPU. */
+static void hand_over(const char *client)
 {
     struct timespec deadline = wait_deadline(EXIT_SECONDS * SECOND_NS);
     if (!recorder_is_active() || pthread_mutex_timedlock(&round_lock, &deadline) != 0)
@@ -187,7 +185,7 @@ static void hand_over(const char *client, bool came_by_dlsym)
     sampling_stop();
     stuck_stop();
     cuptiUnsubscribe(subscriber);
-    if (activity_hand_over() && came_by_dlsym)
+    if (activity_hand_over())
         cuptiFinalize();
     warning_tracing_ends("%s has started a profiler of its own, and CUPTI "
                          "serves only one; turn that off to record the whole run",

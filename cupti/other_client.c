@@ -137,7 +137,7 @@ static void let_client_in(void *waiting)
     bool shares_our_copy = client->target == collectors_calls[client->call];
     hand_over_function *leave = shares_our_copy ? atomic_exchange(&hand_over, NULL) : NULL;
     if (leave)
-        leave(client_file, !client->version);
+        leave(client_file);
     else if (hand_over && is_first)
         explain_second_copy(client);
     pthread_mutex_unlock(&lock);

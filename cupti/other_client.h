@@ -11,7 +11,7 @@
 
 #include "base/export.h"
 
-typedef void hand_over_function(const char *client_file, bool came_by_dlsym);
+typedef void hand_over_function(const char *client_file);
 
 /* Calls `start`, unless another client has come already. If that returns true, `on_client` is
  * called when one comes. Both belong to the collector's library, whose CUPTI has this symbol

@@ -8,6 +8,7 @@ from pytest import approx
 from analysis.reports import report
 from support.commands import our_lines, run
 from support.measured import warnings
+from synthetic.encoding import SHAPES
 
 MS = 10**6
 NAMES = {"sm_active_percent", "occupancy_percent", "tensor_active_percent", "dram_read_gb_per_s",
@@ -84,20 +85,24 @@ def test_ranks_that_share_a_gpu_have_one_sampler(double, tmp_path):
     assert samples_of(timeline).holes.min() > -MS / 20 and not warnings(timeline)
 
 
+def has_samples(double, log):
+    printed = run(double.build.path / "tests/record/print_log", log).stdout
+    return f'"kind": {SHAPES["GPU_COUNTERS"].number},' in printed
+
+
 def test_another_process_takes_over_from_one_that_has_ended(double, tmp_path):
     """The first samples until the second has made its context."""
     script = """"$0" cuda samples tell:first wait:second &
                 "$0" wait:first cuda tell:second samples; wait"""
     run(double.build.mpiprof, "-o", "logs", "--gpu-metrics", "sh", "-c", script,
         double.folder / "actor", env=double.environment(counters=tmp_path / "counters"))
-    logs = [path.read_bytes() for path in tmp_path.glob("logs/*.mplog")]
-    assert len(logs) == 2 and all(b"sm_active_percent" in log for log in logs)
+    assert [has_samples(double, log) for log in tmp_path.glob("logs/*.mplog")] == [True, True]
 
 
 @pytest.mark.parametrize("chosen", [0, 1])
 def test_only_the_chosen_ranks_sample(double, tmp_path, chosen):
-    double.play(WORK, f"--gpu-metrics-ranks {chosen}", ranks=2)
-    assert [b"sm_active_percent" in next(tmp_path.glob(f"logs/*.{rank}.*.*.mplog")).read_bytes()
+    double.play(WORK + " sleep:300", f"--gpu-metrics-ranks {chosen}", ranks=2)
+    assert [has_samples(double, next(tmp_path.glob(f"logs/*.{rank}.*.*.mplog")))
             for rank in (0, 1)] == [chosen == 0, chosen == 1]
 
 

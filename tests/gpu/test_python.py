@@ -77,6 +77,32 @@ def test_torch_profiler_sees_what_it_would_without_us(gpu, first):
     assert "stopped recording GPU work" in report(gpu.build, "logs.h5").texts("caveats")["gpu_gap"]
 
 
+@pytest.mark.parametrize("threads", [0, 3])
+def test_torch_profiler_with_launches_through_the_runtime(gpu, threads):
+    """PyTorch asserts that no two calls share a correlation id. Other threads launch meanwhile."""
+    need_module("torch")
+    script = f"""
+import threading, torch
+y, is_over = torch.zeros(1000, device="cuda"), threading.Event()
+def work():
+    while not is_over.is_set():
+        y.mul_(1)
+for _ in range({threads}):
+    threading.Thread(target=work).start()
+try:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(10):
+            y.cos()
+        torch.cuda.synchronize()
+finally:
+    is_over.set()
+print(sum(event.count for event in profile.key_averages() if "cos_kernel" in event.key))
+"""
+    if run(sys.executable, "-c", script, status=None).stdout != "10\n" and threads:
+        pytest.skip("this PyTorch fails so without mpiprof")
+    assert gpu.timeline(sys.executable, "-c", script).run.stdout == "10\n"
+
+
 def test_jax_profiler_sees_what_it_would_without_us(gpu):
     need_module("jax")
     timeline = gpu.timeline(sys.executable, "-c", """

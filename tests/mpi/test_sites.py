@@ -134,8 +134,8 @@ int main(void) {
 
 @pytest.mark.parametrize("inlining", ["noinline", "always_inline"])
 def test_a_wrapper_on_a_fiber_whose_stack_ends_in_garbage(any_mpi, inlining):
-    compile_files(any_mpi, {"main.c": FIBER}, "-O2", "-w", f"-DINLINING=__attribute__(({inlining}))",
-                  "-o", "app")
+    compile_files(any_mpi, {"main.c": FIBER}, "-O2", "-w",
+                  f"-DINLINING=__attribute__(({inlining}))", "-o", "app")
     [site] = barrier_sites(any_mpi.timeline(1, "./app"))
     assert site.startswith("body")
 
