@@ -11,6 +11,7 @@
 #include "analysis/measure/summaries.h"
 #include "analysis/measure/traffic.h"
 #include "analysis/output/report.h"
+#include "base/cxx_name.h"
 #include "base/text.h"
 
 static const char *const field_kinds[] = {
@@ -174,6 +175,26 @@ static void write_words(struct json *json, const struct scene *scene)
     json_close(json, '}');
 }
 
+/* [text, its short form], for the C++ functions among the texts. */
+static void write_briefs(struct json *json, const struct scene *scene)
+{
+    json_open(json, "briefs", '[');
+    for (size_t i = 0; i < scene->texts.texts.count; i++) {
+        const char *text = scene->texts.texts.items[i];
+        struct cxx_name parts = cxx_name_split(text);
+        if (!parts.parameters || !text[parts.parameters] || text[parts.parameters - 1] == ' ')
+            continue;
+        char *brief = memory_format("%.*s", (int)(parts.parameters - parts.qualified),
+                                    text + parts.qualified);
+        json_open(json, NULL, '[');
+        json_integer(json, NULL, (int64_t)i);
+        json_text(json, NULL, brief);
+        free(brief);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+}
+
 void head_write(const struct scene *scene, const struct detail *detail, int64_t too_deep, FILE *out)
 {
     struct draft draft;
@@ -188,6 +209,7 @@ void head_write(const struct scene *scene, const struct detail *detail, int64_t 
     write_windows(&json, scene->timeline);
     write_counters(&json, scene->timeline);
     write_words(&json, scene);
+    write_briefs(&json, scene);
     json_open(&json, "texts", '[');
     VEC_EACH (&scene->texts.texts, text)
         json_text(&json, NULL, *text);

@@ -4,8 +4,8 @@ import {adviceOf, figuresOf, sampledFigures} from "figures.js";
 import * as format from "format.js";
 import {colourOf} from "paint.js";
 import {
-    endOf, givenName, head, launchesOf, messagesOf, nameOf, path, report, shadingOf, startOf,
-    valueOf,
+    brief, endOf, givenName, head, launchesOf, messagesOf, nameOf, path, report, shadingOf,
+    startOf, valueOf,
 } from "run.js";
 import {goTo, select, view} from "view.js";
 
@@ -117,7 +117,7 @@ function links(event) {
     });
     const launches = launchesOf(event).map(({from, to}) =>
         isSame(from, event)
-            ? linkButton(`Launches ${format.brief(nameOf(to))}`, to)
+            ? linkButton(`Launches ${brief(nameOf(to))}`, to)
             : linkButton(`Launched by ${nameOf(from)}`, from),
     );
     const all = [...messages, ...launches];

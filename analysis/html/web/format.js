@@ -84,10 +84,5 @@ export function words(key) {
     return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-/** A C++ function without its return type and parameters. */
-export function brief(name) {
-    return name.replace(/^void /, "").replace(/(?<=[\w>])\(.*\)$/, "") || name;
-}
-
 /** Managed memory migrates outside any stream. */
 export const stream = (number) => (number < 0 ? "migrations" : `stream ${number}`);

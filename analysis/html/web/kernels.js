@@ -2,7 +2,7 @@
 import {card, element, facts, headedTable, replace, section, shape, withTooltip} from "dom.js";
 import {adviceOf, figuresOf} from "figures.js";
 import * as format from "format.js";
-import {report} from "run.js";
+import {brief, report} from "run.js";
 import {sortableTable, tabs} from "tables.js";
 
 // A roofline plot: arithmetic speed against arithmetic for each byte of memory traffic.
@@ -205,7 +205,7 @@ function launches() {
     }));
     const advice = new Set(
         report.launches.flatMap((group) =>
-            group.advice.map(({text}) => `${format.brief(group.name)}: ${text}`),
+            group.advice.map(({text}) => `${brief(group.name)}: ${text}`),
         ),
     );
     return card(

@@ -4,8 +4,8 @@ import {written} from "figures.js";
 import * as format from "format.js";
 import {AXIS, GUTTER, middleOf, strips} from "rows.js";
 import {
-    END, START, endOf, head, launchesIn, launchesOf, messagesIn, messagesOf, nameOf, path,
-    rankByNumber, startOf,
+    END, START, brief, endOf, head, launchesIn, launchesOf, messagesIn, messagesOf, nameOf,
+    path, rankByNumber, startOf,
 } from "run.js";
 import {colours} from "theme.js";
 import {view} from "view.js";
@@ -37,7 +37,7 @@ export function drawNames({context}, labels) {
     pen(context, ON_BARS);
     for (const label of labels) {
         const {track, index, left, right, row} = label;
-        const name = track.onGpu || track === path ? format.brief(nameOf(label)) : nameOf(label);
+        const name = track.onGpu || track === path ? brief(nameOf(label)) : nameOf(label);
         const text = track.folded[index]
             ? `${format.count(track.folded[index])} folded: ${name}`
             : name;

@@ -102,6 +102,11 @@ export function givenName({rank, onGpu, place}) {
     return givenNames.get(`${rank.number} ${onGpu ? -1 : place} ${onGpu ? place : -1}`);
 }
 
+const briefs = new Map(head.briefs.map(([text, brief]) => [head.texts[text], brief]));
+
+/** A C++ function without its return type and parameters. */
+export const brief = (name) => briefs.get(name) ?? name;
+
 export const nameOf = ({track, index}) => head.texts[track.names[index]];
 export const startOf = ({track, index}) => track.starts[index];
 export const endOf = ({track, index}) => track.ends[index];
