@@ -8,6 +8,7 @@
 #include "record/lock.h"
 #include "record/module.h"
 #include "record/recorder.h"
+#include "record/scope.h"
 
 enum {
     MAX_HOPS = 8,
@@ -58,7 +59,7 @@ ALWAYS_INLINE uintptr_t recall(uint64_t key)
 
 static void remember(enum function_id function, const void *return_address, uintptr_t value)
 {
-    struct lookup *known = module_is_permanent(return_address) ? &points_known : &in_plugins;
+    struct lookup *known = scope_is_initial(return_address) ? &points_known : &in_plugins;
     lock_take(&lock);
     lookup_set(known, points_key(function, return_address), value);
     lock_release(&lock);

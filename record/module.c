@@ -10,7 +10,6 @@
 #include "record/lock.h"
 #include "record/lookup.h"
 #include "record/recorder.h"
-#include "record/scope.h"
 
 struct module_search {
     const void *address;
@@ -37,11 +36,6 @@ static int visit(struct dl_phdr_info *object, size_t size, void *data)
 bool module_find(const void *address, struct module *module)
 {
     return dl_iterate_phdr(visit, &(struct module_search){address, module}) != 0;
-}
-
-bool module_is_permanent(const void *address)
-{
-    return scope_is_initial(address);
 }
 
 static void define(const struct module *module, int64_t id)

@@ -18,8 +18,5 @@ struct module {
 /* False if no file holds the address. Takes the loader's lock, so hold none of ours. */
 bool module_find(const void *address, struct module *module) CORE_EXPORT(module_find);
 
-/* Whether the address is in a file that can never be unloaded. Takes the loader's lock too. */
-bool module_is_permanent(const void *address) CORE_EXPORT(module_is_permanent);
-
 /* The id of its LOG_MODULE, which is written on first use. */
 int64_t module_id(const struct module *module) CORE_EXPORT(module_id);

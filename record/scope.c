@@ -93,11 +93,6 @@ bool scope_is_one_file(const void *one, const void *other)
     return place_of(one) == place_of(other);
 }
 
-bool scope_is_ours(const void *address)
-{
-    return scope_is_one_file(address, &scope_unloads);
-}
-
 struct definers {
     const char *name;
     const void *known;
@@ -171,7 +166,7 @@ static void *find_in(void *handle, const char *name, const char *version)
 static void *find_local(void *handle, const char *name, const char *version)
 {
     void *symbol = handle ? find_in(handle, name, version) : NULL;
-    return symbol && !scope_is_ours(symbol) ? symbol : NULL;
+    return symbol && !scope_is_one_file(symbol, &scope_unloads) ? symbol : NULL;
 }
 
 /* The file is opened outside dl_iterate_phdr, which holds another lock of the loader's. */

@@ -34,13 +34,10 @@ bool scope_has_one_definer(const char *name, const void *address);
 
 /* Whether the address is in a file that the program started with. Such a file is global, comes
  * before every plugin's libraries, and is never unloaded. */
-bool scope_is_initial(const void *address);
+bool scope_is_initial(const void *address) CORE_EXPORT(scope_is_initial);
 
 /* Whether one file holds both addresses. */
 bool scope_is_one_file(const void *one, const void *other);
-
-/* Whether the address is in the core library. */
-bool scope_is_ours(const void *address);
 
 /* Grows whenever the program unloads a file, after which an address may mean something else. */
 extern atomic_uint scope_unloads CORE_EXPORT(scope_unloads);

@@ -2,17 +2,23 @@
 
 #include "analysis/measure/tally.h"
 
-/* A row of a table without times belongs to every part of the run. */
-static bool is_in_chosen_time(const struct run *run, enum table table, int64_t row)
+/* COLUMN_COUNT if it has none. */
+static enum column find_time_column(enum table table)
 {
     struct column_span span = schema_columns_of(table);
-    for (enum column column = span.first; run->narrowed && column < span.first + span.count;
-         column++)
-        if (schema_columns[column].meaning == MEANS_TIME) {
-            int64_t time_ns = timeline_value(run->timeline, column, row);
-            return period_holds(run->recorded_window, time_ns, time_ns);
-        }
-    return true;
+    for (enum column column = span.first; column < span.first + span.count; column++)
+        if (schema_columns[column].meaning == MEANS_TIME)
+            return column;
+    return COLUMN_COUNT;
+}
+
+/* A row of a table without times belongs to every part of the run. */
+static bool is_in_chosen_time(const struct run *run, enum column times, int64_t row)
+{
+    if (!run->narrowed || times == COLUMN_COUNT)
+        return true;
+    int64_t time_ns = timeline_value(run->timeline, times, row);
+    return period_holds(run->recorded_window, time_ns, time_ns);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -26,11 +32,11 @@ void sums_measure(struct results *results, enum column name, enum column value, 
     const struct run *run = results->run;
     struct timeline *timeline = run->timeline;
     enum table table = schema_columns[name].table;
-    enum column ranks = schema_columns_of(table).first;
+    enum column ranks = schema_columns_of(table).first, times = find_time_column(table);
     struct rank_tally all = {0}, own = {0};
     for (int64_t row = 0, count = timeline_rows(timeline, table); row < count; row++) {
         int64_t rank = timeline_value(timeline, ranks, row);
-        if (rank >= 0 && run->ranks[rank].selected && is_in_chosen_time(run, table, row)) {
+        if (rank >= 0 && run->ranks[rank].selected && is_in_chosen_time(run, times, row)) {
             struct total *total = tally_at(&own, timeline_value(timeline, name, row));
             total->count++;
             total->ns += max64(0, timeline_value(timeline, value, row));
