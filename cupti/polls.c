@@ -5,15 +5,17 @@
 #include <stdatomic.h>
 
 #include "cupti/calls.h"
+#include "cupti/rests.h"
 #include "cupti/wait.h"
 #include "record/recorder.h"
 #include "record/stream.h"
 
 /* Polls from activity records */
 
-/* A thread that polls with only short gaps is taken to be doing nothing else. A few such gaps in a
- * row may be one look at several events, but a long streak of them is a spin. */
-enum { SHORT_GAP_NS = 250000, LONG_STREAK_CALLS = 64, LONG_STREAK_GAPS = 4, MOST_RUNS = 32 };
+/* A thread that is idle between its polls does nothing but wait: it spins, in the wider sense of
+ * `is_spin`. A few idle gaps in a row may be one look at several events, but a long streak of them
+ * is a spin. */
+enum { LONG_STREAK_CALLS = 64, LONG_STREAK_NS = 1000000, MOST_RUNS = 32 };
 
 struct poll_run {
     int64_t start_ticks, end_ticks;
@@ -43,26 +45,45 @@ static void end_run(struct poll_run *run)
     *run = runs[--run_count];
 }
 
-/* A spin survives a long gap after a long streak, as when its thread loses the processor, unless
- * that gap would be most of it. Leisurely polls end where a spin begins. */
+static bool is_one_streak(const struct poll_run *run)
+{
+    return run->streak_calls == run->piece.earlier_calls + run->piece.calls;
+}
+
+static bool was_idle_until(const struct poll_run *run, int64_t ticks)
+{
+    return rests_cover(run->piece.tid, run->end_ticks, ticks);
+}
+
+/* A spin survives a busy gap after a long streak, as when an interrupt takes its processor, unless
+ * that gap would be a tenth of it. Polls amid work end where a spin begins. */
 static bool continue_run(struct poll_run *run, int64_t start_ticks)
 {
-    static int64_t short_gap;
-    if (!short_gap)
-        short_gap = ticks_from_ns(SHORT_GAP_NS);
+    static int64_t long_streak;
+    if (!long_streak)
+        long_streak = ticks_from_ns(LONG_STREAK_NS);
     struct log_cuda_polls *piece = &run->piece;
-    int64_t gap = start_ticks - run->end_ticks;
-    bool is_one_streak = run->streak_calls == piece->earlier_calls + piece->calls;
-    bool is_streak_long = run->streak_calls >= LONG_STREAK_CALLS ||
-                          run->end_ticks - run->streak_ticks >= LONG_STREAK_GAPS * short_gap;
-    if (gap <= short_gap) {
-        piece->is_spin |= is_one_streak;
-        return piece->is_spin || !is_streak_long;
+    int64_t gap = start_ticks - run->end_ticks, streak = run->end_ticks - run->streak_ticks;
+    bool was_one_streak = is_one_streak(run);
+    bool is_streak_long = run->streak_calls >= LONG_STREAK_CALLS || streak >= long_streak;
+    if (was_idle_until(run, start_ticks)) {
+        piece->is_spin |= was_one_streak;
+        return piece->is_spin || (!is_streak_long && gap < long_streak);
     }
     run->streak_calls = 0;
-    if (is_one_streak && !is_streak_long)
+    if (was_one_streak && !is_streak_long)
         piece->is_spin = false;
-    return !piece->is_spin || (is_streak_long && gap < run->end_ticks - run->start_ticks);
+    return !piece->is_spin || (is_streak_long && gap < (run->end_ticks - run->start_ticks) / 10);
+}
+
+/* A spin lasts up to the poll that succeeds. */
+static void reach(struct poll_run *run, int64_t ticks)
+{
+    if (!run->piece.calls || ticks <= run->end_ticks || !was_idle_until(run, ticks))
+        return;
+    run->piece.is_spin |= is_one_streak(run);
+    if (run->piece.is_spin)
+        run->end_ticks = ticks;
 }
 
 static void end_stalest_run(void)
@@ -115,7 +136,7 @@ static void count_failure(int64_t start_ticks, const struct log_cuda_call *poll)
     pthread_mutex_unlock(&lock);
 }
 
-static void end_at(const struct log_cuda_call *call)
+static void end_at(int64_t start_ticks, const struct log_cuda_call *call)
 {
     if (!run_count)
         return;
@@ -124,8 +145,10 @@ static void end_at(const struct log_cuda_call *call)
         struct log_cuda_polls *piece = &runs[i].piece;
         if (piece->tid != call->tid || piece->correlation > call->correlation)
             continue;
-        if (piece->name == call->name)
+        if (piece->name == call->name) {
             piece->success = call->correlation;
+            reach(&runs[i], start_ticks);
+        }
         end_run(&runs[i]);
     }
     pthread_mutex_unlock(&lock);
@@ -158,7 +181,7 @@ bool polls_log_call(const CUpti_ActivityAPI *call, CUpti_CallbackDomain domain)
         count_failure((int64_t)call->start, &fields);
         return true;
     }
-    end_at(&fields);
+    end_at((int64_t)call->start, &fields);
     stream_append(LOG_CUDA_CALL, (int64_t)call->start, &fields);
     return true;
 }
@@ -181,7 +204,8 @@ static atomic_bool is_muted;
 static _Thread_local struct {
     unsigned depth; /* the runtime's call makes the driver's */
     uint32_t tid;
-    int64_t entered_ticks;                     /* 0 if CUPTI records this call */
+    int64_t entered_ticks;
+    bool is_unrecorded;                        /* CUPTI makes no record of this call */
     int64_t failures, first_ticks, last_ticks; /* since its last success or pause */
 } own;
 
@@ -219,8 +243,9 @@ static void leave(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_
 {
     int64_t now_ticks = ticks_now();
     uint32_t result = *(const uint32_t *)call->functionReturnValue;
-    if (own.entered_ticks) {
-        own.tid = own.tid ? own.tid : (uint32_t)launch_thread_id();
+    own.tid = own.tid ? own.tid : (uint32_t)launch_thread_id();
+    rests_note_poll(own.tid, own.entered_ticks, now_ticks, result == CUDA_ERROR_NOT_READY);
+    if (own.is_unrecorded) {
         polls_log_call(&(CUpti_ActivityAPI){.cbid = id,
                                             .start = (uint64_t)own.entered_ticks,
                                             .end = (uint64_t)now_ticks,
@@ -247,8 +272,10 @@ void long_polls_on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                         const CUpti_CallbackData *call)
 {
     int saved_errno = errno;
-    if (call->callbackSite == CUPTI_API_ENTER && own.depth++ == 0)
-        own.entered_ticks = is_muted ? ticks_now() : 0;
+    if (call->callbackSite == CUPTI_API_ENTER && own.depth++ == 0) {
+        own.is_unrecorded = is_muted;
+        own.entered_ticks = ticks_now();
+    }
     if (call->callbackSite == CUPTI_API_EXIT && own.depth && --own.depth == 0)
         leave(domain, id, call);
     errno = saved_errno;

@@ -272,12 +272,17 @@ struct log_exit_failed {
 /* A run of unsuccessful polls from one point, with no other record of the thread between them
  * except polls from other points, whose runs overlap this one. start_ticks is absolute. While a
  * run lasts it is written again and again: a record with the same point and start replaces the
- * earlier one. comm, peer and tag are those of the first probe. */
+ * earlier one. comm, peer and tag are those of the first probe. If the thread was idle up to the
+ * poll that succeeded, the run lasts until then. */
 struct log_polls {
     int64_t point, start_ticks, duration;
     int64_t calls, inside; /* inside: the part of the duration spent in the polls */
     int64_t comm, peer, tag;
+    int64_t idle, has_idle; /* the part between polls in which the thread spun or slept */
 };
+
+/* A thread that comes back to MPI so soon has done nothing but go round its loop. */
+enum { POLLS_SHORT_GAP_NS = 2000 };
 
 /* Ranges (thread streams) */
 

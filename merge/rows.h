@@ -12,7 +12,7 @@
 struct call_row {
     int64_t thread, name, site;
     int64_t start_ns, end_ns;
-    int64_t calls, between_ns;
+    int64_t calls, between_ns, idle_ns;
     int64_t comm, peer, tag, bytes;
     int64_t series, turn; /* a collective: its place among the rank's series, and in that one */
     int64_t device_buffer;

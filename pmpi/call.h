@@ -78,6 +78,13 @@ static inline void call_enter_on(struct call *call, int64_t comm, int64_t peer, 
 int call_fold(struct call *call);
 int call_fold_on(struct call *call, int64_t comm, int64_t peer, int64_t tag);
 
+/* Before a successful poll's call_enter. Open runs of polls leave the stream without a limit. */
+ALWAYS_INLINE void call_end_polls(const struct call *call)
+{
+    if (!stream_of_thread->limit)
+        stream_end_polls(call->start_ticks);
+}
+
 /* These return `code`. */
 static inline int call_exit(const struct call *call, int code, int64_t bytes)
 {

@@ -299,6 +299,7 @@ static void put_body(FILE *out, const struct mpi_function *function)
         put_forwarding(out, function, "    int code = ");
         put_hook(out, function, HOOK_POLL, "    if (code == MPI_SUCCESS && %s)\n");
         put_naming(out, function, "        return ", "fold");
+        fputs("    call_end_polls(call);\n", out);
     }
     put_naming(out, function, "    ", "enter");
     if (!polls) {

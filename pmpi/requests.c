@@ -229,6 +229,7 @@ int requests_test(struct call *call, MPI_Request *request, int *flag, MPI_Status
     int code = ((int (*)(MPI_Request *, int *, MPI_Status *))call->next)(request, flag, status);
     if (code == MPI_SUCCESS && (!*flag || all_null(&batch)))
         return call_fold(call);
+    call_end_polls(call);
     call_enter(call);
     return finish_all(call, &batch, status, code, false);
 }
@@ -243,6 +244,7 @@ int requests_test_all(struct call *call, int count, MPI_Request *requests, int *
                                                                               statuses);
     if (code == MPI_SUCCESS && (!*flag || all_null(&batch)))
         return call_fold(call);
+    call_end_polls(call);
     call_enter(call);
     return finish_all(call, &batch, statuses, code, false);
 }
@@ -257,6 +259,7 @@ int requests_test_any(struct call *call, int count, MPI_Request *requests, int *
         count, requests, index, flag, status);
     if (code == MPI_SUCCESS && (!*flag || *index == MPI_UNDEFINED))
         return call_fold(call);
+    call_end_polls(call);
     call_enter(call);
     return finish_some(call, &batch, 1, index, status, code);
 }
@@ -270,6 +273,7 @@ int requests_test_some(struct call *call, int count, MPI_Request *requests, int 
     int code = ((some_function)call->next)(count, requests, done_count, indices, statuses);
     if (code == MPI_SUCCESS && (*done_count == 0 || *done_count == MPI_UNDEFINED))
         return call_fold(call);
+    call_end_polls(call);
     call_enter(call);
     return finish_some(call, &batch, done_count ? *done_count : 0, indices, statuses, code);
 }

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "log/format.h"
+#include "record/idle.h"
 
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
@@ -29,47 +30,19 @@ enum {
 };
 
 struct mpi_poll_run {
-    _Atomic int64_t point, comm, peer, tag, start_ticks, end_ticks, inside, calls;
+    _Atomic int64_t point, comm, peer, tag, start_ticks, end_ticks, inside, idle, calls;
 };
 
 struct polls {
     atomic_uint generation; /* changes when the runs are cleared, before a slot is used again */
     atomic_int count;
     struct mpi_poll_run runs[POLLS_MAX_RUNS];
+    struct mpi_poll_run *latest; /* this and the next are the owner's alone */
+    struct idle_meter meter;
 };
 
 #define POLLS_OWN(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define POLLS_PUBLISH(field, value) atomic_store_explicit(&(field), value, memory_order_release)
-
-/* For the owner. False if the poll needs a new run and there is no room for one. */
-static inline bool polls_add(struct polls *polls, const struct log_enter_on *poll,
-                             int64_t start_ticks, int64_t end_ticks)
-{
-    int count = POLLS_OWN(polls->count);
-    for (struct mpi_poll_run *run = polls->runs; run < polls->runs + count; run++) {
-        if (POLLS_OWN(run->point) == poll->point) {
-            /* In the reverse of the order of reading, so that `inside` never exceeds the span. */
-            POLLS_PUBLISH(run->end_ticks, end_ticks);
-            POLLS_PUBLISH(run->inside, POLLS_OWN(run->inside) + end_ticks - start_ticks);
-            POLLS_PUBLISH(run->calls, POLLS_OWN(run->calls) + 1);
-            return true;
-        }
-    }
-    if (count == POLLS_MAX_RUNS)
-        return false;
-
-    struct mpi_poll_run *run = &polls->runs[count];
-    POLLS_PUBLISH(run->point, poll->point);
-    POLLS_PUBLISH(run->comm, poll->comm);
-    POLLS_PUBLISH(run->peer, poll->peer);
-    POLLS_PUBLISH(run->tag, poll->tag);
-    POLLS_PUBLISH(run->start_ticks, start_ticks);
-    POLLS_PUBLISH(run->end_ticks, end_ticks);
-    POLLS_PUBLISH(run->inside, end_ticks - start_ticks);
-    POLLS_PUBLISH(run->calls, 1);
-    POLLS_PUBLISH(polls->count, count + 1);
-    return true;
-}
 
 static inline void polls_clear(struct polls *polls)
 {
@@ -88,9 +61,11 @@ static inline uint8_t *polls_put(struct polls *polls, uint8_t *at)
                                    .start_ticks = run->start_ticks,
                                    .comm = run->comm,
                                    .peer = run->peer,
-                                   .tag = run->tag};
+                                   .tag = run->tag,
+                                   .has_idle = true};
         record.calls = run->calls;
         record.inside = run->inside;
+        record.idle = run->idle;
         record.duration = run->end_ticks - record.start_ticks;
         at = format_put(&unused, at, LOG_POLLS, 0, &record);
     }

@@ -111,18 +111,94 @@ struct stream *stream_open_amid_polls(void)
     return fits ? stream_of_thread : stream_make_room();
 }
 
+/* Runs of polls */
+
+/* NULL unless the thread's last records are unsuccessful polls. */
+static struct polls *open_polls(void)
+{
+    struct polls *polls = &((struct producer *)stream_of_thread)->polls;
+    return stream_of_thread != &no_stream && POLLS_OWN(polls->count) ? polls : NULL;
+}
+
+static void add_run(struct polls *polls, const struct log_enter_on *poll, int64_t start_ticks,
+                    int64_t end_ticks)
+{
+    int count = POLLS_OWN(polls->count);
+    struct mpi_poll_run *run = polls->latest = &polls->runs[count];
+    POLLS_PUBLISH(run->point, poll->point);
+    POLLS_PUBLISH(run->comm, poll->comm);
+    POLLS_PUBLISH(run->peer, poll->peer);
+    POLLS_PUBLISH(run->tag, poll->tag);
+    POLLS_PUBLISH(run->start_ticks, start_ticks);
+    POLLS_PUBLISH(run->end_ticks, end_ticks);
+    POLLS_PUBLISH(run->inside, end_ticks - start_ticks);
+    POLLS_PUBLISH(run->idle, 0);
+    POLLS_PUBLISH(run->calls, 1);
+    POLLS_PUBLISH(polls->count, count + 1);
+}
+
+/* Before a poll that is not the latest run's. If the thread was idle, that run takes the gap. */
+static void end_gap(struct polls *polls, int64_t start_ticks, int64_t end_ticks)
+{
+    struct mpi_poll_run *run = polls->latest;
+    int64_t short_gap = idle_add(&polls->meter, start_ticks, end_ticks);
+    struct idle_verdict verdict = idle_judge(&polls->meter);
+    if (short_gap || idle_was_most(verdict))
+        POLLS_PUBLISH(run->end_ticks, start_ticks);
+    POLLS_PUBLISH(run->idle, POLLS_OWN(run->idle) + short_gap + verdict.idle);
+}
+
+static void extend_run(struct polls *polls, struct mpi_poll_run *run, int64_t start_ticks,
+                       int64_t end_ticks)
+{
+    int64_t idle = idle_add(&polls->meter, start_ticks, end_ticks);
+    if (idle_is_due(&polls->meter)) {
+        idle += idle_judge(&polls->meter).idle;
+        end_ticks = polls->meter.last_ticks;
+    }
+    polls->latest = run;
+    /* In the reverse of the order of reading, so that the parts never exceed the span. */
+    POLLS_PUBLISH(run->end_ticks, end_ticks);
+    POLLS_PUBLISH(run->idle, POLLS_OWN(run->idle) + idle);
+    POLLS_PUBLISH(run->inside, POLLS_OWN(run->inside) + end_ticks - start_ticks);
+    POLLS_PUBLISH(run->calls, POLLS_OWN(run->calls) + 1);
+}
+
+/* False if the poll needs a new run and there is no room for one. */
+static bool continue_polls(struct polls *polls, const struct log_enter_on *poll,
+                           int64_t start_ticks, int64_t end_ticks)
+{
+    int count = POLLS_OWN(polls->count);
+    for (struct mpi_poll_run *run = polls->runs; run < polls->runs + count; run++) {
+        if (POLLS_OWN(run->point) == poll->point) {
+            extend_run(polls, run, start_ticks, end_ticks);
+            return true;
+        }
+    }
+    end_gap(polls, start_ticks, end_ticks);
+    if (count < POLLS_MAX_RUNS)
+        add_run(polls, poll, start_ticks, polls->meter.last_ticks);
+    return count < POLLS_MAX_RUNS;
+}
+
 void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int64_t end_ticks)
 {
-    struct producer *producer = (struct producer *)stream_of_thread;
-    bool folding = stream_of_thread != &no_stream &&
-                   atomic_load_explicit(&producer->polls.count, memory_order_relaxed);
-    if (folding && polls_add(&producer->polls, poll, start_ticks, end_ticks))
+    struct polls *polls = open_polls();
+    if (polls && continue_polls(polls, poll, start_ticks, end_ticks))
         return;
-    producer = (struct producer *)stream_open();
-    if (producer) {
-        producer->stream.limit = NULL;
-        polls_add(&producer->polls, poll, start_ticks, end_ticks);
-    }
+    struct producer *producer = (struct producer *)stream_open();
+    if (!producer)
+        return;
+    producer->stream.limit = NULL;
+    idle_begin(&producer->polls.meter, POLLS_SHORT_GAP_NS, end_ticks);
+    add_run(&producer->polls, poll, start_ticks, producer->polls.meter.last_ticks);
+}
+
+void stream_end_polls(int64_t start_ticks)
+{
+    struct polls *polls = open_polls();
+    if (polls)
+        end_gap(polls, start_ticks, start_ticks);
 }
 
 int stream_prepare(void)

@@ -58,6 +58,9 @@ struct stream *stream_open_amid_polls(void) CORE_EXPORT(stream_open_amid_polls);
 void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int64_t end_ticks)
     CORE_EXPORT(stream_fold_poll);
 
+/* Before the records of a poll that began then, and has succeeded. */
+void stream_end_polls(int64_t start_ticks) CORE_EXPORT(stream_end_polls);
+
 /* For the core alone. Prepare returns 0 or an errno; forget is for the child of a fork. */
 int stream_prepare(void);
 void stream_forget(void);

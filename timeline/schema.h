@@ -147,6 +147,7 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     X(MPI, DURATION, "duration_ns", DURATION)                                                      \
     X(MPI, CALLS, "calls", I64)                                                                    \
     X(MPI, BETWEEN, "between_ns", SUM_NS)                                                          \
+    X(MPI, IDLE, "idle_ns", UNIT(I64, "ns")) /* of that; -1 if it was not measured */              \
     X(MPI, COMM, "comm", ROW32(COMMS))                                                             \
     X(MPI, PEER, "peer", RANK)                                                                     \
     X(MPI, TAG, "tag", I32)                                                                        \
@@ -190,8 +191,9 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     X(CUDA, NAME, "name", STRING)                                                                  \
     X(CUDA, START, "start_ns", TIME)                                                               \
     X(CUDA, DURATION, "duration_ns", DURATION)                                                     \
-    X(CUDA, CALLS, "calls", I64) /* with the next: as in /mpi */                                   \
+    X(CUDA, CALLS, "calls", I64) /* with the next two: as in /mpi */                               \
     X(CUDA, BETWEEN, "between_ns", SUM_NS)                                                         \
+    X(CUDA, IDLE, "idle_ns", UNIT(I64, "ns"))                                                      \
     X(CUDA, MPI, "mpi", ROW(MPI))                                                                  \
     X(CUDA, BLOCKING, "blocking", I8) /* 1 if it waits for the GPU: a sync, a blocking copy */     \
     /* The work whose end released a blocking call, if any ended during it. At most one. */        \

@@ -84,8 +84,9 @@ static bool is_worth_showing(enum column column, int64_t value)
 {
     if (column == COL_MPI_CALLS || column == COL_CUDA_CALLS)
         return value > 1;
-    return value > 0 || (!value && column != COL_MPI_BETWEEN && column != COL_CUDA_BETWEEN &&
-                         schema_columns[column].type != TYPE_STRING);
+    bool is_of_polls =
+        column == COL_MPI_BETWEEN || column == COL_MPI_IDLE || column == COL_CUDA_BETWEEN;
+    return value > 0 || (!value && !is_of_polls && schema_columns[column].type != TYPE_STRING);
 }
 
 static void write_details(struct perfetto *perfetto, const struct event *event)

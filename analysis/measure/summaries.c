@@ -208,6 +208,17 @@ static void gather_points(struct rank_summing *summing)
     }
 }
 
+/* Idle or not: what a spin waited for is the GPU's, and shows as the host's blocked time. */
+static int64_t between_queries_ns(struct rank_summing *summing, int64_t row, struct period now)
+{
+    if (run_get(summing->run, COL_CUDA_CALLS, row) <= 1 &&
+        !run_get(summing->run, COL_CUDA_BLOCKING, row))
+        return 0;
+    int64_t ns = read_value(&summing->recorded, COL_CUDA_BETWEEN, row);
+    struct period then = {0, ns ? read_value(&summing->recorded, COL_CUDA_DURATION, row) : 0};
+    return coverage_share(ns, now.end_ns - now.start_ns, then);
+}
+
 /* Counts the event if it is in the window, and then returns its total; else NULL. */
 static struct total *add_event(struct rank_summing *summing, enum summary_subject subject,
                                int64_t key, enum column start, int64_t row)
@@ -223,7 +234,7 @@ static struct total *add_event(struct rank_summing *summing, enum summary_subjec
         return NULL;
     struct total *total = tally_at(&summing->own[subject], key);
     if (subject == CUDA_CALLS)
-        ns = inside_ns(event, run_get(run, COL_CUDA_BETWEEN, row), ns);
+        ns = inside_ns(event, between_queries_ns(summing, row, event), ns);
     total->count += subject == CUDA_CALLS ? max64(1, run_get(run, COL_CUDA_CALLS, row)) : 1;
     total->ns += subject == RANGES ? once_ns(run, &summing->range_ends, key, event, ns) : ns;
     return total;

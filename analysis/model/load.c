@@ -3,6 +3,7 @@
 #include "analysis/model/backwalk.h"
 #include "analysis/model/coverage.h"
 #include "analysis/model/links.h"
+#include "analysis/model/polls.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/whatif.h"
 #include "analysis/model/work.h"
@@ -197,6 +198,7 @@ static void load_events(struct run *run)
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         load_column(run, kept[i]);
     load_points(run);
+    polls_keep_work(run);
     int64_t strings = timeline_string_count(run->timeline);
     run->string_traits = memory_zeroed(strings, 1);
     for (int64_t id = 0; id < strings; id++)

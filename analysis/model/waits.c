@@ -79,7 +79,7 @@ static void add_wait(struct wait_finder *finder, struct wait wait, int64_t first
     if (span_ns < 0 || (!span_ns && !meets))
         return;
     struct rows polls = {first_row, wait.row + 1};
-    int64_t ns = first_row < wait.row ? polled_ns(run, polls, period) : span_ns;
+    int64_t ns = run_point(run, wait.row)->polls ? polled_ns(run, polls, period) : span_ns;
     spans_push(&finder->rank->waits, period.start_ns, period.end_ns, wait.row);
     packed_push(&finder->rank->wait_cause, waits_pack_cause(wait));
     packed_push(&finder->rank->wait_between, span_ns - ns);

@@ -12,6 +12,7 @@ enum conversion {
     AS_TIME,
     AS_DURATION,   /* the field is the end, and the one before it the start */
     AS_BETWEEN,    /* of a run of polls: the start, the end and the calls stand before the field */
+    AS_CUDA_IDLE,  /* the same, but 0 unless the row blocks */
     AS_ROW,        /* of the same rank, in the column's target */
     AS_SENDER_ROW, /* of a message's sender, in /mpi */
     AS_COLLECTIVE, /* the field is the series, and the next one the turn */
@@ -35,6 +36,7 @@ static struct recipe recipes[COLUMN_COUNT] = {
     [COL_MPI_DURATION] = FROM(call_row, end_ns),
     [COL_MPI_CALLS] = FROM(call_row, calls),
     [COL_MPI_BETWEEN] = SPECIAL(call_row, between_ns, AS_BETWEEN),
+    [COL_MPI_IDLE] = FROM(call_row, idle_ns),
     [COL_MPI_COMM] = FROM(call_row, comm),
     [COL_MPI_PEER] = FROM(call_row, peer),
     [COL_MPI_TAG] = FROM(call_row, tag),
@@ -71,6 +73,7 @@ static struct recipe recipes[COLUMN_COUNT] = {
     [COL_CUDA_DURATION] = FROM(cuda_row, end_ns),
     [COL_CUDA_CALLS] = FROM(cuda_row, calls),
     [COL_CUDA_BETWEEN] = SPECIAL(cuda_row, between_ns, AS_BETWEEN),
+    [COL_CUDA_IDLE] = SPECIAL(cuda_row, between_ns, AS_CUDA_IDLE),
     [COL_CUDA_MPI] = FROM(cuda_row, mpi),
     [COL_CUDA_BLOCKING] = FROM(cuda_row, blocking),
     [COL_CUDA_WAITED_KERNEL] = FROM(cuda_row, waited_kernel),
@@ -133,8 +136,8 @@ static size_t row_fields[TABLE_COUNT] = {
 };
 
 /* A column without a recipe would silently get its row's first field. */
-_Static_assert(WIDTH_MPI == 14 && WIDTH_MESSAGES == 9 && WIDTH_COMPLETIONS == 4 &&
-                   WIDTH_PENDING == 8 && WIDTH_CUDA == 11 && WIDTH_KERNELS == 24 &&
+_Static_assert(WIDTH_MPI == 15 && WIDTH_MESSAGES == 9 && WIDTH_COMPLETIONS == 4 &&
+                   WIDTH_PENDING == 8 && WIDTH_CUDA == 12 && WIDTH_KERNELS == 24 &&
                    WIDTH_MEMCPYS == 12 && WIDTH_NCCL == 8,
                "give the new column a recipe, and count it here");
 
@@ -190,7 +193,8 @@ bool columns_needs_clocks(enum column column)
 {
     complete_once();
     enum conversion conversion = recipes[column].conversion;
-    return conversion == AS_TIME || conversion == AS_DURATION || conversion == AS_BETWEEN;
+    return conversion == AS_TIME || conversion == AS_DURATION || conversion == AS_BETWEEN ||
+           conversion == AS_CUDA_IDLE;
 }
 
 struct polls_fields {
@@ -225,6 +229,10 @@ convert(const struct job *job, const struct rank *rank, enum conversion conversi
         return duration_of(&job->solution->maps[rank->clock], field[-1], *field);
     case AS_BETWEEN:
         return between_of(&job->solution->maps[rank->clock], field);
+    case AS_CUDA_IDLE:
+        if (!((const struct cuda_row *)row)->blocking)
+            return 0;
+        return between_of(&job->solution->maps[rank->clock], field);
     case AS_ROW:
         return *field == NONE ? NONE : rank->first_row[target] + *field;
     case AS_SENDER_ROW:
@@ -242,6 +250,7 @@ convert(const struct job *job, const struct rank *rank, enum conversion conversi
 /* Each conversion gets a loop of its own. */
 #define CONVERSIONS(X) \
     X(AS_OWN_RANK)     \
+    X(AS_CUDA_IDLE)    \
     X(AS_IS) X(AS_TIME) X(AS_DURATION) X(AS_BETWEEN) X(AS_ROW) X(AS_SENDER_ROW) X(AS_COLLECTIVE)
 #define CONVERT_ALL(how)                                                            \
     for (size_t i = 0; recipe.conversion == (how) && i < count; i++, rows += width) \

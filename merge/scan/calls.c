@@ -59,7 +59,7 @@ ALWAYS_INLINE bool begin_call(struct call_reader *reader, struct log_enter_on on
     logged_call_begin(&call->logged, point->role, point->flags, on);
     call->start_ns = call->end_ns = max64(timebase_ns(&scan->timebase, ticks), earliest_ns);
     call->calls = 1;
-    call->between_ns = 0;
+    call->between_ns = call->idle_ns = 0;
     call->is_polls = call->is_stuck = false;
     call->handles.count = call->dones.count = 0;
     return true;
@@ -135,6 +135,9 @@ static bool tell_polls(struct call_reader *reader)
         max64(timebase_end_ns(timebase, run->start_ticks, run->duration), call->start_ns);
     int64_t busy_until_ns = timebase_end_ns(timebase, run->start_ticks, run->inside);
     call->between_ns = max64(call->end_ns - max64(busy_until_ns, call->start_ns), 0);
+    int64_t idle_ns = timebase_end_ns(timebase, run->start_ticks, run->idle) -
+                      timebase_ns(timebase, run->start_ticks);
+    call->idle_ns = run->has_idle ? clamp64(idle_ns, 0, call->between_ns) : NONE;
     return true;
 }
 

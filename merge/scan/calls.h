@@ -9,7 +9,7 @@ struct scanned_call {
     const struct point *point;
     const struct group *group; /* NULL if it has none, or an unknown one */
     int64_t start_ns, end_ns;
-    int64_t calls, between_ns;
+    int64_t calls, between_ns, idle_ns;
     bool is_polls;        /* it is a run of unsuccessful polls */
     bool is_stuck;        /* it never returned */
     VEC(int64_t) handles; /* of its requests, or of its message */

@@ -137,6 +137,7 @@ static struct call_row *add_row(struct mpi_thread *thread)
                              .end_ns = call->end_ns,
                              .calls = call->calls,
                              .between_ns = call->between_ns,
+                             .idle_ns = call->idle_ns,
                              .comm = NONE,
                              .peer = NONE,
                              .tag = NONE,

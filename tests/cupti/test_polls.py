@@ -49,20 +49,23 @@ def test_another_call_of_the_thread_ends_a_run(double):
         ("cuLaunchKernel", 1, 0), ("cudaEventQuery", 7, 1), ("cudaEventQuery", 1, 0)]
 
 
-def test_leisurely_polls_are_one_row_and_no_wait(double):
-    timeline = double.play(f"cuda poll:{EVENT}:3:1000 thread launch:f poll:{STREAM}:2:1000 "
-                           f"sleep:1300 poll:{EVENT}:4:1000")
-    assert rows(timeline) == [("cudaEventQuery", 7, 0), ("cuLaunchKernel", 1, 0),
-                              ("cudaStreamQuery", 2, 0)]
+def test_polls_with_sleeps_between_them_are_one_row_and_a_wait(double):
+    timeline = double.play(f"cuda poll:{EVENT}:3:1000 thread launch:f sleep:1300 "
+                           f"poll:{EVENT}:4:1000")
+    assert rows(timeline) == [("cudaEventQuery", 7, 1), ("cuLaunchKernel", 1, 0)]
 
 
-def test_looks_at_several_events_at_a_time_are_no_spin(double):
-    assert rows(double.play(f"cuda poll:{EVENT}:50:1000:5")) == [("cudaEventQuery", 50, 0)]
+def test_a_helper_thread_that_looks_now_and_then_waits_for_nothing(double):
+    assert rows(double.play(f"cuda thread poll:{EVENT}:4:30000")) == [("cudaEventQuery", 4, 0)]
+
+
+def test_looks_at_several_events_amid_work_are_no_spin(double):
+    assert not double.play("bursts 1", program="queries").cuda["blocking"].any()
 
 
 def test_the_hosts_work_before_a_spin_is_no_part_of_it(double):
-    timeline = double.play(f"cuda poll:{EVENT}:1 sleep:2 poll:{EVENT}:1064")
-    assert rows(timeline) == [("cudaEventQuery", 65, 0), ("cudaEventQuery", 1000, 1)]
+    assert rows(double.play("spin 2", program="queries"))[2:4] == [
+        ("cudaEventQuery", 65, 0), ("cudaEventQuery", 1000, 1)]
 
 
 def test_more_threads_than_open_runs(double):

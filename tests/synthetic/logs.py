@@ -387,11 +387,14 @@ class MpiCalls(Recorder):
         self.wait(start, end, *requests, name=name, flags=POLL, **more)
 
     def polls(self, start, end, calls, inside, name="MPI_Test", source=None, tag=0, comm=None,
-              site=""):
-        """Polls that fail, spending `inside` in MPI. With a source they are probes."""
+              site="", idle=None):
+        """Polls that fail, spending `inside` in MPI and `idle` spinning or asleep; None is not
+        measured. With a source they are probes."""
         on = dict(comm=0, peer=-1, tag=-1)
         if source is not None:
             on = dict(comm=self.process.comm(comm), peer=source, tag=tag)
+        if idle is not None:
+            on.update(idle=self.span(start, start + idle), has_idle=1)
         point = self.process.point(name, "complete" if source is None else "probe", POLL, site)
         self.record("POLLS", start, point=point, start_ticks=self.ticks(start), calls=calls,
                     duration=self.span(start, end), inside=self.span(start, start + inside), **on)

@@ -1,0 +1,9 @@
+foreach(name polling)
+  mpiprof_mpi_program(${name} SOURCES ${name}.c)
+endforeach()
+
+if(TARGET double_driver)
+  add_executable(queries queries.c)
+  target_link_libraries(queries PRIVATE double_driver cupti_headers)
+  set_target_properties(queries PROPERTIES RUNTIME_OUTPUT_DIRECTORY ../cupti)
+endif()
