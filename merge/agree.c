@@ -120,12 +120,11 @@ static void combine_pair(void *context, size_t item)
     const struct combining_level *level = context;
     struct clock_evidence **kept = &level->evidence[2 * item * level->step];
     struct clock_evidence *other = kept[level->step];
-    if (*kept && other) {
+    if (*kept && other)
         clock_evidence_combine(*kept, other);
-        clock_evidence_free(other);
-    } else if (other) {
+    else if (other)
         *kept = other;
-    }
+    kept[level->step] = NULL;
 }
 
 static void combine_workers(struct job *job)
@@ -136,18 +135,27 @@ static void combine_workers(struct job *job)
                  &(struct combining_level){job->evidence, step});
 }
 
+static void exchange_evidence(struct job *job, struct parcel *outgoing,
+                              void (*take)(struct clock_evidence *, struct parcel *))
+{
+    struct parcel incoming = team_exchange(outgoing);
+    if (incoming.count)
+        take(job_evidence(job), &incoming);
+    parcel_free(&incoming);
+}
+
 /* Along a binary tree, so that no task holds more than two at a time. */
 static void combine_tasks(struct job *job)
 {
     struct team team = job->team;
     struct parcel *outgoing = memory_zeroed((size_t)team.tasks, sizeof *outgoing);
     for (int step = 1; step < team.tasks; step *= 2) {
-        if (team.task % (2 * step) == step)
-            clock_evidence_pack(job_evidence(job), &outgoing[team.task - step]);
-        struct parcel incoming = team_exchange(outgoing);
-        if (incoming.count)
-            clock_evidence_unpack(job_evidence(job), &incoming);
-        parcel_free(&incoming);
+        struct parcel *out = team.task % (2 * step) == step ? &outgoing[team.task - step] : NULL;
+        if (out)
+            clock_evidence_pack(job_evidence(job), out);
+        exchange_evidence(job, outgoing, clock_evidence_unpack);
+        while (team_any(out && clock_evidence_give_detail(job_evidence(job), out)))
+            exchange_evidence(job, outgoing, clock_evidence_take_detail);
     }
     free(outgoing);
 }
@@ -165,8 +173,17 @@ static struct clock_solution *solve(struct job *job)
     return solution;
 }
 
+static void add_wall_readings(struct job *job)
+{
+    VEC_EACH (&job->own, rank)
+        if ((*rank)->source)
+            VEC_EACH (&(*rank)->source->walls, wall)
+                clock_add_wall(job_evidence(job), (*rank)->clock, wall->raw_ns, wall->unix_ns);
+}
+
 void agree_on_time(struct job *job)
 {
+    add_wall_readings(job);
     combine_workers(job);
     combine_tasks(job);
     struct parcel parcel = {0};

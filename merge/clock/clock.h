@@ -16,8 +16,9 @@
  * order or on how that was split among workers. */
 struct clock_evidence;
 
-/* How many pings, collectives and groups of messages it keeps at most: about 400 MB when all three
- * are full, which takes an hour on hundreds of hosts. */
+/* How many pings, collectives and groups of messages are in memory at most: about 400 MB when all
+ * three are full, which takes an hour on hundreds of hosts. More detail lies in engine/scratch.h,
+ * which must be open. */
 enum { CLOCK_EVIDENCE_LIMIT = 1 << 20 };
 
 struct clock_evidence *clock_evidence_new(size_t limit);
@@ -26,6 +27,13 @@ void clock_evidence_free(struct clock_evidence *evidence);
 /* For each log: the times that it spans, and its reading of the wall clock. */
 void clock_add_log(struct clock_evidence *evidence, int clock, int64_t first_ns, int64_t last_ns,
                    const struct log_process *process);
+
+/* A later reading of the wall clock. */
+void clock_add_wall(struct clock_evidence *evidence, int clock, int64_t raw_ns, int64_t unix_ns);
+
+/* A rank has left MPI_Init or MPI_Finalize. */
+void clock_add_milestone(struct clock_evidence *evidence, int clock, enum log_role role,
+                         int64_t left_ns);
 
 /* `peer` is the number of the ping's peer_clock. */
 void clock_add_ping(struct clock_evidence *evidence, int clock, int peer,
@@ -42,12 +50,16 @@ void clock_add_message(struct clock_evidence *evidence, int sender, int64_t sent
 void clock_add_collective(struct clock_evidence *evidence, uint64_t collective, int clock,
                           int64_t entered_ns, int64_t left_ns);
 
-/* Adds all of `other`. */
-void clock_evidence_combine(struct clock_evidence *evidence, const struct clock_evidence *other);
+/* Adds all of `other`, and frees it. */
+void clock_evidence_combine(struct clock_evidence *evidence, struct clock_evidence *other);
 
-/* The same between tasks. Unpacking adds. */
+/* The same between tasks, for what is in memory. Unpacking adds. */
 void clock_evidence_pack(const struct clock_evidence *evidence, struct parcel *parcel);
 void clock_evidence_unpack(struct clock_evidence *evidence, struct parcel *parcel);
+
+/* The detail follows some megabytes at a time. Giving returns false if none was left. */
+bool clock_evidence_give_detail(struct clock_evidence *evidence, struct parcel *parcel);
+void clock_evidence_take_detail(struct clock_evidence *evidence, struct parcel *parcel);
 
 /* From one clock to the reference: an offset at each breakpoint, and straight lines between them.
  */

@@ -17,10 +17,13 @@
 
 #define TYPICAL_DRIFT 50e-6
 
+/* A prior that is off by so many times the room which messages leave says nothing of it. */
+#define FAR 10
+
 struct placement {
     bool is_placed;
-    VEC(uint32_t) constraints[CONSTRAINT_LOG]; /* by kind: those that concern this clock */
-    int turn[CONSTRAINT_LOG]; /* by kind: when one first tied it to a placed clock, or 0 */
+    VEC(uint32_t) constraints[CONSTRAINT_WALL]; /* by kind: those that concern this clock */
+    int turn[CONSTRAINT_WALL]; /* by kind: when one first tied it to a placed clock, or 0 */
     const struct constraint *log;
     int64_t run_ns; /* if collectives place it */
 };
@@ -29,6 +32,7 @@ struct estimate {
     const struct clock_problem *problem;
     double drift;
     struct placement *places;
+    bool *rests_on_prior;
     int turn;
     /* By member: its collective's first member, and there the member that was placed first. */
     uint32_t *collective;
@@ -144,17 +148,18 @@ static void place_by_collectives(const struct estimate *estimate, int clock)
 }
 
 /* Draws the offsets at which the fastest messages from (or to) placed clocks would take no time.
- * Returns how long their receivers were blocked, plus 1, or 0 if there are none. */
+ * Returns how long their receivers were blocked on average, plus 1, or 0 if there are none. */
 static double draw_messages(const struct estimate *estimate, int clock, bool incoming,
                             int64_t *offset_ns)
 {
     struct curve samples = {0};
-    double blocked_ns = 1;
+    double count = 0, blocked_ns = 0;
     VEC_EACH (&estimate->places[clock].constraints[CONSTRAINT_MESSAGES], index) {
         const struct constraint *constraint = constraint_at(estimate, CONSTRAINT_MESSAGES, *index);
         int other = other_clock(constraint, clock);
         if (incoming != (constraint->peer == clock) || !estimate->places[other].is_placed)
             continue;
+        count += (double)constraint->messages.count;
         blocked_ns += (double)constraint->messages.blocked_ns;
         for (uint32_t i = 0; i < constraint->messages.hull.count; i++) {
             struct hull_point point = constraint->messages.hull.points[i];
@@ -169,7 +174,40 @@ static double draw_messages(const struct estimate *estimate, int clock, bool inc
         return 0;
     curve_keep_best(&samples, estimate->drift);
     draw(estimate, clock, &samples, offset_ns);
-    return blocked_ns;
+    return 1 + blocked_ns / count;
+}
+
+void estimate_prior(const struct clock_problem *problem, int clock, double drift,
+                    int64_t *offset_ns)
+{
+    const struct clock_map *map = &problem->maps[clock];
+    if (!problem->before)
+        wall_draw(problem, clock, drift, offset_ns);
+    for (int64_t i = 0; problem->before && i <= map->segments; i++)
+        offset_ns[i] = clock_offset(&problem->before[clock], breakpoint_ns(map, i));
+}
+
+/* The fit then moves it as far as the messages demand. */
+static void place_by_prior(const struct estimate *estimate, int clock)
+{
+    const struct clock_problem *problem = estimate->problem;
+    estimate_prior(problem, clock, estimate->drift, problem->maps[clock].offset_ns);
+    estimate->rests_on_prior[clock] = true;
+}
+
+/* Messages both ways leave the offset some room. They say where in it the truth lies only if their
+ * receivers waited for about that long: else they may have lain unread for any time. The
+ * prior is then the better guess, unless it is far outside. */
+static bool beats_prior(const struct clock_map *prior, const int64_t *lowest_ns,
+                        const int64_t *highest_ns, double blocked_ns)
+{
+    double room_ns = 0, outside_ns = 0;
+    for (int64_t i = 0; i <= prior->segments; i++) {
+        room_ns += (double)(highest_ns[i] - lowest_ns[i]);
+        outside_ns += (double)max64(
+            max64(lowest_ns[i] - prior->offset_ns[i], prior->offset_ns[i] - highest_ns[i]), 0);
+    }
+    return 2 * blocked_ns * (double)(prior->segments + 1) > room_ns || outside_ns > FAR * room_ns;
 }
 
 /* A receive that blocked ended as its message arrived; one that did not may have come long after.
@@ -178,35 +216,27 @@ static double draw_messages(const struct estimate *estimate, int clock, bool inc
 static void place_by_messages(const struct estimate *estimate, int clock)
 {
     const struct clock_map *map = &estimate->problem->maps[clock];
+    int64_t *lowest_ns = memory_zeroed((size_t)map->segments + 1, sizeof *lowest_ns);
     int64_t *highest_ns = memory_zeroed((size_t)map->segments + 1, sizeof *highest_ns);
-    double in = draw_messages(estimate, clock, true, map->offset_ns);
+    double in = draw_messages(estimate, clock, true, lowest_ns);
     double out = draw_messages(estimate, clock, false, highest_ns);
-    for (int64_t breakpoint = 0; breakpoint <= map->segments && out > 0; breakpoint++) {
-        double room_ns = (double)(highest_ns[breakpoint] - map->offset_ns[breakpoint]);
-        map->offset_ns[breakpoint] = highest_ns[breakpoint] - (int64_t)(room_ns * in / (in + out));
+    place_by_prior(estimate, clock);
+    if (in > 0 && out > 0 && beats_prior(map, lowest_ns, highest_ns, in + out)) {
+        estimate->rests_on_prior[clock] = false;
+        for (int64_t i = 0; i <= map->segments; i++) {
+            double room_ns = (double)(highest_ns[i] - lowest_ns[i]);
+            map->offset_ns[i] = highest_ns[i] - (int64_t)(room_ns * in / (in + out));
+        }
     }
+    free(lowest_ns);
     free(highest_ns);
 }
 
-static void place_by_wall_clock(const struct estimate *estimate, int clock)
-{
-    int reference = estimate->problem->reference;
-    const struct constraint *own = estimate->places[clock].log,
-                            *anchor = estimate->places[reference].log;
-    struct offset_sample sample = {0};
-    if (own && anchor)
-        sample = sample_against(estimate, own->log.raw_ns, reference,
-                                anchor->log.raw_ns + own->log.unix_ns - anchor->log.unix_ns);
-    const struct clock_map *map = &estimate->problem->maps[clock];
-    for (int64_t breakpoint = 0; breakpoint <= map->segments; breakpoint++)
-        map->offset_ns[breakpoint] = sample.offset_ns;
-}
-
-static void (*const place_by[CONSTRAINT_KINDS])(const struct estimate *estimate, int clock) = {
+static void (*const place_by[])(const struct estimate *estimate, int clock) = {
     [CONSTRAINT_PING] = place_by_pings,
     [CONSTRAINT_MEMBER] = place_by_collectives,
     [CONSTRAINT_MESSAGES] = place_by_messages,
-    [CONSTRAINT_LOG] = place_by_wall_clock,
+    [CONSTRAINT_WALL] = place_by_prior,
 };
 
 static void tie(struct estimate *estimate, int clock, enum constraint_kind kind)
@@ -229,7 +259,7 @@ static void tie_members(struct estimate *estimate, size_t placed_member)
 static void mark_placed(struct estimate *estimate, int clock)
 {
     estimate->places[clock].is_placed = true;
-    for (int kind = 0; kind < CONSTRAINT_LOG; kind++)
+    for (int kind = 0; kind < CONSTRAINT_WALL; kind++)
         VEC_EACH (&estimate->places[clock].constraints[kind], index)
             if (kind == CONSTRAINT_MEMBER)
                 tie_members(estimate, *index);
@@ -244,7 +274,7 @@ static int next_clock(const struct estimate *estimate, enum constraint_kind kind
     int next = -1, next_turn = 0;
     for (int clock = 0; clock < estimate->problem->clock_count; clock++) {
         const struct placement *place = &estimate->places[clock];
-        int turn = kind != CONSTRAINT_LOG ? place->turn[kind] : place->log ? 1 : 2;
+        int turn = kind != CONSTRAINT_WALL ? place->turn[kind] : place->log ? 1 : 2;
         if (!place->is_placed && turn && (next < 0 || turn < next_turn)) {
             next = clock;
             next_turn = turn;
@@ -255,7 +285,7 @@ static int next_clock(const struct estimate *estimate, enum constraint_kind kind
 
 static bool place_next(struct estimate *estimate)
 {
-    for (int kind = 0; kind < CONSTRAINT_KINDS; kind++) {
+    for (int kind = 0; kind <= CONSTRAINT_WALL; kind++) {
         int clock = next_clock(estimate, kind);
         if (clock >= 0) {
             place_by[kind](estimate, clock);
@@ -271,6 +301,7 @@ static void place_all(struct estimate *estimate)
     const struct clock_problem *problem = estimate->problem;
     for (int clock = 0; clock < problem->clock_count; clock++) {
         estimate->places[clock].is_placed = false;
+        estimate->rests_on_prior[clock] = false;
         memset(estimate->places[clock].turn, 0, sizeof estimate->places[clock].turn);
     }
     memset(estimate->anchor, 0,
@@ -304,7 +335,7 @@ static void find_last_entries(struct estimate *estimate)
 static void index_constraints(struct estimate *estimate)
 {
     const struct constraints *constraints = &estimate->problem->constraints;
-    for (int kind = 0; kind < CONSTRAINT_LOG; kind++)
+    for (int kind = 0; kind < CONSTRAINT_WALL; kind++)
         for (uint32_t index = 0; index < constraints->of[kind].count; index++) {
             const struct constraint *constraint = constraint_at(estimate, kind, index);
             VEC_PUSH(&estimate->places[constraint->clock].constraints[kind], index);
@@ -319,12 +350,13 @@ static void index_constraints(struct estimate *estimate)
             estimate->collective[member] = (uint32_t)first;
 }
 
-void estimate_offsets(const struct clock_problem *problem, double drift)
+void estimate_offsets(const struct clock_problem *problem, double drift, bool *rests_on_prior)
 {
     size_t members = problem->constraints.of[CONSTRAINT_MEMBER].count;
     struct estimate estimate = {
         .problem = problem,
         .drift = drift,
+        .rests_on_prior = rests_on_prior,
         .places = memory_zeroed((size_t)problem->clock_count, sizeof *estimate.places),
         .collective = memory_zeroed(members + 1, sizeof *estimate.collective),
         .anchor = memory_zeroed(members + 1, sizeof *estimate.anchor),
@@ -337,7 +369,7 @@ void estimate_offsets(const struct clock_problem *problem, double drift)
     }
 
     for (int clock = 0; clock < problem->clock_count; clock++)
-        for (int kind = 0; kind < CONSTRAINT_LOG; kind++)
+        for (int kind = 0; kind < CONSTRAINT_WALL; kind++)
             VEC_FREE(&estimate.places[clock].constraints[kind]);
     free(estimate.places);
     free(estimate.collective);

@@ -10,7 +10,8 @@ struct fit {
     const struct clock_problem *problem;
     struct clock_graph graph;
     int64_t *earliest_ns, *latest_ns; /* by node, on the reference clock */
-    bool *involved;
+    struct fit_result *result;
+    bool *rests_on_prior; /* by clock */
 };
 
 /* One of two relaxations that run side by side. */
@@ -21,13 +22,27 @@ struct relaxation_task {
     bool *involved, is_possible;
 };
 
+static int64_t earlier_limit_ns(const struct fit *fit, int chain, size_t node, enum graph_way way)
+{
+    int64_t raw_ns = fit->graph.raw_ns[node];
+    if (!fit->problem->before || chain == fit->graph.clock_count ||
+        fit->result->limits[chain] < 2 || raw_ns < fit->problem->logged[chain].first_ns ||
+        raw_ns > fit->problem->logged[chain].last_ns)
+        return way * GRAPH_FAR;
+    const struct clock_map *map = &fit->problem->before[chain];
+    int64_t error_ns = clock_error(map, raw_ns - 1, raw_ns);
+    return error_ns >= CLOCK_MAX_NS
+               ? way * GRAPH_FAR
+               : clamp64(clock_to_reference(map, raw_ns) + way * error_ns, -GRAPH_FAR, GRAPH_FAR);
+}
+
 /* Once the limits are known it starts from the maps, within those limits. */
 static int64_t starting_time_ns(const struct relaxation_task *task, int chain, size_t node)
 {
     const struct fit *fit = task->fit;
     int64_t far_ns = task->way * GRAPH_FAR;
     if (!fit->latest_ns)
-        return far_ns;
+        return earlier_limit_ns(fit, chain, node, task->way);
     int64_t guess_ns = chain < fit->graph.clock_count
                            ? clock_to_reference(&fit->problem->maps[chain], fit->graph.raw_ns[node])
                            : far_ns;
@@ -53,7 +68,7 @@ static bool relax_both_ways(struct fit *fit, int64_t **down_ns, int64_t **up_ns)
     pool_run(COUNT_OF(tasks), run_relaxation, tasks);
     const struct relaxation_task *deciding = tasks[0].is_possible ? &tasks[1] : &tasks[0];
     for (int clock = 0; clock < fit->graph.clock_count; clock++)
-        fit->involved[clock] |= deciding->involved[clock];
+        fit->result->involved[clock] |= deciding->involved[clock];
     free(tasks[0].involved);
     free(tasks[1].involved);
     *down_ns = tasks[0].time_ns;
@@ -81,27 +96,60 @@ static bool make_possible(struct fit *fit)
     return possible;
 }
 
-/* Where a clock has no events, nothing has corrected the estimate. A straight line between the
- * corrected parts is better, and just as possible. */
-static void bridge_silences(const struct fit *fit, int clock)
+/* The breakpoints around a clock's events, each as its distance from `base_ns`. */
+static struct curve find_corrected(const struct fit *fit, int clock, const int64_t *base_ns)
 {
     const struct clock_map *map = &fit->problem->maps[clock];
     struct clock_span logged = fit->problem->logged[clock];
     struct curve kept = {0};
-    int64_t next_breakpoint = 0;
+    int64_t next = 0;
     for (size_t node = fit->graph.first[clock]; node < fit->graph.first[clock + 1]; node++) {
         int64_t raw_ns = fit->graph.raw_ns[node], segment = segment_at(map, raw_ns);
         if (raw_ns == breakpoint_ns(map, segment) || raw_ns == breakpoint_ns(map, segment + 1) ||
             raw_ns == logged.first_ns || raw_ns == logged.last_ns)
             continue;
-        for (next_breakpoint = max64(next_breakpoint, segment); next_breakpoint <= segment + 1;
-             next_breakpoint++)
-            VEC_PUSH(&kept, (struct offset_sample){breakpoint_ns(map, next_breakpoint),
-                                                   map->offset_ns[next_breakpoint]});
+        for (next = max64(next, segment); next <= segment + 1; next++)
+            VEC_PUSH(&kept, (struct offset_sample){breakpoint_ns(map, next),
+                                                   map->offset_ns[next] - base_ns[next]});
     }
-    if (kept.count)
-        curve_draw(&kept, fit->graph.drift, map, map->offset_ns);
+    return kept;
+}
+
+/* The earlier fit knew the evidence beyond this one's ends. */
+static void restore_ends(const struct fit *fit, int clock, struct clock_span corrected)
+{
+    const struct clock_map *map = &fit->problem->maps[clock];
+    for (int64_t i = 0; i <= map->segments; i++) {
+        int64_t raw_ns = breakpoint_ns(map, i);
+        if (raw_ns >= corrected.first_ns && raw_ns <= corrected.last_ns)
+            continue;
+        size_t node = graph_node(&fit->graph, clock, raw_ns);
+        map->offset_ns[i] = clamp64(clock_to_reference(&fit->problem->before[clock], raw_ns),
+                                    fit->earliest_ns[node], fit->latest_ns[node]) -
+                            raw_ns;
+    }
+}
+
+/* Where a clock has no events, nothing has corrected the estimate. A straight line between the
+ * corrected parts is better, and just as possible. A clock that rests on its prior goes on
+ * following it: the line is that of the distance between them, and level beyond its ends. */
+static void bridge_silences(const struct fit *fit, int clock)
+{
+    const struct clock_map *map = &fit->problem->maps[clock];
+    int64_t *base_ns = memory_zeroed((size_t)map->segments + 1, sizeof *base_ns);
+    if (fit->rests_on_prior[clock])
+        estimate_prior(fit->problem, clock, fit->graph.drift, base_ns);
+    struct curve kept = find_corrected(fit, clock, base_ns);
+    if (kept.count) {
+        curve_draw(&kept, fit->rests_on_prior[clock] ? 0 : fit->graph.drift, map, map->offset_ns);
+        for (int64_t i = 0; i <= map->segments; i++)
+            map->offset_ns[i] = clock_limit(map->offset_ns[i] + base_ns[i]);
+    }
+    if (kept.count && fit->problem->before)
+        restore_ends(fit, clock,
+                     (struct clock_span){kept.items->raw_ns, kept.items[kept.count - 1].raw_ns});
     VEC_FREE(&kept);
+    free(base_ns);
 }
 
 /* Settling makes sure that no message runs backwards. A group of messages lies within one segment
@@ -237,7 +285,7 @@ static void keep_rising(const struct clock_map *map)
         at[1] = max64(at[1], at[0] - most_ns);
 }
 
-static void settle_offsets(const struct clock_problem *problem)
+void settle_offsets(const struct clock_problem *problem)
 {
     struct settling settling = {.problem = problem, .sweep = 1};
     start_settling(&settling);
@@ -249,12 +297,11 @@ static void settle_offsets(const struct clock_problem *problem)
     free(settling.moved);
 }
 
-int64_t settle_shortfall_ns(const struct clock_problem *problem)
+int64_t settle_shortfall_ns(const struct clock_problem *problem, const struct constraint *group)
 {
     int64_t shortfall_ns = 0;
-    VEC_EACH (&problem->constraints.of[CONSTRAINT_MESSAGES], constraint)
-        for (uint32_t i = 0; i < constraint->messages.hull.count; i++)
-            shortfall_ns = max64(shortfall_ns, -lead_ns(problem, constraint, i));
+    for (uint32_t i = 0; i < group->messages.hull.count; i++)
+        shortfall_ns = max64(shortfall_ns, -lead_ns(problem, group, i));
     return shortfall_ns;
 }
 
@@ -301,24 +348,30 @@ static int count_limits(const struct fit *fit, int clock)
     return (fit->earliest_ns[node] > -GRAPH_FAR) + (fit->latest_ns[node] < GRAPH_FAR);
 }
 
-bool fit_maps(const struct clock_problem *problem, unsigned kinds, double drift,
+bool fit_maps(const struct clock_problem *problem, struct fit_terms terms,
               struct fit_result *result)
 {
-    struct fit fit = {.problem = problem, .involved = result->involved};
-    estimate_offsets(problem, drift);
-    graph_build(&fit.graph, problem, kinds, drift);
+    struct fit fit = {.problem = problem,
+                      .result = result,
+                      .rests_on_prior = memory_zeroed((size_t)problem->clock_count, sizeof(bool))};
+    estimate_offsets(problem, terms.drift, fit.rests_on_prior);
+    graph_build(&fit.graph, problem, terms.kinds, terms.drift);
     bool possible = relax_both_ways(&fit, &fit.latest_ns, &fit.earliest_ns) && make_possible(&fit);
     for (int clock = 0; possible && clock < problem->clock_count; clock++)
         bridge_silences(&fit, clock);
-    if (possible && kinds & 1U << CONSTRAINT_MESSAGES)
+    if (possible && terms.settles && terms.kinds & 1U << CONSTRAINT_MESSAGES)
         settle_offsets(problem);
     for (int clock = 0; possible && clock < problem->clock_count; clock++) {
-        result->limits[clock] = count_limits(&fit, clock);
+        const struct clock_map *map = &problem->maps[clock];
+        memset(map->error_ns, 0, (size_t)map->segments * sizeof *map->error_ns);
+        if (!problem->before)
+            result->limits[clock] = count_limits(&fit, clock);
         if (result->limits[clock] == 2 && clock != problem->reference)
             bound_errors(&fit, clock);
     }
     graph_free(&fit.graph);
     free(fit.earliest_ns);
     free(fit.latest_ns);
+    free(fit.rests_on_prior);
     return possible;
 }

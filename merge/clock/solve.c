@@ -29,7 +29,8 @@
 #define MOST_BREAKPOINTS (1 << 21)
 #endif
 
-enum { LEAST_SEGMENTS = 64, NAMED_HOSTS = 4 };
+/* Refined maps may have more, since only a stretch of them is in a graph at a time. */
+enum { LEAST_SEGMENTS = 64, REFINED_FACTOR = 8, NAMED_HOSTS = 4 };
 
 enum {
     PINGS = 1 << CONSTRAINT_PING,
@@ -58,6 +59,7 @@ static const struct fit_attempt {
 struct solver {
     struct clock_problem problem;
     struct fit_result result;
+    int64_t shortfall_ns; /* the most by which a message may run backwards */
     const char *const *hosts;
     VEC(char *) notes;
 };
@@ -95,21 +97,12 @@ static void include_constraints(const struct constraints *constraints, struct cl
     }
 }
 
-/* Breakpoints lie on the borders of the bins in which messages were grouped. */
-static struct clock_map blank_map(const struct clock_problem *problem, struct clock_span span)
+static int64_t most_segments(const struct clock_problem *problem)
 {
-    int64_t most = max64(MOST_BREAKPOINTS / problem->clock_count, LEAST_SEGMENTS);
-    struct clock_map map = {.shift = problem->constraints.bin_shift};
-    span.first_ns = min64(span.first_ns, span.last_ns);
-    while ((span.last_ns - span.first_ns) >> map.shift > most)
-        map.shift++;
-    map.first_ns = span.first_ns >> map.shift << map.shift;
-    map.segments = ((span.last_ns - map.first_ns) >> map.shift) + 1;
-    map.offset_ns = memory_zeroed((size_t)map.segments + 1, sizeof *map.offset_ns);
-    map.error_ns = memory_zeroed((size_t)map.segments, sizeof *map.error_ns);
-    return map;
+    return max64(MOST_BREAKPOINTS / problem->clock_count, LEAST_SEGMENTS);
 }
 
+/* Breakpoints lie on the borders of the bins in which messages were grouped. */
 static void lay_out_maps(struct clock_problem *problem)
 {
     struct clock_span *covered = empty_spans(problem->clock_count);
@@ -120,7 +113,8 @@ static void lay_out_maps(struct clock_problem *problem)
     include_constraints(&problem->constraints, covered);
     problem->maps = memory_zeroed((size_t)problem->clock_count, sizeof *problem->maps);
     for (int clock = 0; clock < problem->clock_count; clock++)
-        problem->maps[clock] = blank_map(problem, covered[clock]);
+        problem->maps[clock] = clock_map_covering(covered[clock], problem->constraints.bin_shift,
+                                                  most_segments(problem));
     free(covered);
 }
 
@@ -145,15 +139,29 @@ static char *name_hosts(const struct solver *solver, const bool *chosen)
     return names;
 }
 
+static bool try_fit(struct solver *solver, const struct fit_attempt *attempt)
+{
+    struct clock_problem *problem = &solver->problem;
+    bool refines = attempt->kinds && refine_is_needed(problem);
+    struct fit_terms terms = {attempt->kinds, attempt->drift, !refines};
+    if (!fit_maps(problem, terms, &solver->result))
+        return false;
+    if (refines)
+        return refine_maps(problem, terms, REFINED_FACTOR * most_segments(problem), &solver->result,
+                           &solver->shortfall_ns);
+    VEC_EACH (&problem->constraints.of[CONSTRAINT_MESSAGES], group)
+        solver->shortfall_ns = max64(solver->shortfall_ns, settle_shortfall_ns(problem, group));
+    return true;
+}
+
 static const struct fit_attempt *fit_what_agrees(struct solver *solver)
 {
     bool has_pings = solver->problem.constraints.of[CONSTRAINT_PING].count > 0;
     const struct fit_attempt *attempt = attempts;
     for (; attempt < attempts + COUNT_OF(attempts) - 1; attempt++)
-        if ((has_pings || attempt->kinds != PINGS) &&
-            fit_maps(&solver->problem, attempt->kinds, attempt->drift, &solver->result))
+        if ((has_pings || attempt->kinds != PINGS) && try_fit(solver, attempt))
             return attempt;
-    fit_maps(&solver->problem, attempt->kinds, attempt->drift, &solver->result);
+    try_fit(solver, attempt);
     return attempt;
 }
 
@@ -198,15 +206,16 @@ static void note_doubts(struct solver *solver, const struct fit_attempt *attempt
     }
     withdraw_bounds(solver, 0,
                     "no ping, message or collective links them, so they follow the wall clock, "
-                    "which may be off by milliseconds");
-    withdraw_bounds(solver, 1, "there were no pings, and messages ran only one way");
+                    "unless MPI_Init and MPI_Finalize both show it to be wrong");
+    withdraw_bounds(solver, 1,
+                    "there were no pings, and messages ran only one way, so they follow the wall "
+                    "clock as far as those allow");
 
-    int64_t shortfall_ns = settle_shortfall_ns(&solver->problem);
-    if (shortfall_ns > 0)
+    if (solver->shortfall_ns > 0)
         VEC_PUSH(&solver->notes,
                  memory_format("some messages may seem to arrive up to %lld us before they were "
                                "sent, because the clocks could not be aligned more closely",
-                               (long long)(shortfall_ns / 1000) + 1));
+                               (long long)(solver->shortfall_ns / 1000) + 1));
 }
 
 struct clock_solution *clock_solve(const struct clock_evidence *evidence, const char *const *hosts,
@@ -236,28 +245,13 @@ struct clock_solution *clock_solve(const struct clock_evidence *evidence, const 
 
 /* The solution */
 
-int64_t clock_error(const struct clock_map *map, int64_t first_ns, int64_t last_ns)
-{
-    int64_t error_ns = 0, last = segment_at(map, last_ns);
-    for (int64_t segment = min64(segment_at(map, first_ns), last); segment <= last; segment++) {
-        if (map->error_ns[segment] < 0)
-            return -1;
-        error_ns = max64(error_ns, map->error_ns[segment]);
-    }
-    return error_ns;
-}
-
 void clock_solution_free(struct clock_solution *solution)
 {
     if (!solution)
         return;
-    for (size_t clock = 0; clock < solution->clock_count; clock++) {
-        free(solution->maps[clock].offset_ns);
-        free(solution->maps[clock].error_ns);
-    }
+    clock_maps_free(solution->maps, solution->clock_count);
     for (size_t i = 0; i < solution->note_count; i++)
         free(solution->notes[i]);
-    free(solution->maps);
     free(solution->notes);
     free(solution);
 }

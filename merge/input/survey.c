@@ -102,6 +102,9 @@ static void read_own_stream(struct input_log *source)
         take_fact(facts, &record);
         if (record.kind == LOG_CLOCK)
             timebase_add(&timebase, &record);
+        else if (record.kind == LOG_PING && !record.ping.peer_clock)
+            VEC_PUSH(&source->walls,
+                     (struct wall_reading){record.ping.returned_ns, record.ping.arrived_ns});
         else if (is_for_all(record.kind))
             add_to_digest(&source->digest, &coder, &record);
     }
@@ -168,6 +171,7 @@ static void source_free(struct input_log *source)
     if (source->file.path)
         reader_close(&source->file);
     parcel_free(&source->digest);
+    VEC_FREE(&source->walls);
 }
 
 /* The folders */

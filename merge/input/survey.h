@@ -33,11 +33,16 @@ struct log_facts {
     char launch[LAUNCH_BYTES], launcher[16], pmi[16], mpi[16], host[256], clock_id[CLOCK_ID_BYTES];
 };
 
+struct wall_reading {
+    int64_t raw_ns, unix_ns;
+};
+
 struct input_log {
     struct log_facts facts;
     /* Only in its own task: */
     struct log_file file; /* suspended */
     struct parcel digest; /* the definitions from stream 0, coded as in a block, and padded */
+    VEC(struct wall_reading) walls; /* after the one in `facts.process` */
 };
 
 struct input_logs {

@@ -154,6 +154,14 @@ static void add_clock_evidence(struct scan *scan, const struct paired_operation 
                          scan->rank->clock, operation->posted_ns, end_ns);
 }
 
+/* The calls of a session wait for nobody. */
+static void add_milestone(struct scan *scan, enum log_role role, const struct acting_call *by)
+{
+    const struct call_row *row = tape_get(&scan->tables[TABLE_MPI], by->row);
+    if (!strstr(catalog_text(&scan->job->catalog, row->name), "Session"))
+        clock_add_milestone(job_evidence(scan->job), scan->rank->clock, role, by->end_ns);
+}
+
 void pairing_complete(struct pairing *pairing, const struct paired_operation *operation,
                       const struct acting_call *by)
 {
@@ -172,6 +180,8 @@ void pairing_complete(struct pairing *pairing, const struct paired_operation *op
     }
     if (operation->turn != NONE)
         add_clock_evidence(pairing->scan, operation, by->end_ns);
+    else if (operation->tracked.role == ROLE_INIT || operation->tracked.role == ROLE_FINALIZE)
+        add_milestone(pairing->scan, operation->tracked.role, by);
 }
 
 void pairing_withdraw(struct pairing *pairing, const struct paired_operation *operation,

@@ -296,19 +296,48 @@ static void *run(void *unused)
     return unused;
 }
 
-/* The work is done on a thread, and only if the job spans several hosts. */
-static bool start(void)
+static void start_thread(const struct launch *launch)
 {
-    const struct launch *launch = recorder_launch();
-    if (recorder_settings()->clock_sync != CLOCK_SYNC_PING || is_on_one_host(launch))
-        return false;
     launch_clock_id(launch, clock_id);
     int length =
         snprintf(folder, sizeof folder, "%s/.clocks-%s", recorder_settings()->output, launch->id);
     int error = length < PATH_MAX ? recorder_spawn(run, NULL, "mpiprof-ping") : ENAMETOOLONG;
     if (error)
         note_failure(error, "start their thread");
-    return !error;
 }
 
-struct recorder_source ping_source = {.start = start};
+/* The wall clock
+ *
+ * A host that nothing else aligns follows it. NTP steers it and not the raw clock, so the two drift
+ * apart, by up to seconds in a long run. A reading is logged as an exchange with the clock that has
+ * no id. */
+
+#define WALL_PAUSE_NS (15000 * MS)
+
+static int64_t wall_due_ns;
+
+static void log_wall_clock(void)
+{
+    int64_t before_ns = now_ns();
+    if (before_ns < wall_due_ns)
+        return;
+    int64_t unix_ns = ticks_read_ns(CLOCK_REALTIME), after_ns = now_ns();
+    if (after_ns - before_ns > MS / 10)
+        return; /* the thread was interrupted: the next tick tries again */
+    recorder_define(
+        &(struct log_record){.kind = LOG_PING, .ping = {0, before_ns, unix_ns, unix_ns, after_ns}});
+    wall_due_ns = after_ns + WALL_PAUSE_NS;
+}
+
+/* There is work only if the job spans several hosts. */
+static bool start(void)
+{
+    const struct launch *launch = recorder_launch();
+    if (is_on_one_host(launch))
+        return false;
+    if (recorder_settings()->clock_sync == CLOCK_SYNC_PING)
+        start_thread(launch);
+    return true;
+}
+
+struct recorder_source ping_source = {.start = start, .tick = log_wall_clock};

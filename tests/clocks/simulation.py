@@ -10,7 +10,7 @@ import numpy as np
 from support.commands import run
 
 US, MS, S = 10**3, 10**6, 10**9
-LOG, PING, MESSAGE, COLLECTIVE = range(4)
+LOG, PING, MESSAGE, COLLECTIVE, WALL, MILESTONE = range(6)
 UNIX_NS = 1_700_000_000 * S
 DEFAULT_LIMIT = 1 << 20
 
@@ -91,6 +91,18 @@ class Simulation:
         left = entered.max(0) + self.delays(10 * US, entered.shape)
         self.add(COLLECTIVE, hosts, 0, self.raw(hosts, entered), self.raw(hosts, left), times)
 
+    def wall_readings(self):
+        """NTP holds each wall clock at its error."""
+        hosts, times = np.arange(self.hosts)[:, None], self.times(15 * S).astype(np.int64)
+        self.add(WALL, hosts, 0, self.raw(hosts, times), UNIX_NS + times + self.wall_error[hosts])
+
+    def milestones(self, init=0, finalize=0):
+        """How late each host leaves the two calls; None if it never does."""
+        hosts = np.arange(self.hosts)
+        for which, (time, late) in enumerate([(0, init), (self.end - S, finalize)]):
+            if late is not None:
+                self.add(MILESTONE, hosts, which, self.raw(hosts, time + np.array(late)))
+
     def all_rows(self):
         hosts = np.arange(self.hosts)
         first, last = self.raw(hosts, 0), self.raw(hosts, self.end)
@@ -112,5 +124,6 @@ class Simulation:
         sent, received = answers[hosts.size:, 0].reshape(2, -1)
         assert (np.diff(mapped) >= 0).all()
         return SimpleNamespace(
-            error=abs(mapped - self.raw(0, true)), bound=bound, lead=received - sent,
+            shift=mapped - self.raw(0, true), error=abs(mapped - self.raw(0, true)),
+            bound=bound, lead=received - sent,
             evidence_bytes=int(lines[0].split()[0]), digests=lines[:2], notes="\n".join(lines[2:]))

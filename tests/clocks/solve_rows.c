@@ -10,9 +10,10 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "engine/pool.h"
+#include "engine/scratch.h"
 #include "merge/clock/clock.h"
 
-enum { ROW_LOG, ROW_PING, ROW_MESSAGE, ROW_COLLECTIVE };
+enum { ROW_LOG, ROW_PING, ROW_MESSAGE, ROW_COLLECTIVE, ROW_WALL, ROW_MILESTONE };
 
 struct row {
     int64_t kind, clock, peer, a, b, c, d;
@@ -28,6 +29,10 @@ static void add_row(struct clock_evidence *evidence, struct row row)
                        &(struct log_ping){0, row.a, row.b, row.c, row.d});
     else if (row.kind == ROW_MESSAGE)
         clock_add_message(evidence, row.clock, row.a, row.peer, row.b, row.c);
+    else if (row.kind == ROW_WALL)
+        clock_add_wall(evidence, row.clock, row.a, row.b);
+    else if (row.kind == ROW_MILESTONE)
+        clock_add_milestone(evidence, row.clock, row.peer ? ROLE_FINALIZE : ROLE_INIT, row.a);
     else
         clock_add_collective(evidence, (uint64_t)row.c, row.clock, row.a, row.b);
 }
@@ -51,13 +56,14 @@ static void free_taken(struct parcel *parcel)
 static void hand_over(struct clock_evidence *to, struct clock_evidence *from, bool through_bytes)
 {
     struct parcel parcel = {0};
-    if (through_bytes) {
-        clock_evidence_pack(from, &parcel);
-        clock_evidence_unpack(to, &parcel);
-    } else {
+    if (!through_bytes) {
         clock_evidence_combine(to, from);
+        return;
     }
-    free_taken(&parcel);
+    clock_evidence_pack(from, &parcel);
+    clock_evidence_unpack(to, &parcel);
+    for (free_taken(&parcel); clock_evidence_give_detail(from, &parcel); free_taken(&parcel))
+        clock_evidence_take_detail(to, &parcel);
     clock_evidence_free(from);
 }
 
@@ -123,12 +129,14 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     FILE *rows = memory_checked(fopen(argv[4], "r")),
          *queries = memory_checked(fopen(argv[5], "r+"));
+    scratch_open((const char *const[]){".", NULL}, 1 << 20);
     struct clock_evidence *evidence = gather(rows, strtoul(argv[2], NULL, 10), workers);
     struct clock_solution *solution = solve(evidence, strtoul(argv[1], NULL, 10), workers);
     answer(solution, queries);
     for (size_t i = 0; i < solution->note_count; i++)
         puts(solution->notes[i]);
     clock_solution_free(solution);
+    scratch_close();
     fclose(rows);
     return fclose(queries) != 0;
 }

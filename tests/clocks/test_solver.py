@@ -88,8 +88,8 @@ def test_messages_that_were_thinned_out_do_not_run_backwards(build, seed):
     assert_honest(simulation.solve(build, limit=2000))
 
 
-def test_a_summary_too_coarse_for_the_wander_says_so(build):
-    simulation = Simulation(4, 600, wander_ppm=90, wander_s=100)
+def test_wander_that_no_map_can_follow_is_admitted(build):
+    simulation = Simulation(4, 100, wander_ppm=90, wander_s=4)
     simulation.ring(every=50 * MS)
     result = simulation.solve(build, limit=100)
     assert (result.error <= result.bound).all()
@@ -137,15 +137,65 @@ def test_a_host_without_pings_hangs_on_the_messages(build):
     assert result.bound.max() < 100 * US
 
 
-def test_a_one_way_pipeline_has_an_estimate_but_no_bound(build):
+def wall_shifts(simulation):
+    return (simulation.wall_error - simulation.wall_error[0])[:, None]
+
+
+def test_a_one_way_pipeline_has_no_bound_and_is_no_worse_than_its_wall_clocks(build):
     simulation = Simulation(7, 5)
     for host in range(6):
         simulation.messages(host, host + 1, simulation.times(10 * MS))
     result = simulation.solve(build)
-    assert result.notes == ("times on h1, h2, h3, h4 and 2 more have no error bound against h0: "
-                            "there were no pings, and messages ran only one way")
+    assert "h1, h2, h3, h4 and 2 more have no error bound against h0" in result.notes
+    assert "only one way" in result.notes and "may seem" not in result.notes
     assert (result.bound[1:] == -1).all() and (result.lead >= 0).all()
-    assert result.error.max() < 100 * US
+    assert result.error.max() < abs(wall_shifts(simulation)).max() + MS
+
+
+@pytest.mark.parametrize("sender", [0, 1])
+@pytest.mark.parametrize("unread_ms, early_ms, left_ms", [
+    (800, 7, 7), (800, -7, -7), (0, -7, -7), (0, 7, 0), (100, 300, 100)])
+def test_a_message_moves_a_wall_clock_only_as_far_as_it_must(build, sender, unread_ms, early_ms,
+                                                             left_ms):
+    """By the wall clocks, the receiver is early_ms early."""
+    simulation = Simulation(2, 2, ppm=0)
+    simulation.wall_error[:] = 0
+    simulation.wall_error[1 - sender] = -early_ms * MS
+    simulation.messages(sender, 1 - sender, np.array([S]), asked=S + unread_ms * MS)
+    result = simulation.solve(build)
+    assert abs(result.shift[sender] - result.shift[1 - sender] - left_ms * MS).max() < 100 * US
+    assert (result.lead >= 0).all()
+
+
+def test_messages_both_ways_that_lay_unread_leave_the_wall_clock_alone(build):
+    simulation = Simulation(2, 2, ppm=0)
+    simulation.messages(0, 1, np.array([0]), asked=900 * MS)
+    simulation.messages(1, 0, np.array([S]), asked=1100 * MS)
+    result = simulation.solve(build)
+    assert_honest(result)
+    assert abs(result.shift - wall_shifts(simulation)).max() < US
+
+
+@pytest.mark.parametrize("wall_ms, init_ms, finalize_ms, left_ms", [
+    (-280, 0, 4, -2), (3600_000, 0, 0, 0), (7, 0, 0, 7),
+    (0, 280, 0, 0), (0, 0, 280, 0), (0, 280, -280, 0), (0, 280, 900, 0), (0, 280, None, 0)])
+def test_it_takes_init_and_finalize_to_outvote_a_wall_clock(build, wall_ms, init_ms, finalize_ms,
+                                                            left_ms):
+    simulation = Simulation(2, 3, ppm=0)
+    simulation.wall_error[:] = 0, wall_ms * MS
+    simulation.milestones([0, init_ms * MS], None if finalize_ms is None else [0, finalize_ms * MS])
+    result = simulation.solve(build)
+    assert abs(result.shift[1] - left_ms * MS).max() < US and (result.bound[1] == -1).all()
+
+
+def test_a_ring_that_turns_one_way_is_bounded(build):
+    simulation = Simulation(64, 5)
+    steps = simulation.times(50 * MS)
+    for host in range(64):
+        simulation.messages(host, (host + 1) % 64, steps)
+    result = simulation.solve(build)
+    assert_honest(result)
+    assert result.error.max() < 300 * US
 
 
 def test_an_island_follows_the_wall_clock_and_keeps_its_own_order(build):
