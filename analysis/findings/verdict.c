@@ -1,5 +1,7 @@
 /* The answer in a few sentences: how well the run went, who made it wait, and what sets its length.
  */
+#include <math.h>
+
 #include "analysis/findings/findings.h"
 #include "analysis/measure/blame.h"
 #include "analysis/measure/caveats.h"
@@ -44,8 +46,8 @@ static const char *main_loss(struct results *results)
     const struct efficiencies *efficiencies = RESULT(results, efficiencies);
     const struct blame *blame = RESULT(results, blame);
     const struct pop_efficiency *efficiency = &efficiencies->ranks;
-    if (efficiency->transfer < efficiency->load_balance &&
-        efficiency->transfer < efficiency->serialisation)
+    if (isnan(efficiency->serialisation) ||
+        efficiency->transfer < fmin(efficiency->load_balance, efficiency->serialisation))
         return transfer_loss(results);
     if (efficiency->load_balance <= efficiency->serialisation)
         return "load imbalance";
@@ -69,6 +71,24 @@ static void say_efficiency(struct results *results, struct run_verdict *verdict)
                                  : "MPI costs this run little")
             : results_format(results, "Parallel efficiency is %s: most of the rest is lost to %s.",
                              percent.text, loss));
+}
+
+/* Here, nothing else makes an efficiency NaN. One that has T for its whole is the last to go. */
+static void say_withheld(struct results *results, struct run_verdict *verdict)
+{
+    const struct efficiencies *all = RESULT(results, efficiencies);
+    bool has_ranks = RESULT(results, rank_times)->communicate;
+    bool has_gpus = RESULT(results, devices)->list.count;
+    if (!(has_ranks && isnan(all->ranks.load_balance)) && !(has_gpus && isnan(all->gpus.balance)))
+        return;
+    say(verdict, "clocks",
+        results_format(
+            results,
+            "%s given: the nodes' clocks may be %s apart, which could make %s up. Analyse a longer "
+            "time, or let the nodes exchange clock pings (UDP, and -o on a shared file system).",
+            isnan(all->ranks.parallel) ? "No efficiency is" : "Some efficiencies are not",
+            format_time(RESULT(results, overview)->clock_doubt_ns).text,
+            isnan(all->ranks.parallel) ? "one" : "them"));
 }
 
 static void say_blame(struct results *results, struct run_verdict *verdict)
@@ -179,13 +199,15 @@ static void say_performance(struct results *results, struct run_verdict *verdict
     if (RESULT(results, stuck)->hung_at_ns >= 0 && run->window_kind == WINDOW_GPU && !run->narrowed)
         say(verdict, "hung_later",
             "The job hung. The figures cover the time until its last GPU work that ended.");
-    if (rank_times->communicate) {
+    bool clocks_suffice = !isnan(RESULT(results, efficiencies)->ranks.parallel);
+    if (!rank_times->communicate) {
+        say(verdict, "no_mpi", "No MPI call was recorded.");
+    } else if (clocks_suffice) {
         say_efficiency(results, verdict);
         say_blame(results, verdict);
-    } else {
-        say(verdict, "no_mpi", "No MPI call was recorded.");
     }
-    if (RESULT(results, devices)->list.count)
+    say_withheld(results, verdict);
+    if (RESULT(results, devices)->list.count && clocks_suffice)
         say_gpus(results, verdict);
     if (rank_times->nccl_kernels)
         say_nccl(results, verdict);

@@ -1,5 +1,8 @@
 #include "analysis/measure/overview.h"
 
+#include <math.h>
+
+#include "analysis/measure/clock_doubt.h"
 #include "analysis/model/coverage.h"
 #include "analysis/model/load.h"
 #include "base/hash.h"
@@ -133,7 +136,17 @@ static void measure_overview(struct results *results, void *result)
                                   .end_ns = run->recorded_window.end_ns,
                                   .time_ns = run->window.end_ns - run->window.start_ns};
     count_ranks(run, overview);
+    overview->clock_doubt_ns = clock_doubt_ns(run);
     measure_coverage(run, overview);
+}
+
+/* Shifting a host changes none of its durations. It moves only the ends of each window, and with
+ * them T and each rank's share, by no more than the shift: 7 ms in a run of 1 s is 0.007. */
+double overview_ratio(const struct overview *overview, double part_ns, double whole_ns)
+{
+    const double most_change = 0.05;
+    double shift_ns = (double)overview->clock_doubt_ns * (double)overview->windows;
+    return shift_ns > most_change * whole_ns ? NAN : ratio_of(part_ns, whole_ns);
 }
 
 static void release_conditions(void *result)

@@ -9,6 +9,7 @@ struct overview {
     int64_t start_ns, end_ns; /* the window, as recorded */
     int64_t time_ns;          /* T, without mpiprof's own delays */
     int64_t clock_error_ns;   /* the largest bound, or -1 if a rank has none */
+    int64_t clock_doubt_ns;   /* see clock_doubt.h */
     int64_t windows;          /* how many stretches of time the window is made of */
 
     /* Of a run that was recorded in part: a rank's mean time in its own windows, and the part of
@@ -29,6 +30,10 @@ struct conditions {
 
 /* The last two read no events. */
 extern const struct measure overview_measure, run_notes_measure, conditions_measure;
+
+/* An efficiency: part / whole of two times in the window. NaN if the clocks' error could change it
+ * by over 0.05. */
+double overview_ratio(const struct overview *overview, double part_ns, double whole_ns);
 
 /* The value of a condition of the run on that rank, else "". */
 const char *conditions_find(const struct results *results, const char *name, int64_t rank);

@@ -72,7 +72,8 @@ static void write_heading(const struct results *results, FILE *out)
     putc('\n', out);
     wrap_and_free(out, "Run      ", memory_format("%s; %s", job, window));
     if (error_ns < 0)
-        fputs("Clocks   error unknown, so waits between nodes may be wrong\n", out);
+        fprintf(out, "Clocks   error unknown, perhaps %s, so waits between nodes may be wrong\n",
+                format_time(overview->clock_doubt_ns).text);
     else if (!error_ns)
         fputs("Clocks   error 0: all ranks share one clock\n", out);
     else
@@ -145,6 +146,8 @@ static void write_verdict(const struct results *results, FILE *out)
 static int write_gauge(struct gauge gauge, FILE *out)
 {
     static const char full[] = "####################", empty[] = "....................";
+    if (isnan(gauge.value))
+        return fprintf(out, "  %-20s %5s", gauge.label, "-");
     int filled = (int)lround(fmin(1, fmax(0, gauge.value)) * BAR_WIDTH);
     return fprintf(out, "  %-20s %4.0f%%  %.*s%.*s", gauge.label, 100 * gauge.value, filled, full,
                    BAR_WIDTH - filled, empty);

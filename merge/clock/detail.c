@@ -62,27 +62,27 @@ struct thinned_set detail_set(enum constraint_kind kind)
     return sets[kind];
 }
 
-void detail_begin(struct detail *detail)
+void detail_begin(struct clock_detail *detail)
 {
     for (int kind = 0; kind < DETAIL_KINDS; kind++)
         detail->recent[kind] = detail_set(kind);
 }
 
-void detail_free(struct detail *detail)
+void detail_free(struct clock_detail *detail)
 {
     for (int kind = 0; kind < DETAIL_KINDS; kind++)
         thinned_clear(&detail->recent[kind]);
     pile_free(&detail->pile);
 }
 
-static void pile_recent(struct detail *detail, enum constraint_kind kind)
+static void pile_recent(struct clock_detail *detail, enum constraint_kind kind)
 {
     VEC_EACH (&detail->recent[kind].constraints, constraint)
         pile_add(&detail->pile, kind, constraint);
     thinned_clear(&detail->recent[kind]);
 }
 
-void detail_add(struct detail *detail, enum constraint_kind kind,
+void detail_add(struct clock_detail *detail, enum constraint_kind kind,
                 const struct constraint *constraint)
 {
     thinned_put(&detail->recent[kind], constraint);
@@ -90,7 +90,7 @@ void detail_add(struct detail *detail, enum constraint_kind kind,
         pile_recent(detail, kind);
 }
 
-void detail_visit(const struct detail *detail, constraint_visitor *visit, void *context)
+void detail_visit(const struct clock_detail *detail, constraint_visitor *visit, void *context)
 {
     pile_visit(&detail->pile, visit, context);
     for (int kind = 0; kind < DETAIL_KINDS; kind++)
@@ -98,14 +98,14 @@ void detail_visit(const struct detail *detail, constraint_visitor *visit, void *
             visit(context, kind, constraint);
 }
 
-static void store_all(struct detail *detail)
+static void store_all(struct clock_detail *detail)
 {
     for (int kind = 0; kind < DETAIL_KINDS; kind++)
         pile_recent(detail, kind);
     pile_store(&detail->pile);
 }
 
-void detail_take_over(struct detail *detail, struct detail *other)
+void detail_take_over(struct clock_detail *detail, struct clock_detail *other)
 {
     store_all(other);
     VEC_EACH (&other->pile.blobs, blob)
@@ -113,7 +113,7 @@ void detail_take_over(struct detail *detail, struct detail *other)
     other->pile.blobs.count = 0;
 }
 
-bool detail_give(struct detail *detail, struct parcel *parcel)
+bool detail_give(struct clock_detail *detail, struct parcel *parcel)
 {
     struct parcel buffer = {0};
     store_all(detail);
@@ -126,7 +126,7 @@ bool detail_give(struct detail *detail, struct parcel *parcel)
     return parcel->count > 0;
 }
 
-void detail_take(struct detail *detail, struct parcel *parcel)
+void detail_take(struct clock_detail *detail, struct parcel *parcel)
 {
     while (parcel_has_more(parcel)) {
         size_t size;

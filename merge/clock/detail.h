@@ -25,7 +25,7 @@ void pile_add(struct constraint_pile *pile, enum constraint_kind kind,
 void pile_visit(const struct constraint_pile *pile, constraint_visitor *visit, void *context);
 void pile_free(struct constraint_pile *pile);
 
-struct detail {
+struct clock_detail {
     struct thinned_set recent[DETAIL_KINDS];
     struct constraint_pile pile;
 };
@@ -34,16 +34,16 @@ struct detail {
 struct thinned_set detail_set(enum constraint_kind kind);
 
 /* For a zeroed one. */
-void detail_begin(struct detail *detail);
-void detail_free(struct detail *detail);
+void detail_begin(struct clock_detail *detail);
+void detail_free(struct clock_detail *detail);
 
-void detail_add(struct detail *detail, enum constraint_kind kind,
+void detail_add(struct clock_detail *detail, enum constraint_kind kind,
                 const struct constraint *constraint);
-void detail_visit(const struct detail *detail, constraint_visitor *visit, void *context);
+void detail_visit(const struct clock_detail *detail, constraint_visitor *visit, void *context);
 
 /* Leaves `other` empty. */
-void detail_take_over(struct detail *detail, struct detail *other);
+void detail_take_over(struct clock_detail *detail, struct clock_detail *other);
 
 /* The same between tasks, a part at a time. Giving returns false if nothing was left. */
-bool detail_give(struct detail *detail, struct parcel *parcel);
-void detail_take(struct detail *detail, struct parcel *parcel);
+bool detail_give(struct clock_detail *detail, struct parcel *parcel);
+void detail_take(struct clock_detail *detail, struct parcel *parcel);

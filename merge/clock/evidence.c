@@ -8,7 +8,7 @@ enum { FINEST_BIN_SHIFT = 26, WALL_BIN_SHIFT = 33 }; /* 67 ms and 8.6 s */
 struct clock_evidence {
     size_t limit;
     struct thinned_set sets[CONSTRAINT_KINDS];
-    struct detail detail;
+    struct clock_detail detail;
 };
 
 static bool are_times(int64_t a_ns, int64_t b_ns)

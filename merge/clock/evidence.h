@@ -11,7 +11,7 @@ struct constraints {
     int bin_shift;                /* messages were grouped in bins of 1 << bin_shift ns */
     int ping_shift, member_level; /* how far those kinds were thinned */
     size_t limit;
-    const struct detail *detail;
+    const struct clock_detail *detail;
 };
 
 /* Leaves out the constraints about clocks from `clock_count` on. */

@@ -304,13 +304,14 @@ static int64_t measure_shortfall_ns(struct refinement *refinement)
 static void settle_stretches(const struct refinement *refinement)
 {
     struct clock_problem settled = refinement->fine;
-    struct constraint_list *groups = &settled.constraints.of[CONSTRAINT_MESSAGES];
     settled.maps = copy_parts(&refinement->fine, (struct clock_span){INT64_MIN, INT64_MAX});
     for (struct stretch stretch = {.kinds = 1U << CONSTRAINT_MESSAGES};
          next_stretch(refinement, &stretch);) {
-        *groups = thinned_sorted(&stretch.sets[CONSTRAINT_MESSAGES], SIZE_MAX);
+        struct constraint_list groups =
+            thinned_sorted(&stretch.sets[CONSTRAINT_MESSAGES], SIZE_MAX);
+        settled.constraints.of[CONSTRAINT_MESSAGES] = groups;
         settle_offsets(&settled);
-        VEC_FREE(groups);
+        VEC_FREE(&groups);
     }
     for (int clock = 0; clock < settled.clock_count; clock++)
         move_to_part(&refinement->fine.maps[clock], &settled.maps[clock]);

@@ -3,13 +3,15 @@
  * Wall clocks are usually within milliseconds of each other, but one may be off by any amount. MPI
  * gives a check: hosts leave MPI_Init at about one time, and MPI_Finalize too. Neither is promised,
  * so it takes both to outvote the wall clock. Say that by the wall clocks a host leaves the one
- * 281 ms before the reference, and the other 277 ms before: it is then moved by 279 ms. At 281 and
+ * 281 ms before the reference, and the other 277 ms before: it is then moved by 280 ms. At 281 and
  * 3 ms, or at 7 and 7 ms, it stays. */
 #include "merge/clock/curve.h"
 #include "merge/clock/problem.h"
 
-/* How far apart hosts may leave those calls with nothing wrong. */
-#define EXIT_SPREAD_NS INT64_C(30000000)
+/* How far apart hosts may leave those calls with nothing wrong. MPI_Init is the closer, and so has
+ * more weight. Not all of it: the report estimates the error from what is left. */
+#define INIT_SPREAD_NS INT64_C(30000000)
+#define FINALIZE_SPREAD_NS INT64_C(150000000)
 
 static int compare_with_clock(const void *clock, const void *constraint)
 {
@@ -74,8 +76,8 @@ static int64_t correction_ns(const struct clock_problem *problem, int clock,
     int64_t last_ns = lead_ns(problem, clock, map, ROLE_FINALIZE);
     int64_t apart_ns = llabs(last_ns - first_ns), least_ns = min64(llabs(first_ns), llabs(last_ns));
     double drifted_ns = drift * (double)(map->segments << map->shift);
-    bool agree = apart_ns < least_ns / 2 && (double)apart_ns < 2 * EXIT_SPREAD_NS + drifted_ns;
-    return agree && least_ns > EXIT_SPREAD_NS ? first_ns + (last_ns - first_ns) / 2 : 0;
+    bool agree = apart_ns < least_ns / 2 && (double)apart_ns < FINALIZE_SPREAD_NS + drifted_ns;
+    return agree && least_ns > INIT_SPREAD_NS ? first_ns + (last_ns - first_ns) / 4 : 0;
 }
 
 void wall_draw(const struct clock_problem *problem, int clock, double drift, int64_t *offset_ns)

@@ -177,7 +177,7 @@ def test_messages_both_ways_that_lay_unread_leave_the_wall_clock_alone(build):
 
 
 @pytest.mark.parametrize("wall_ms, init_ms, finalize_ms, left_ms", [
-    (-280, 0, 4, -2), (3600_000, 0, 0, 0), (7, 0, 0, 7),
+    (-280, 0, 4, -1), (3600_000, 0, 0, 0), (7, 0, 0, 7),
     (0, 280, 0, 0), (0, 0, 280, 0), (0, 280, -280, 0), (0, 280, 900, 0), (0, 280, None, 0)])
 def test_it_takes_init_and_finalize_to_outvote_a_wall_clock(build, wall_ms, init_ms, finalize_ms,
                                                             left_ms):
