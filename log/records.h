@@ -183,6 +183,12 @@ struct log_comm_name {
     int64_t comm;
 };
 
+/* A rank of the communicator from which this one receives in its neighbourhood collectives. They
+ * are logged before the first of those. A rank that has none logs PEER_NONE. */
+struct log_comm_source {
+    int64_t comm, source;
+};
+
 /* MPI calls (thread streams)
  *
  * A call is an ENTER or ENTER_ON, some details, and an EXIT of some kind. Calls of one thread do
@@ -204,6 +210,10 @@ struct log_comm_name {
  *   MPI_Waitany    ENTER                        | REQUEST DONE EXIT: only what completed
  *   MPI_Testall                                 | ENTER (REQUEST DONE)... EXIT: likewise
  *   MPI_Start, MPI_Cancel, MPI_Request_free       ENTER REQUEST... | EXIT
+ *   MPI_Pready     ENTER REQUEST                | EXIT
+ *   MPI_Parrived, MPI_Request_get_status        | ENTER REQUEST EXIT, once they succeed
+ *   MPI_Win_lock   ENTER_ON EPOCH               | EXIT
+ *   MPI_Win_post   ENTER_ON                     | EPOCH... EXIT, and so MPI_Win_start
  *   collectives    ENTER_ON (peer: the root)    | EXIT_BYTES, or EXIT_REQUEST
  *
  * Requests are raw handles. They are reused at once and small sends share one, so pair a REQUEST
@@ -252,6 +262,22 @@ struct log_done {
 };
 
 enum { DONE_CANCELLED = -1, DONE_FAILED = -2 };
+
+/* X(kind, the name in the timeline). Append only. */
+#define LOG_EPOCH_KINDS(X)              \
+    X(EPOCH_UNKNOWN, "")                \
+    X(EPOCH_EXPOSURE, "exposure")       \
+    X(EPOCH_ACCESS, "access")           \
+    X(EPOCH_SHARED_LOCK, "shared_lock") \
+    X(EPOCH_EXCLUSIVE_LOCK, "exclusive_lock")
+
+enum log_epoch_kind { LOG_EPOCH_KINDS(WORD_CONSTANT) EPOCH_KIND_COUNT };
+
+/* The call opens an epoch of one-sided communication with the `count` world ranks first, first +
+ * stride, ... With a count of 0 that is the call's own peer, if it has one. */
+struct log_epoch {
+    int64_t kind, first, count, stride;
+};
 
 /* LOG_DEVICE_BUFFER, inside a call: one of its buffers is device memory. Looked for only once the
  * CUDA collector has written the condition "cuda_driver". */
@@ -441,7 +467,8 @@ enum log_window_policy {
     X(22, THREAD_NAME, log_track_name, thread_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
     X(23, STREAM_NAME, log_track_name, stream_name, PROCESS, ALWAYS, NONE, HAS_TEXT)    \
     X(24, WORKER, log_worker, worker, PROCESS, ALWAYS, NONE, 0)                         \
-    X(26, SHAPES, log_nothing, shapes, PROCESS, ALWAYS, NONE, HAS_ARRAY | IS_EMPTY)
+    X(26, SHAPES, log_nothing, shapes, PROCESS, ALWAYS, NONE, HAS_ARRAY | IS_EMPTY)     \
+    X(27, COMM_SOURCE, log_comm_source, comm_source, PROCESS, ALWAYS, NONE, 0)
 
 #define LOG_WINDOW_RECORDS(X)                                                \
     X(11, WINDOW, log_window, window, WINDOW, ALWAYS, NONE, IS_TIMED)        \
@@ -463,7 +490,8 @@ enum log_window_policy {
     X(41, EXIT_BYTES, log_exit_bytes, exit_bytes, MPI, PAIRED, MPI, IS_EXIT)                    \
     X(42, EXIT_REQUEST, log_exit_request, exit_request, MPI, PAIRED, MPI, IS_EXIT | HAS_HANDLE) \
     X(43, EXIT_FAILED, log_exit_failed, exit_failed, MPI, PAIRED, MPI, IS_EXIT)                 \
-    X(44, POLLS, log_polls, polls, MPI, PAIRED, MPI, 0)
+    X(44, POLLS, log_polls, polls, MPI, PAIRED, MPI, 0)                                         \
+    X(45, EPOCH, log_epoch, epoch, MPI, PAIRED, MPI, 0)
 
 #define LOG_RANGE_RECORDS(X)                                                                    \
     X(64, RANGE_PUSH, log_range_push, range_push, RANGE, PAIRED, RANGE, IS_TIMED | IS_EVENT)    \

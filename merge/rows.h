@@ -122,6 +122,29 @@ struct nccl_row {
                        WIDTH_##table - PLACE_##table##_##column,          \
                    #row "." #field " is not at the place of its column")
 
+struct touch_row {
+    int64_t mpi, posted, peer;
+};
+ROW_IS_PLAIN(touch_row, TOUCHES, 1);
+ROW_HOLDS(touch_row, mpi, TOUCHES, MPI);
+ROW_HOLDS(touch_row, posted, TOUCHES, POSTED);
+ROW_HOLDS(touch_row, peer, TOUCHES, PEER);
+
+struct epoch_row {
+    int64_t mpi, kind, peer;
+};
+ROW_IS_PLAIN(epoch_row, EPOCHS, 1);
+ROW_HOLDS(epoch_row, mpi, EPOCHS, MPI);
+ROW_HOLDS(epoch_row, kind, EPOCHS, KIND);
+ROW_HOLDS(epoch_row, peer, EPOCHS, PEER);
+
+struct neighbor_row {
+    int64_t comm, peer;
+};
+ROW_IS_PLAIN(neighbor_row, NEIGHBORS, 1);
+ROW_HOLDS(neighbor_row, comm, NEIGHBORS, COMM);
+ROW_HOLDS(neighbor_row, peer, NEIGHBORS, PEER);
+
 struct cuda_pending_row {
     int64_t cuda, last_launch;
 };

@@ -14,7 +14,7 @@ target_link_libraries(core PRIVATE shim)
 
 foreach(abi IN LISTS MPI_ABIS)
   mpiprof_guest_library(wrappers_${abi} mpiprof-${abi} abi.c bytes.c call.c comms.c
-                        points.c requests.c ${CMAKE_CURRENT_BINARY_DIR}/wrappers.c)
+                        points.c requests.c topology.c ${CMAKE_CURRENT_BINARY_DIR}/wrappers.c)
   target_compile_definitions(wrappers_${abi} PRIVATE ABI_NAME="${abi}")
   add_dependencies(wrappers_${abi} generated_wrappers)
   target_link_libraries(wrappers_${abi} PRIVATE core launch guest_support log_format mpi_${abi}_headers

@@ -32,8 +32,9 @@ typedef int abi_session;
 #define ABI_QUERIES(X) \
     X(Cart_shift) X(Cartdim_get) X(Comm_get_parent) X(Comm_group) X(Comm_rank) \
     X(Comm_remote_group) X(Comm_remote_size) X(Comm_size) X(Comm_test_inter) \
-    X(Dist_graph_neighbors_count) X(Error_class) X(Finalized) X(Get_library_version) \
-    X(Graph_neighbors_count) X(Group_free) X(Group_rank) X(Group_size) X(Group_translate_ranks) \
+    X(Dist_graph_neighbors) X(Dist_graph_neighbors_count) X(Error_class) X(Finalized) \
+    X(Get_library_version) X(Graph_neighbors) X(Graph_neighbors_count) \
+    X(Group_free) X(Group_rank) X(Group_size) X(Group_translate_ranks) \
     X(Initialized) X(Query_thread) X(Topo_test) X(Type_size_x)
 /* clang-format on */
 

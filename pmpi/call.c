@@ -97,6 +97,13 @@ void call_put_source(int source, int tag)
     stream_append(LOG_SOURCE, 0, &(struct log_source){abi_peer(source), abi_tag(tag)});
 }
 
+void call_put_lock(int type)
+{
+    stream_append(
+        LOG_EPOCH, 0,
+        &(struct log_epoch){type == MPI_LOCK_EXCLUSIVE ? EPOCH_EXCLUSIVE_LOCK : EPOCH_SHARED_LOCK});
+}
+
 void call_put_message(const MPI_Message *message)
 {
     stream_append(LOG_MESSAGE, 0, &(struct log_handle){HANDLE_AT(message)});

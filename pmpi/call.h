@@ -150,5 +150,6 @@ ALWAYS_INLINE void call_check_buffer(const void *buffer)
 void call_control(int level);
 
 void call_put_source(int source, int tag);
+void call_put_lock(int type);
 void call_put_message(const MPI_Message *message);
 void call_put_received(const MPI_Status *status);

@@ -8,6 +8,7 @@
 #include "record/hazard.h"
 #include "record/lock.h"
 #include "record/recorder.h"
+#include "record/stream.h"
 
 /* The world */
 
@@ -58,7 +59,7 @@ static bool add_rank(struct members *members, int64_t world_rank)
     return true;
 }
 
-/* Frees the group. Without a world to translate to, the group is the world. */
+/* Without a world to translate to, the group is the world. */
 static bool add_group(struct members *members, MPI_Group group, const MPI_Group *world)
 {
     int size = 0;
@@ -68,7 +69,7 @@ static bool add_group(struct members *members, MPI_Group group, const MPI_Group 
     bool known = ranks != NULL;
     for (int i = 0; known && i < size; i++)
         ranks[i] = ranks[size + i] = i;
-    if (known && world)
+    if (known && world && size)
         known =
             real_mpi.Group_translate_ranks(group, size, ranks, *world, ranks + size) == MPI_SUCCESS;
     for (int i = 0; known && i < size; i++) {
@@ -78,6 +79,17 @@ static bool add_group(struct members *members, MPI_Group group, const MPI_Group 
     }
     members->hash += hash;
     free(ranks);
+    return known;
+}
+
+/* `get` is MPI_Comm_group or its like. */
+static bool add_group_of(struct members *members, MPI_Comm comm, int (*get)(MPI_Comm, MPI_Group *),
+                         const MPI_Group *world)
+{
+    MPI_Group group;
+    if (get(comm, &group) != MPI_SUCCESS)
+        return false;
+    bool known = add_group(members, group, world);
     real_mpi.Group_free(&group);
     return known;
 }
@@ -85,16 +97,15 @@ static bool add_group(struct members *members, MPI_Group group, const MPI_Group 
 /* False without memory, or if MPI has no world to number them in. Free the result either way. */
 static bool members_of(MPI_Comm comm, bool is_inter, struct members *members)
 {
-    MPI_Group world, group;
+    MPI_Group world;
     *members = (struct members){0};
     if (!world_group(&world))
         return false;
     /* Translating takes some MPIs a time that is quadratic in the ranks. */
-    bool known = real_mpi.Comm_group(comm, &group) == MPI_SUCCESS &&
-                 add_group(members, group, comm == MPI_COMM_WORLD ? NULL : &world);
+    bool known =
+        add_group_of(members, comm, real_mpi.Comm_group, comm == MPI_COMM_WORLD ? NULL : &world);
     if (known && is_inter)
-        known = real_mpi.Comm_remote_group(comm, &group) == MPI_SUCCESS &&
-                add_group(members, group, &world);
+        known = add_group_of(members, comm, real_mpi.Comm_remote_group, &world);
     real_mpi.Group_free(&world);
     return known;
 }
@@ -120,6 +131,24 @@ static void members_log(const struct members *members, int64_t comm_id)
         record.comm_members.comm = comm_id;
         recorder_define(&record);
     }
+}
+
+void comms_put_epoch(enum log_epoch_kind kind, MPI_Group group)
+{
+    int saved_errno = errno;
+    struct members members = {0};
+    MPI_Group world;
+    if (world_group(&world)) {
+        add_group(&members, group, &world);
+        real_mpi.Group_free(&world);
+    }
+    for (const struct log_comm_members *run = members.runs;
+         run && run < members.runs + members.count; run++)
+        stream_append(LOG_EPOCH, 0, &(struct log_epoch){kind, run->first, run->count, run->stride});
+    if (!members.count)
+        stream_append(LOG_EPOCH, 0, &(struct log_epoch){kind});
+    members_free(&members);
+    errno = saved_errno;
 }
 
 /* Communicators */

@@ -22,6 +22,7 @@ struct comm {
     struct comm_shape shape;
     uint64_t key;
     uint64_t creations; /* MPI orders a communicator's collectives, so no lock guards it */
+    bool has_sources;   /* its LOG_COMM_SOURCEs are written; likewise */
     struct members members;
 };
 
@@ -49,6 +50,9 @@ void comms_add_rootless(uint64_t seed, MPI_Comm handle, const char *name);
 
 /* One that was made where we could not see it. It has no key, so its messages stay unmatched. */
 struct comm *comms_adopt(MPI_Comm handle);
+
+/* Logs that the thread's call has opened an epoch with this group. */
+void comms_put_epoch(enum log_epoch_kind kind, MPI_Group group);
 
 void comms_rename(const struct comm *comm, const char *name);
 

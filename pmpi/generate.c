@@ -357,6 +357,7 @@ static void put_wrappers(FILE *out, const struct function_table *table)
           "#include \"pmpi/bytes.h\"\n"
           "#include \"pmpi/call.h\"\n"
           "#include \"pmpi/requests.h\"\n"
+          "#include \"pmpi/topology.h\"\n"
           "#include \"record/recorder.h\"\n",
           out);
     VEC_EACH (&table->functions, function)

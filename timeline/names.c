@@ -48,6 +48,12 @@ static const struct action_word mpi_words[] = {
     {"scatter", ACTION_SCATTER},
     {"exscan", ACTION_EXSCAN},
     {"free", ACTION_FREE},
+    {"win_complete", ACTION_END_ACCESS},
+    {"win_wait", ACTION_END_EXPOSURE},
+    {"win_test", ACTION_END_EXPOSURE},
+    {"win_flush", ACTION_FLUSH},
+    {"win_unlock", ACTION_UNLOCK},
+    {"comm_spawn", ACTION_SPAWN},
 };
 
 static struct name_facts classify_mpi(const char *name)

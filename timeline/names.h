@@ -61,6 +61,11 @@
     X(ACTION_SCATTERV, "scatterv")                         \
     X(ACTION_EXSCAN, "exscan")                             \
     X(ACTION_FREE, "free")                                 \
+    X(ACTION_END_ACCESS, "end_access")                     \
+    X(ACTION_END_EXPOSURE, "end_exposure")                 \
+    X(ACTION_FLUSH, "flush")                               \
+    X(ACTION_UNLOCK, "unlock")                             \
+    X(ACTION_SPAWN, "spawn")                               \
     X(ACTION_SYNCHRONIZE, "synchronize")                   \
     X(ACTION_GRAPH, "graph")
 
@@ -82,6 +87,7 @@ enum cuda_blocking { CUDA_BLOCKINGS(WORD_CONSTANT) };
     X(ROLE, LOG_ROLES, ROLE_OTHER)              \
     X(MODE, FUNCTION_MODES, MODE_UNKNOWN)       \
     X(PENDING, PENDING_KINDS, PENDING_OTHER)    \
+    X(EPOCH, LOG_EPOCH_KINDS, EPOCH_UNKNOWN)    \
     X(TOTAL, LOG_TOTAL_KINDS, TOTAL_NONE)       \
     X(SOURCE, LOG_SOURCES, SOURCE_OTHER)        \
     X(DOMAIN, LOG_DOMAINS, DOMAIN_OTHER)        \

@@ -175,6 +175,23 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     X(COMPLETIONS, START, "start", ROW(MPI)) /* the same, or the MPI_Start */                      \
     X(COMPLETIONS, DONE, "done", ROW(MPI))                                                         \
                                                                                                    \
+    /* A call that acted on a request, where no other table tells of it. */                        \
+    RANKED(T, X, TOUCHES, "touches")                                                               \
+    X(TOUCHES, MPI, "mpi", ROW(MPI))                                                               \
+    X(TOUCHES, POSTED, "posted", ROW(MPI)) /* the call that started the request */                 \
+    X(TOUCHES, PEER, "peer", RANK)                                                                 \
+                                                                                                   \
+    /* A call that opens an epoch of one-sided communication: a row for each peer. */              \
+    RANKED(T, X, EPOCHS, "epochs")                                                                 \
+    X(EPOCHS, MPI, "mpi", ROW(MPI))                                                                \
+    X(EPOCHS, KIND, "kind", WORD(EPOCH))                                                           \
+    X(EPOCHS, PEER, "peer", RANK) /* -1 for MPI_Win_lock_all, and for an empty group */            \
+                                                                                                   \
+    /* Whom a rank receives from in a communicator's neighbourhood collectives. */                 \
+    RANKED(T, X, NEIGHBORS, "neighbors")                                                           \
+    X(NEIGHBORS, COMM, "comm", ROW32(COMMS))                                                       \
+    X(NEIGHBORS, PEER, "peer", RANK) /* -1 if from nobody */                                       \
+                                                                                                   \
     /* The calls that threads were in (or polling with) when their logs ended: a row for each */   \
     /* thing that one still waited for, and at least one. */                                       \
     RANKED(T, X, PENDING, "pending")                                                               \

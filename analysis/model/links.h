@@ -6,9 +6,13 @@
 
 /* X(KIND, name) */
 #define WAIT_KINDS(X)                                                  \
-    X(LATE_SENDER, "late_sender") /* these three: on a call */         \
+    X(LATE_SENDER, "late_sender") /* these seven: on a call */         \
     X(LATE_RECEIVER, "late_receiver")                                  \
     X(EARLY_SCAN, "early_scan")                                        \
+    X(LATE_POST, "late_post")                                          \
+    X(EARLY_WAIT, "early_wait")                                        \
+    X(FOR_LOCK, "wait_for_lock")                                       \
+    X(FOR_PROGRESS, "wait_for_progress")                               \
     X(AT_BARRIER, "wait_at_barrier") /* these four: on a group */      \
     X(AT_NXN, "wait_at_nxn")                                           \
     X(LATE_BROADCAST, "late_broadcast")                                \
@@ -25,6 +29,7 @@ struct link {
     int64_t target;      /* a row of /mpi, or a group */
     enum wait_kind kind; /* of the wait that it may cause */
     bool joins;          /* the call's entry is one of the group's */
+    bool is_absent;      /* the target is a rank that never came, whatever the kind */
 };
 
 struct link_group {
@@ -47,27 +52,32 @@ struct links {
     int64_t group_count;
 };
 
-void links_build(struct run *run);
+/* For dependencies.c, which fills the pages in between. */
+void links_start(struct run *run);
+void links_sort(struct run *run);
+
 void links_free(struct run *run);
 
 /* Finds each group's last entry anew, after the run's times have changed. */
 void links_time_groups(struct run *run);
 
-/* A link as a number: from the lowest bit, its kind, whether it joins, and its target. */
-enum { LINK_JOINS_BIT = 3, LINK_TARGET_SHIFT = 4 };
+/* A link as a number: from the lowest bit, its kind, its two flags, and its target. */
+enum { LINK_JOINS_BIT = 4, LINK_ABSENT_BIT = 5, LINK_TARGET_SHIFT = 6 };
 _Static_assert(LINK_AWAITS_NOTHING < 1 << LINK_JOINS_BIT, "every kind of link fits");
 
 static inline int64_t link_pack(struct link link)
 {
     int64_t target_bits = (int64_t)((uint64_t)link.target * (1 << LINK_TARGET_SHIFT));
-    return target_bits | link.joins << LINK_JOINS_BIT | link.kind;
+    return target_bits | link.is_absent << LINK_ABSENT_BIT | link.joins << LINK_JOINS_BIT |
+           link.kind;
 }
 
 static inline struct link link_unpack(int64_t bits)
 {
     return (struct link){.target = bits >> LINK_TARGET_SHIFT,
                          .kind = bits & ((1 << LINK_JOINS_BIT) - 1),
-                         .joins = bits >> LINK_JOINS_BIT & 1};
+                         .joins = bits >> LINK_JOINS_BIT & 1,
+                         .is_absent = bits >> LINK_ABSENT_BIT & 1};
 }
 
 /* The two parts of a page's item. */
@@ -83,16 +93,27 @@ static inline struct link link_item_link(uint64_t item)
 
 static inline bool link_awaits_call(struct link link)
 {
-    return link.kind < WAIT_AT_BARRIER;
+    return link.kind < WAIT_AT_BARRIER && !link.is_absent;
 }
 
-/* When what the link awaits was entered; INT64_MIN if it awaits nothing. */
+/* When what the link awaits was entered; INT64_MIN if it awaits nothing, and INT64_MAX if that
+ * never came. */
 static inline int64_t link_time(const struct run *run, struct link link)
 {
     if (link_awaits_call(link))
         return run_get(run, COL_MPI_START, link.target);
+    if (link.is_absent)
+        return INT64_MAX;
     const struct link_group *group = &run->links->groups[link.target];
     return link.kind == LINK_AWAITS_NOTHING || !group->members ? INT64_MIN : group->last_ns;
+}
+
+/* The rank that it awaits. */
+static inline int64_t link_cause(const struct run *run, struct link link)
+{
+    if (link_awaits_call(link))
+        return run_rank_of(run, link.target);
+    return link.is_absent ? link.target : run->links->groups[link.target].last_rank;
 }
 
 /* One call's links. Begin with a zeroed one; it moves fastest to the next call. */

@@ -2,6 +2,7 @@
 
 #include "analysis/model/backwalk.h"
 #include "analysis/model/coverage.h"
+#include "analysis/model/dependencies.h"
 #include "analysis/model/links.h"
 #include "analysis/model/polls.h"
 #include "analysis/model/waits.h"
@@ -243,7 +244,7 @@ struct run *run_open(struct timeline *timeline, const struct selection *selectio
 
 static void build_waits(struct run *run)
 {
-    links_build(run);
+    dependencies_find(run);
     waits_find(run);
     nccl_match(run);
     nccl_find_waits(run);

@@ -79,7 +79,9 @@ static void add_wait(struct wait_finder *finder, struct wait wait, int64_t first
     if (span_ns < 0 || (!span_ns && !meets))
         return;
     struct rows polls = {first_row, wait.row + 1};
-    int64_t ns = run_point(run, wait.row)->polls ? polled_ns(run, polls, period) : span_ns;
+    int64_t ns = first_row < wait.row || run_point(run, wait.row)->polls
+                     ? polled_ns(run, polls, period)
+                     : span_ns;
     spans_push(&finder->rank->waits, period.start_ns, period.end_ns, wait.row);
     packed_push(&finder->rank->wait_cause, waits_pack_cause(wait));
     packed_push(&finder->rank->wait_between, span_ns - ns);
@@ -102,23 +104,33 @@ static void charge_call(struct wait_finder *finder, const struct link_list *link
     }
     if (latest_ns < run_get(run, COL_MPI_START, first_row))
         return;
-    struct wait wait = {
-        .kind = latest.kind,
-        .row = links->row,
-        .end_ns = min64(latest_ns, run_period(run, COL_MPI_START, links->row).end_ns),
-        .cause = link_awaits_call(latest) ? run_rank_of(run, latest.target)
-                                          : run->links->groups[latest.target].last_rank};
+    struct wait wait = {.kind = latest.kind,
+                        .row = links->row,
+                        .end_ns =
+                            min64(latest_ns, run_period(run, COL_MPI_START, links->row).end_ns),
+                        .cause = link_cause(run, latest)};
     add_wait(finder, wait, first_row);
 }
 
-/* The first row of the polls that this call ends in success, else the call's own. */
+/* Whether a blocking call takes over at once from the spin in the row before it. */
+static bool ends_spin(const struct run *run, int64_t row)
+{
+    enum log_role role = run_point(run, row)->role;
+    struct period polls = run_period(run, COL_MPI_START, row - 1);
+    return (role == ROLE_COMPLETE || log_role_has(role, ROLE_RECEIVES | ROLE_PROBES)) &&
+           run_point(run, row - 1)->polls &&
+           run_get(run, COL_MPI_START, row) - polls.end_ns <= POLLS_SHORT_GAP_NS &&
+           2 * run_get(run, COL_MPI_BETWEEN, row - 1) < polls.end_ns - polls.start_ns;
+}
+
+/* The first row of the polls that this call brings to an end, else the call's own. */
 static int64_t follow_polls(struct wait_finder *finder, const struct link_list *links)
 {
     const struct run *run = finder->run;
     int64_t row = links->row;
     int64_t *from = &finder->polls_from[(uint64_t)run_get(run, COL_MPI_THREAD, row) % THREAD_SLOTS];
     bool polls = run_point(run, row)->polls;
-    int64_t first_row = polls && *from >= 0 ? *from : row;
+    int64_t first_row = *from >= 0 && (polls || ends_spin(run, row)) ? *from : row;
     *from = polls && !links->count ? first_row : -1;
     return first_row;
 }

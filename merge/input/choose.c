@@ -23,6 +23,9 @@ struct candidate {
     int64_t program_bytes;          /* in a leader */
 };
 
+/* What every log holds, at the least. It says nothing of how much a program did. */
+enum { FIXED_LOG_BYTES = 384 };
+
 struct candidates {
     struct candidate *items;
     size_t count, capacity;
@@ -119,7 +122,7 @@ static void group_world(struct candidate *first, struct candidate *end)
                 count == programs ? &leaders[i] : find_contemporary(&logs[i], leaders, programs);
             logs[i].leader = leader;
             if (leader)
-                leader->program_bytes += logs[i].source->facts.bytes;
+                leader->program_bytes += max64(0, logs[i].source->facts.bytes - FIXED_LOG_BYTES);
         }
     }
 }

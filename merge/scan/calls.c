@@ -17,6 +17,7 @@ void calls_close(struct call_reader *reader)
     VEC_FREE(&reader->polls);
     VEC_FREE(&reader->call.handles);
     VEC_FREE(&reader->call.dones);
+    VEC_FREE(&reader->call.epochs);
 }
 
 ALWAYS_INLINE enum log_step next_step(struct call_reader *reader)
@@ -61,7 +62,7 @@ ALWAYS_INLINE bool begin_call(struct call_reader *reader, struct log_enter_on on
     call->calls = 1;
     call->between_ns = call->idle_ns = 0;
     call->is_polls = call->is_stuck = false;
-    call->handles.count = call->dones.count = 0;
+    call->handles.count = call->dones.count = call->epochs.count = 0;
     return true;
 }
 
@@ -74,6 +75,8 @@ static bool take_detail(struct call_reader *reader)
         VEC_PUSH(&call->handles, record->request.handle);
     } else if (record->kind == LOG_DONE) {
         VEC_PUSH(&call->dones, record->done);
+    } else if (record->kind == LOG_EPOCH) {
+        VEC_PUSH(&call->epochs, record->epoch);
     } else if (!logged_call_take(&call->logged, record)) {
         reader->reads_again = true; /* the next call: an error handler left this one by a jump */
         call->logged.outcome = OUTCOME_FAILED;

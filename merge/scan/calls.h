@@ -14,6 +14,7 @@ struct scanned_call {
     bool is_stuck;        /* it never returned */
     VEC(int64_t) handles; /* of its requests, or of its message */
     VEC(struct log_done) dones;
+    VEC(struct log_epoch) epochs;
 };
 
 struct call_reader {

@@ -97,11 +97,20 @@ static void on_received(void *owner, struct operation *tracked, struct log_sourc
         show_envelope(row, operation->envelope);
 }
 
+static void add_touch(struct mpi_thread *thread, const struct paired_operation *operation)
+{
+    int64_t peer = operation->tracked.is_collective ? NONE : operation->envelope.peer;
+    TAPE_PUSH(&thread->mpi->scan->tables[TABLE_TOUCHES],
+              (struct touch_row){thread->acting.row, operation->posted, peer});
+}
+
 static void on_completed(void *owner, struct operation *tracked)
 {
     struct mpi_thread *thread = owner;
     const struct paired_operation *operation = (struct paired_operation *)tracked;
     pairing_complete(&thread->mpi->pairing, operation, &thread->acting);
+    if (operation != &thread->operation && tracked->role == ROLE_ONE_SIDED)
+        add_touch(thread, operation);
     if (operation != &thread->operation && thread->reader.call.dones.count == 1)
         show_envelope(edit_row(thread->mpi, thread->acting.row), operation->envelope);
 }
@@ -149,6 +158,23 @@ static struct call_row *add_row(struct mpi_thread *thread)
     return row;
 }
 
+static void add_epochs(struct mpi_thread *thread, const struct log_epoch *logged)
+{
+    struct scan *scan = thread->mpi->scan;
+    int64_t size = scan->job->size;
+    if (logged->kind <= EPOCH_UNKNOWN || logged->kind >= EPOCH_KIND_COUNT)
+        return;
+    struct epoch_row row = {thread->acting.row, scan_word(scan, WORDS_EPOCH, (int)logged->kind),
+                            envelope_of_call(thread).peer};
+    if (!logged->count)
+        TAPE_PUSH(&scan->tables[TABLE_EPOCHS], row);
+    for (int64_t i = 0; i < min64(logged->count, size); i++) {
+        uint64_t peer = (uint64_t)logged->first + (uint64_t)i * (uint64_t)logged->stride;
+        row.peer = peer < (uint64_t)size ? (int64_t)peer : NONE;
+        TAPE_PUSH(&scan->tables[TABLE_EPOCHS], row);
+    }
+}
+
 static void begin_call(struct mpi_thread *thread)
 {
     const struct scanned_call *call = &thread->reader.call;
@@ -164,8 +190,13 @@ static void begin_call(struct mpi_thread *thread)
         const struct operation *claimed = tracker_claim(&mpi->tracker, &thread->tracked, *handle);
         if (claimed && call->handles.count == 1)
             show_envelope(thread->new_row, ((const struct paired_operation *)claimed)->envelope);
+        if (claimed && claimed->is_active && call->logged.role == ROLE_OTHER)
+            add_touch(thread, (const struct paired_operation *)claimed);
     }
     tracker_post(&mpi->tracker, &thread->tracked);
+    VEC_EACH (&call->epochs, epoch)
+        if (call->logged.outcome != OUTCOME_FAILED)
+            add_epochs(thread, epoch);
 }
 
 static void end_call(struct mpi_thread *thread)
@@ -328,7 +359,7 @@ static void find_pending(const struct mpi_thread *thread)
 
     enum log_role role = call->logged.role;
     int64_t rows_before = scan->tables[TABLE_PENDING].count;
-    if (role == ROLE_COMPLETE)
+    if (role == ROLE_COMPLETE || (role == ROLE_OTHER && call->is_polls))
         add_pending_requests(thread);
     else if (log_role_has(role, ROLE_PROBES))
         add_pending(thread, PENDING_RECV, thread->acting.row, envelope_of_call(thread));

@@ -1,5 +1,6 @@
-/* The handler for the process's own records: its pings, its count of lost events, and the names
- * that it gave its threads and streams (/tracks). The catalog has read its definitions already. */
+/* The handler for the process's own records: its pings, its count of lost events, its /neighbors,
+ * and the names that it gave its threads and streams (/tracks). The catalog has read its
+ * definitions already. */
 #include "merge/scan/handler.h"
 
 static void take_ping(struct scan *scan, const struct log_ping *ping)
@@ -11,6 +12,14 @@ static void take_ping(struct scan *scan, const struct log_ping *ping)
         clock_add_ping(job_evidence(job), scan->rank->clock, (int)peer, ping);
 }
 
+static void take_source(struct scan *scan, const struct log_comm_source *logged)
+{
+    const struct group *group = definitions_group(scan->definitions, logged->comm);
+    if (group && group->row != NONE)
+        TAPE_PUSH(&scan->tables[TABLE_NEIGHBORS],
+                  (struct neighbor_row){group->row, group_world_rank(group, logged->source)});
+}
+
 static void take(struct scan *scan, void *state, struct scan_stream *stream,
                  const struct log_record *record)
 {
@@ -18,6 +27,8 @@ static void take(struct scan *scan, void *state, struct scan_stream *stream,
     (void)state, (void)stream;
     if (record->kind == LOG_PING)
         take_ping(scan, &record->ping);
+    else if (record->kind == LOG_COMM_SOURCE)
+        take_source(scan, &record->comm_source);
     else if (record->kind == LOG_DROPPED)
         summary->dropped = amount_add(summary->dropped, amount_of(record->dropped.events));
 }

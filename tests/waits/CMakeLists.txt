@@ -1,4 +1,4 @@
-foreach(name polling)
+foreach(name absent messages neighbors one_sided polling)
   mpiprof_mpi_program(${name} SOURCES ${name}.c)
 endforeach()
 

@@ -12,13 +12,19 @@ SPINS = {"OMPI_MCA_mpi_yield_when_idle": "0"}
 
 @pytest.mark.parametrize("how", [
     "Test spin", "Test sleep", "Testall yield", "Testany sleep", "Testsome spin", "Iprobe sleep",
-    "Improbe spin", "two_places spin", "two_places sleep"])
+    "Improbe spin", "two_places spin", "two_places sleep", "get_status spin", "get_status sleep"])
 def test_a_loop_that_spins_or_sleeps_waits(mpi, how):
     def check(result, told):
         assert waited(result, 0, "late_sender") == near(told[0])
         assert result["efficiency"]["parallel"] == near(0.5)
         assert min(share(result, "blame", 1), share(result, "by_rank", 1)) > 0.95
     holds(mpi, 2, f"polling {how}", check, env=SPINS)
+
+
+def test_a_partition_is_awaited_until_it_is_ready(build):
+    def check(result, told):
+        assert waited(result, 0, "late_sender") == near(told[0])
+    holds(build.mpi("mpich"), 2, "messages partitioned", check)
 
 
 def test_the_last_sleep_of_a_loop_is_no_work(any_mpi):
@@ -74,6 +80,15 @@ def test_a_timeline_without_the_column_tells_a_spin_too(build):
             new.copy(name, old)
         del old["mpi/idle_ns"], old["cuda/idle_ns"]
     assert report(build, "old.h5").waits() == {(0, "late_sender"): 10}
+
+
+def test_a_spin_that_gives_way_to_a_blocking_call_is_one_wait(build):
+    job = started(2)
+    request = job[0].irecv(0, 0, source=1)
+    job[0].polls(0, 4, calls=1000, inside=1, idle=3)
+    job[0].wait(4, 10, request)
+    job[1].send(10, 10, to=0)
+    assert report(build, finished(job, 10)).waits() == {(0, "late_sender"): 10}
 
 
 def test_sleep_in_a_cuda_call_between_polls_is_no_time_in_mpi(build):

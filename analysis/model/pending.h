@@ -1,22 +1,23 @@
 /* The calls that ranks were in when their logs ended, and whom those waited for. */
 #pragma once
 
-#include "analysis/measure/results.h"
+#include "analysis/model/members.h"
 
 /* One thing that a call still waited for. */
 struct pending {
     int64_t rank, row; /* of /mpi */
     enum pending_kind kind;
-    int64_t peer, tag;
+    int64_t made, posted; /* the call with its arguments, and the one that began it */
+    int64_t comm, peer, tag;
     int64_t ahead;   /* how far the peer is from the rank, the shorter way round */
     int64_t meeting; /* for a collective and MPI_Finalize: its place in `meetings`, else -1 */
     bool stuck;      /* it had lasted too long for the job just to have been caught in it */
 };
 
 struct meeting {
-    struct rank_list missing; /* members that had not come */
-    int64_t name;             /* the call that the first member made */
-    bool mismatched;          /* another made a different one */
+    struct rank_set missing; /* members that had not come */
+    int64_t name;            /* the call that the first member made */
+    bool mismatched;         /* another made a different one */
     bool in_nccl;
 };
 
@@ -34,6 +35,6 @@ struct pendings {
 void pendings_read(const struct run *run, struct pendings *pendings);
 
 /* Ranks that each wait for the next, and the last for the first; none if there is no such cycle. */
-struct rank_list pendings_cycle(const struct run *run, const struct pendings *pendings);
+struct rank_set pendings_cycle(const struct run *run, const struct pendings *pendings);
 
 void pendings_free(struct pendings *pendings);

@@ -1,7 +1,9 @@
-#include "analysis/measure/pending.h"
+#include "analysis/model/pending.h"
 
 #include "analysis/model/coverage.h"
+#include "analysis/model/topology.h"
 #include "base/hash.h"
+#include "base/map.h"
 
 /* The NCCL collectives that hold up a hung job. A kernel that never ends leaves no record, so this
  * goes by the calls: a member has not made the one that the others made, or made another.
@@ -89,7 +91,6 @@ static int64_t meeting_of(struct nccl_search *search, const struct nccl_collecti
     VEC_EACH (&search->members, member)
         if (member->comm == call->comm && member->called < call->operation)
             VEC_PUSH(&meeting.missing, (int)member->rank);
-    rank_list_tidy(&meeting.missing);
     VEC_PUSH(&pendings->meetings, meeting);
     return (int64_t)place;
 }
@@ -157,7 +158,8 @@ struct pending_reader {
     const struct run *run;
     struct pendings *pendings;
     struct map meetings; /* by collective */
-    struct map came;     /* by collective and rank */
+    struct map came;     /* by collective and rank: the call that made its request, or -1 */
+    struct topology topology;
 };
 
 static void note_arrivals(struct pending_reader *reading)
@@ -169,59 +171,86 @@ static void note_arrivals(struct pending_reader *reading)
         int64_t collective = timeline_value(timeline, COL_PENDING_COLLECTIVE, row);
         map_at(&awaited, collective, 0);
         map_at(&reading->came,
-               hash_mix(collective, timeline_value(timeline, COL_PENDING_RANK, row)), 0);
+               hash_mix(collective, timeline_value(timeline, COL_PENDING_RANK, row)), -1);
     }
     for (int64_t rank = 0; rank < run->rank_count && awaited.count; rank++) {
         struct rows rows = run->ranks[rank].mpi;
         for (int64_t row = max64(rows.first, rows.end - LATEST_CALLS); row < rows.end; row++) {
             int64_t collective = timeline_value(timeline, COL_MPI_COLLECTIVE, row);
             if (map_find(&awaited, collective))
-                map_at(&reading->came, hash_mix(collective, rank), 0);
+                map_at(&reading->came, hash_mix(collective, rank), -1);
         }
+    }
+    for (int64_t row = 0; awaited.count && row < timeline_rows(timeline, TABLE_COMPLETIONS);
+         row++) {
+        int64_t collective = timeline_value(timeline, COL_COMPLETIONS_COLLECTIVE, row);
+        int64_t start = timeline_value(timeline, COL_COMPLETIONS_START, row);
+        if (start >= 0 && map_find(&awaited, collective))
+            *map_at(&reading->came, hash_mix(collective, run_rank_of(run, start)), -1) =
+                timeline_value(timeline, COL_COMPLETIONS_MADE, row);
     }
     map_free(&awaited);
 }
 
-static struct rank_list missing_from(const struct pending_reader *reading, int64_t collective,
-                                     int64_t comm)
+/* The members, or else the sources that these places in the topology name. */
+static struct rank_set awaited_in(const struct pending_reader *reading, int64_t comm,
+                                  struct rows edges)
+{
+    if (edges.first == edges.end)
+        return members_of_comm(reading->run, comm);
+    struct rank_set sources = {0};
+    for (int64_t i = edges.first; i < edges.end; i++) {
+        int source = (int)reading->topology.items[i].source;
+        if (source >= 0 && (!sources.count || source != sources.items[sources.count - 1]))
+            VEC_PUSH(&sources, source);
+    }
+    return sources;
+}
+
+static struct rank_set missing_from(const struct pending_reader *reading, int64_t collective,
+                                    int64_t comm, struct rows edges)
 {
     const struct run *run = reading->run;
-    struct rank_list missing = {0};
+    struct rank_set missing = {0}, awaited = {0};
     for (int rank = 0; collective == FINALIZE_KEY && rank < run->rank_count; rank++)
         if (run->ranks[rank].finalize < 0)
             VEC_PUSH(&missing, rank);
-    int64_t first = timeline_value(run->timeline, COL_COMMS_FIRST, comm);
-    int64_t size = min64(timeline_value(run->timeline, COL_COMMS_SIZE, comm), run->rank_count);
-    for (int64_t i = 0; collective != FINALIZE_KEY && first >= 0 && i < size; i++) {
-        int64_t rank = timeline_value(run->timeline, COL_MEMBERS_RANK, first + i);
-        if (rank >= 0 && !map_find(&reading->came, hash_mix(collective, rank)))
-            VEC_PUSH(&missing, (int)rank);
-    }
-    rank_list_tidy(&missing);
+    if (collective != FINALIZE_KEY)
+        awaited = awaited_in(reading, comm, edges);
+    VEC_EACH (&awaited, rank)
+        if (!map_find(&reading->came, hash_mix(collective, *rank)))
+            VEC_PUSH(&missing, *rank);
+    VEC_FREE(&awaited);
     return missing;
 }
 
+/* In a neighbourhood collective each rank has a meeting of its own, with its sources. If they have
+ * all come, it is held up by one of the others, to which it sends. */
 static int64_t find_meeting(struct pending_reader *reading, int64_t row,
                             const struct pending *pending)
 {
     const struct run *run = reading->run;
+    struct pendings *pendings = reading->pendings;
     int64_t collective = timeline_value(run->timeline, COL_PENDING_COLLECTIVE, row);
     if (run_point(run, pending->row)->role == ROLE_FINALIZE)
         collective = FINALIZE_KEY;
     else if (collective < 0)
         return -1;
-    int64_t posted = timeline_value(run->timeline, COL_PENDING_POSTED, row);
-    int64_t name = run_point(run, posted < 0 ? pending->row : posted)->name;
-    size_t place =
-        *map_at(&reading->meetings, collective, (int64_t)reading->pendings->meetings.count);
-    if (place == reading->pendings->meetings.count)
-        VEC_PUSH(
-            &reading->pendings->meetings,
-            (struct meeting){missing_from(reading, collective,
-                                          timeline_value(run->timeline, COL_PENDING_COMM, row)),
-                             name});
-    reading->pendings->meetings.items[place].mismatched |=
-        name != reading->pendings->meetings.items[place].name;
+    int64_t name = run_point(run, pending->posted < 0 ? pending->row : pending->posted)->name;
+    struct rows edges = topology_sources(&reading->topology, pending->comm, pending->rank);
+    if (run_point(run, pending->made)->role == ROLE_NEIGHBOR && edges.first < edges.end) {
+        struct meeting own = {missing_from(reading, collective, pending->comm, edges), name};
+        if (own.missing.count) {
+            VEC_PUSH(&pendings->meetings, own);
+            return (int64_t)pendings->meetings.count - 1;
+        }
+    }
+    size_t place = *map_at(&reading->meetings, collective, (int64_t)pendings->meetings.count);
+    if (place == pendings->meetings.count)
+        VEC_PUSH(&pendings->meetings,
+                 (struct meeting){
+                     missing_from(reading, collective, pending->comm, (struct rows){0}), name});
+    pendings->meetings.items[place].mismatched |= name != pendings->meetings.items[place].name;
     return (int64_t)place;
 }
 
@@ -238,6 +267,8 @@ static void read_row(struct pending_reader *reading, int64_t row)
     struct timeline *timeline = reading->run->timeline;
     struct pending pending = {.row = timeline_value(timeline, COL_PENDING_MPI, row),
                               .kind = timeline_word(timeline, COL_PENDING_KIND, row),
+                              .posted = timeline_value(timeline, COL_PENDING_POSTED, row),
+                              .comm = timeline_value(timeline, COL_PENDING_COMM, row),
                               .peer = timeline_value(timeline, COL_PENDING_PEER, row),
                               .tag = timeline_value(timeline, COL_PENDING_TAG, row)};
     if (pending.row < 0)
@@ -245,6 +276,10 @@ static void read_row(struct pending_reader *reading, int64_t row)
     pending.rank = run_rank_of(reading->run, pending.row);
     int64_t ranks = reading->run->rank_count, ahead = (pending.peer - pending.rank + ranks) % ranks;
     pending.ahead = 2 * ahead > ranks ? ahead - ranks : ahead;
+    const int64_t *made =
+        map_find(&reading->came,
+                 hash_mix(timeline_value(timeline, COL_PENDING_COLLECTIVE, row), pending.rank));
+    pending.made = made && *made >= 0 ? *made : pending.posted >= 0 ? pending.posted : pending.row;
     pending.meeting = find_meeting(reading, row, &pending);
     pending.stuck = is_stuck(reading->run, &pending);
     VEC_PUSH(&reading->pendings->items, pending);
@@ -260,22 +295,23 @@ static int compare_pendings(const void *left, const void *right)
 
 void pendings_read(const struct run *run, struct pendings *pendings)
 {
-    struct pending_reader reading = {run, pendings};
+    struct pending_reader reading = {run, pendings, .topology = topology_read(run->timeline)};
     note_arrivals(&reading);
     for (int64_t row = 0; row < timeline_rows(run->timeline, TABLE_PENDING); row++)
         read_row(&reading, row);
     VEC_SORT(&pendings->items, compare_pendings);
     map_free(&reading.meetings);
     map_free(&reading.came);
+    VEC_FREE(&reading.topology);
     read_nccl(run, pendings);
 }
 
 /* Deadlocks */
 
 /* Who waits for whom. Nodes are the ranks, then the meetings, which keeps the edges few. */
-static struct rank_list *edges_of(const struct run *run, const struct pendings *pendings)
+static struct rank_set *edges_of(const struct run *run, const struct pendings *pendings)
 {
-    struct rank_list *edges =
+    struct rank_set *edges =
         memory_zeroed(run->rank_count + pendings->meetings.count, sizeof *edges);
     VEC_EACH (&pendings->items, pending) {
         int64_t target = pending->meeting >= 0 ? run->rank_count + pending->meeting : pending->peer;
@@ -300,9 +336,9 @@ enum visit { UNSEEN, ON_PATH, DONE };
 /* Of a call's several operations, all but any one may have finished. So a rank is in no proven
  * deadlock if it waits for nobody, or for anyone who is in none; a meeting, if all whom it lacks
  * are in none. Marks these DONE. */
-static void rule_out(const struct rank_list *edges, size_t nodes, size_t ranks, uint8_t *visits)
+static void rule_out(const struct rank_set *edges, size_t nodes, size_t ranks, uint8_t *visits)
 {
-    struct rank_list *waiters = memory_zeroed(nodes, sizeof *waiters), cleared = {0};
+    struct rank_set *waiters = memory_zeroed(nodes, sizeof *waiters), cleared = {0};
     size_t *needed = memory_zeroed(nodes, sizeof *needed);
     for (size_t node = 0; node < nodes; node++) {
         VEC_EACH (&edges[node], target)
@@ -327,7 +363,7 @@ static void rule_out(const struct rank_list *edges, size_t nodes, size_t ranks, 
 
 /* A depth-first search that uses up the edges. Leaves the way to a cycle and round it in `path`,
  * and returns the node at which it closes; or -1. */
-static int find_cycle(struct rank_list *edges, uint8_t *visits, int start, struct rank_list *path)
+static int find_cycle(struct rank_set *edges, uint8_t *visits, int start, struct rank_set *path)
 {
     VEC_PUSH(path, start);
     while (path->count) {
@@ -346,10 +382,10 @@ static int find_cycle(struct rank_list *edges, uint8_t *visits, int start, struc
     return -1;
 }
 
-struct rank_list pendings_cycle(const struct run *run, const struct pendings *pendings)
+struct rank_set pendings_cycle(const struct run *run, const struct pendings *pendings)
 {
     size_t nodes = run->rank_count + pendings->meetings.count;
-    struct rank_list *edges = edges_of(run, pendings), path = {0}, cycle = {0};
+    struct rank_set *edges = edges_of(run, pendings), path = {0}, cycle = {0};
     uint8_t *visits = memory_zeroed(nodes, 1);
     rule_out(edges, nodes, (size_t)run->rank_count, visits);
     int closing = -1;
