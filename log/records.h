@@ -9,7 +9,8 @@
  * A struct may gain fields at its end. They read as 0 in older logs, so let 0 mean "not known".
  *
  * Records travel in streams. Stream 0 is the process's own: definitions, clocks and notes, each
- * written before any record that refers to it. Every other stream belongs to one thread. */
+ * written before any record that refers to it. Every other stream belongs to one thread, which
+ * has a further one for each depth of MPI calls that it makes from callbacks. */
 #pragma once
 
 #include <stdbool.h>
@@ -191,7 +192,7 @@ struct log_comm_source {
 
 /* MPI calls (thread streams)
  *
- * A call is an ENTER or ENTER_ON, some details, and an EXIT of some kind. Calls of one thread do
+ * A call is an ENTER or ENTER_ON, some details, and an EXIT of some kind. Calls of one stream do
  * not nest, but ranges and the like may fall inside one. The ENTER and the details of its arguments
  * are written before MPI is called, so a log that ends without the EXIT shows what the thread was
  * waiting for. A call that ends in EXIT_FAILED did nothing but what its DONEs say.

@@ -2,11 +2,12 @@
 
 #include <errno.h>
 
+#include "pmpi/callbacks.h"
 #include "record/filter/filter.h"
 #include "record/filter/known.h"
 
-/* The guard's value between call_chain and call_begin. */
-static const char chaining;
+/* The guard's values between call_chain or begin_callback, and the call_begin that follows. */
+static const char chaining, calling_back;
 
 void call_chain(const void *frame)
 {
@@ -23,18 +24,62 @@ static bool is_inside_guarded_call(const void *frame)
            arch_return_address(shim_thread.guard) == shim_thread.guard_return;
 }
 
+/* Makes the wrapper call itself, as if no call were under way, and with a stream of its own. */
+static void begin_callback(struct call *call, const void *frame, bool is_chained)
+{
+    if (shim_thread.depth == SHIM_MAX_DEPTH - 1 || !stream_descend())
+        return;
+    shim_thread.around[shim_thread.depth].guard = shim_thread.guard;
+    shim_thread.around[shim_thread.depth++].guard_return = shim_thread.guard_return;
+    shim_thread.outer = NULL;
+    shim_thread.chained = frame;
+    shim_thread.guard = is_chained ? &chaining : &calling_back;
+    call->next = wrappers[call->function].direct;
+    call->depth = shim_thread.depth;
+}
+
+static void leave_callback(void)
+{
+    stream_ascend();
+    shim_thread.guard = shim_thread.around[--shim_thread.depth].guard;
+    shim_thread.guard_return = shim_thread.around[shim_thread.depth].guard_return;
+}
+
+/* Ends the guarded call, which a jump has left. */
+static void abandon_call(void)
+{
+    call_exit_failed(MPI_ERR_OTHER);
+    if (shim_thread.depth)
+        leave_callback();
+}
+
+int call_end_callback(const struct call *call, int code)
+{
+    while (shim_thread.depth >= call->depth) {
+        if (shim_thread.guard)
+            abandon_call();
+        else
+            leave_callback();
+    }
+    return code;
+}
+
 const void *call_resolve_guard(struct call *call, const void *frame)
 {
-    if (shim_thread.guard == &chaining) {
+    bool is_chained = shim_thread.guard == &chaining;
+    if (is_chained)
         call->next = shim_next_mpi[call->function];
+    if (is_chained || shim_thread.guard == &calling_back) {
         frame = shim_thread.chained;
         shim_thread.guard = shim_thread.outer;
     }
-    if (is_inside_guarded_call(frame))
-        return NULL;
-    if (shim_thread.guard)
-        call_exit_failed(MPI_ERR_OTHER);
-    return frame;
+    while (shim_thread.guard && !is_inside_guarded_call(frame))
+        abandon_call();
+    if (!shim_thread.guard)
+        return frame;
+    if (callbacks_made(call->function, arch_return_address(frame), shim_thread.guard_return))
+        begin_callback(call, frame, is_chained);
+    return NULL;
 }
 
 int call_fold_on(struct call *call, int64_t comm, int64_t peer, int64_t tag)

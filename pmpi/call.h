@@ -22,6 +22,7 @@ enum { NO_BYTES = -1 };
 struct call {
     any_function next;
     enum function_id function;
+    int depth; /* set only if call_is_callback */
     int64_t point, start_ticks;
     /* Both are set by call_enter_on. Another thread may free a communicator while a call waits on
      * it, so only a call that makes one from it may use the pointer afterwards. */
@@ -54,6 +55,15 @@ ALWAYS_INLINE bool call_begin(struct call *call, enum function_id function, cons
     call->start_ticks = ticks_now();
     return true;
 }
+
+/* After a call_begin that gave false: whether the program made this call from a callback. Then
+ * call->next is the wrapper again, which will record it. Pass its result to call_end_callback. */
+static inline bool call_is_callback(const struct call *call)
+{
+    return call->next == wrappers[call->function].direct;
+}
+
+int call_end_callback(const struct call *call, int code);
 
 /* Makes the call_begin that follows forward to the tool behind us. */
 void call_chain(const void *frame);

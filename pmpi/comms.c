@@ -169,6 +169,7 @@ static struct comm *publish(struct comm *comm, int64_t handle, const char *name)
     static int64_t count;
     lock_take(&lock);
     comm->shape.id = ++count;
+    comm->handle = handle;
     recorder_define(&(struct log_record){
         .kind = LOG_COMM,
         .text = name,
@@ -256,17 +257,23 @@ void comms_rename(const struct comm *comm, const char *name)
             .kind = LOG_COMM_NAME, .text = name, .comm_name = {comm->shape.id}});
 }
 
-void comms_remove(int64_t handle)
+void comms_retire(struct comm *comm)
 {
+    if (comm == &comms_unknown || !recorder_is_active())
+        return;
     /* Freeing these is an error that the program may survive. */
-    bool predefined = handle == HANDLE(MPI_COMM_WORLD) || handle == HANDLE(MPI_COMM_SELF);
-    struct comm *comm = comms_find(handle);
-    if (comm == &comms_unknown || predefined || !recorder_is_active())
+    if (comm->handle == HANDLE(MPI_COMM_WORLD) || comm->handle == HANDLE(MPI_COMM_SELF))
         return;
     lock_take(&lock);
-    lookup_set(&comms_by_handle, (uint64_t)handle, 0);
+    if (comms_find(comm->handle) == comm) /* else another thread has been given the handle */
+        lookup_set(&comms_by_handle, (uint64_t)comm->handle, 0);
     release(comm);
     lock_release(&lock);
+}
+
+void comms_remove(int64_t handle)
+{
+    comms_retire(comms_find(handle));
 }
 
 /* The start of MPI */

@@ -20,6 +20,7 @@ struct comm_shape {
 
 struct comm {
     struct comm_shape shape;
+    int64_t handle;
     uint64_t key;
     uint64_t creations; /* MPI orders a communicator's collectives, so no lock guards it */
     bool has_sources;   /* its LOG_COMM_SOURCEs are written; likewise */
@@ -58,6 +59,9 @@ void comms_rename(const struct comm *comm, const char *name);
 
 /* Before MPI frees it, since another thread may get the handle at once. */
 void comms_remove(int64_t handle);
+
+/* The same once MPI has freed it, so that its attributes' callbacks could still use it. */
+void comms_retire(struct comm *comm);
 
 /* The start of MPI in a process, by MPI_Init or by a session. */
 void comms_begin_world(void);

@@ -23,6 +23,7 @@ enum wrapper_hook {
     HOOK_BEFORE,
     HOOK_AFTER,
     HOOK_ALWAYS,
+    HOOK_HIDDEN,
     HOOK_LAST,
     HOOK_POLL,
     HOOK_BY,
@@ -94,8 +95,8 @@ static void parse_type(struct parser *parser, char *line)
 
 static void parse_hook(struct parser *parser, char *line)
 {
-    static const char *const names[HOOK_COUNT] = {"bytes", "before", "after", "always",
-                                                  "last",  "poll",   "by"};
+    static const char *const names[HOOK_COUNT] = {"bytes",  "before", "after", "always",
+                                                  "hidden", "last",   "poll",  "by"};
     const char *name = cut(&line, " ");
     for (int hook = 0; hook < HOOK_COUNT; hook++) {
         if (strcmp(name, names[hook]) != 0)
@@ -331,8 +332,11 @@ static void put_wrapper(FILE *out, const struct mpi_function *function)
     fprintf(out,
             "\n{\n    struct call call[1];\n    if (!call_begin(call, FUNCTION_%s, CALLER)) {\n",
             function->name);
-    put_hook(out, function, HOOK_ALWAYS, "        %s;\n");
-    put_forwarding(out, function, "        return ");
+    fputs("        bool is_callback = call_is_callback(call);\n", out);
+    put_hook(out, function, HOOK_ALWAYS, "        if (!is_callback)\n            %s;\n");
+    put_hook(out, function, HOOK_HIDDEN, "        if (!is_callback)\n            %s;\n");
+    put_forwarding(out, function, "        int code = ");
+    fputs("        return is_callback ? call_end_callback(call, code) : code;\n", out);
     fputs("    }\n", out);
     if (function->hooks[HOOK_BY]) {
         fprintf(out, "    return %s(call", function->hooks[HOOK_BY]);

@@ -57,6 +57,11 @@ ALWAYS_INLINE uintptr_t recall(uint64_t key)
     return value ? value : lookup_find(&points_known, key);
 }
 
+bool points_have_seen(enum function_id function, const void *return_address)
+{
+    return recall(points_key(function, return_address));
+}
+
 static void remember(enum function_id function, const void *return_address, uintptr_t value)
 {
     struct lookup *known = scope_is_initial(return_address) ? &points_known : &in_plugins;
@@ -98,7 +103,7 @@ static void unwind(struct callers *callers, int wanted)
     _Unwind_Backtrace(add_caller, callers);
 }
 
-static bool is_binding(const struct module *module)
+bool points_is_binding(const struct module *module)
 {
     const char *const marks[] = {"mpi_barrier_", "mpi_barrier_f08_", "_ZN3MPI4InitEv"};
     for (size_t i = 0; *module->name && i < sizeof marks / sizeof *marks; i++)
@@ -144,7 +149,7 @@ static bool is_glue(enum function_id function, struct callers *callers, int plac
     struct module module;
     if (!module_find(callers->items[place].return_address, &module))
         return false;
-    if (is_binding(&module))
+    if (points_is_binding(&module))
         return true;
     const char *name = library_functions[function].profiling_name + 1;
     const ElfW(Sym) *in_c = dynamic_definition(&module.dynamic, name);

@@ -8,6 +8,7 @@
 
 #include "pmpi/shim.h"
 #include "record/lookup.h"
+#include "record/module.h"
 
 /* For code that is never unloaded. Keys come from points_key. A value is 0 if the key is unknown,
  * even for a point, and odd for glue. */
@@ -28,6 +29,12 @@ ALWAYS_INLINE uint64_t points_key(enum function_id function, const void *return_
     _Static_assert(FUNCTION_COUNT <= 1024, "a key has ten bits for the function");
     return (uint64_t)(uintptr_t)return_address << 10 | function;
 }
+
+/* Whether a recorded call of that function has had this return address. */
+bool points_have_seen(enum function_id function, const void *return_address);
+
+/* Whether the file holds MPI's Fortran or C++ bindings. */
+bool points_is_binding(const struct module *module);
 
 int64_t points_find_slowly(enum function_id function, const void *frame);
 

@@ -25,16 +25,19 @@ struct space {
     MPI_Status statuses[]; /* and then the requests */
 };
 
-static pthread_key_t space_key;
-static bool has_space_key;
+/* A call from a callback must leave the block of the call around it alone. */
+static pthread_key_t space_keys[SHIM_MAX_DEPTH];
+static bool has_space_key = true;
 
-__attribute__((constructor)) static void create_space_key(void)
+__attribute__((constructor)) static void create_space_keys(void)
 {
-    has_space_key = pthread_key_create(&space_key, free) == 0;
+    for (int depth = 0; depth < SHIM_MAX_DEPTH; depth++)
+        has_space_key &= pthread_key_create(&space_keys[depth], free) == 0;
 }
 
 static struct space *space_for(int count)
 {
+    pthread_key_t space_key = space_keys[shim_thread.depth];
     struct space *space = has_space_key ? pthread_getspecific(space_key) : NULL;
     if (!has_space_key || (space && space->capacity >= count))
         return space;

@@ -3,7 +3,7 @@
  * The core exports MPI_x and PMPI_x for each function of the table, as jumps through slots. The
  * first call finds the process's MPI, loads the wrapper library built for its ABI, and fills the
  * slots. Fortran bindings call PMPI_x, which is why those are wrapped too; a guard then tells the
- * program's calls from those that MPI makes itself. */
+ * program's calls from those that begin inside them, which callbacks.h sorts further. */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,12 +16,19 @@
 extern _Atomic(any_function) shim_next_pmpi[FUNCTION_COUNT] CORE_EXPORT(shim_next_pmpi);
 extern _Atomic(any_function) shim_next_mpi[FUNCTION_COUNT] CORE_EXPORT(shim_next_mpi);
 
+/* How many calls deep a thread's calls are recorded, the outermost included. */
+enum { SHIM_MAX_DEPTH = 4 };
+
 /* Here, because a library that is loaded late may find no room for fast thread-local data. */
 struct shim_thread {
     const void *guard; /* the frame of the recorded call that the thread is in, or a marker */
     const void *guard_return; /* that call's return address */
     const void *chained;      /* the frame of a call that must go on to the other tool */
     const void *outer;        /* the guard, while that is being set up */
+    int depth; /* the recorded calls around the current one, whose callbacks made it */
+    struct {
+        const void *guard, *guard_return;
+    } around[SHIM_MAX_DEPTH - 1];
 };
 
 extern THREAD_LOCAL struct shim_thread shim_thread CORE_EXPORT(shim_thread);

@@ -15,6 +15,7 @@ struct stream {
     uint8_t *limit; /* STREAM_ROOM bytes are free while at < limit; NULL forces the slow path */
     struct log_coder coder;
     _Atomic(uint8_t *) committed;
+    struct stream *outer, *inner; /* the thread's others: see stream_descend */
 };
 
 ALWAYS_INLINE void stream_commit(struct stream *stream)

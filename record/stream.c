@@ -1,6 +1,8 @@
 /* The slow paths of a thread's stream: its beginning and end, a full chunk, runs of polls. */
 #include "record/stream.h"
 
+#include <errno.h>
+
 #include "record/queue.h"
 #include "record/recorder.h"
 
@@ -57,10 +59,12 @@ static void end_polls(struct producer *producer)
     stream_commit(&producer->stream);
 }
 
-static void end_thread(void *producer)
+static void end_thread(void *outermost)
 {
     stream_of_thread = &no_stream;
-    if (recorder_is_active()) {
+    for (struct producer *producer = outermost, *inner; producer && recorder_is_active();
+         producer = inner) {
+        inner = (struct producer *)producer->stream.inner;
         end_polls(producer);
         queue_remove_producer(producer);
     }
@@ -109,6 +113,28 @@ struct stream *stream_open_amid_polls(void)
 {
     bool fits = stream_of_thread != &no_stream && has_room((struct producer *)stream_of_thread, 0);
     return fits ? stream_of_thread : stream_make_room();
+}
+
+bool stream_descend(void)
+{
+    struct stream *outer = stream_of_thread;
+    if (outer == &no_stream || !recorder_is_active())
+        return false;
+    int saved_errno = errno;
+    if (!outer->inner)
+        outer->inner = (struct stream *)queue_add_producer();
+    errno = saved_errno;
+    if (!outer->inner)
+        return false;
+    outer->inner->outer = outer;
+    stream_of_thread = outer->inner;
+    return true;
+}
+
+void stream_ascend(void)
+{
+    if (stream_of_thread->outer)
+        stream_of_thread = stream_of_thread->outer;
 }
 
 /* Runs of polls */

@@ -61,6 +61,11 @@ void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int6
 /* Before the records of a poll that began then, and has succeeded. */
 void stream_end_polls(int64_t start_ticks) CORE_EXPORT(stream_end_polls);
 
+/* Calls do not nest within a stream. So for a call inside another, the thread goes over to a
+ * further stream of its own, and then back. False if there is none to be had. Both keep errno. */
+bool stream_descend(void) CORE_EXPORT(stream_descend);
+void stream_ascend(void) CORE_EXPORT(stream_ascend);
+
 /* For the core alone. Prepare returns 0 or an errno; forget is for the child of a fork. */
 int stream_prepare(void);
 void stream_forget(void);

@@ -139,7 +139,7 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     X(STACKS, LOCATION, "location", ROW32(LOCATIONS))                                              \
     X(STACKS, CALLER, "caller", ROW32(STACKS))                                                     \
                                                                                                    \
-    /* A thread's rows do not overlap, except that runs of polls may overlap each other. */        \
+    /* A thread's rows overlap only if they are runs of polls, or a callback made one. */          \
     RANKED(T, X, MPI, "mpi")                                                                       \
     X(MPI, THREAD, "thread", I32) /* 0 is the main thread, in every table */                       \
     X(MPI, NAME, "name", STRING)                                                                   \

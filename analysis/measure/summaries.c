@@ -147,6 +147,25 @@ static int64_t once_ns(const struct run *run, struct map *ends, int64_t key, str
 
 /* A rank may start calling before the last has left MPI_Init. Those calls have no time in the
  * window, but they are counted, so that the counts are the program's. */
+/* The time of the calls that a callback made inside this one, which counts as theirs. */
+static int64_t called_back_ns(const struct rank_summing *summing, int64_t row, struct period call)
+{
+    const struct run *run = summing->run;
+    int64_t ns = 0, passed_ns = call.start_ns, next = row + 1, end = summing->rank->mpi.end;
+    if (next == end || run_get(run, COL_MPI_START, next) >= call.end_ns ||
+        run_point(run, row)->polls)
+        return 0;
+    for (; next < end && run_get(run, COL_MPI_START, next) < call.end_ns; next++) {
+        struct period inner = run_period(run, COL_MPI_START, next);
+        if (run_get(run, COL_MPI_THREAD, next) != run_get(run, COL_MPI_THREAD, row) ||
+            inner.start_ns < passed_ns)
+            continue;
+        ns += call_ns(summing, next, inner);
+        passed_ns = inner.end_ns;
+    }
+    return ns;
+}
+
 static void sum_calls(struct rank_summing *summing)
 {
     const struct run *run = summing->run;
@@ -165,7 +184,7 @@ static void sum_calls(struct rank_summing *summing)
         total->bytes += max64(0, cursor_at(&summing->bytes, row));
         if (summing->rank->threads_overlap)
             ns = once_ns(run, &ends, run_point(run, row)->name, call, ns);
-        total->ns += ns;
+        total->ns += max64(0, ns - called_back_ns(summing, row, call));
     }
     map_free(&ends);
 }

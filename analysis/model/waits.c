@@ -67,12 +67,11 @@ static void add_wait(struct wait_finder *finder, struct wait wait, int64_t first
     const struct run *run = finder->run;
     struct period period = {max64(run_get(run, COL_MPI_START, first_row), run->window.start_ns),
                             min64(wait.end_ns, run->window.end_ns)};
-    if (finder->rank->threads_overlap) {
-        if (is_in_background(finder, wait))
-            return;
-        period.start_ns = max64(period.start_ns, finder->waited_until_ns);
-        finder->waited_until_ns = max64(finder->waited_until_ns, period.end_ns);
-    }
+    if (finder->rank->threads_overlap && is_in_background(finder, wait))
+        return;
+    /* Threads wait side by side, and a callback's call may wait inside another. */
+    period.start_ns = max64(period.start_ns, finder->waited_until_ns);
+    finder->waited_until_ns = max64(finder->waited_until_ns, period.end_ns);
     int64_t span_ns = period.end_ns - period.start_ns;
     bool meets = (wait.kind == WAIT_AT_BARRIER || wait.kind == WAIT_AT_NXN) &&
                  finder->rank != &run->ranks[wait.cause];

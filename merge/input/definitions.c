@@ -215,12 +215,25 @@ static void note_cut_names(struct job *job)
                   LOG_MAX_TEXT, count);
 }
 
+/* Their processes may have run without mpiprof, and so have left no log to tell of them. */
+static void note_spawns(struct job *job)
+{
+    bool any = false;
+    VEC_EACH (&job->catalog.functions, function)
+        any |= names_classify(catalog_text(&job->catalog, function->name)).action == ACTION_SPAWN;
+    if (any)
+        notes_add(&job->notes, NONE,
+                  "the ranks that MPI_Comm_spawn started are missing, and so are the messages "
+                  "with them; only the ranks of the launch are recorded");
+}
+
 void definitions_read(struct job *job)
 {
     struct catalog *catalog = &job->catalog;
     catalog_init(catalog);
     take_all_digests(job);
     note_cut_names(job);
+    note_spawns(job);
     if (catalog->comms.is_full)
         notes_add(&job->notes, NONE,
                   "the communicators have too many members in all, so some are left out, with "

@@ -138,6 +138,7 @@ class Process:
         self.definitions = []
         self.blobs = []
         self.threads = {}
+        self.tids = {}  # for a stream that is not a thread of its own
         self.ids = {}
         self.correlations = []
         self.counter = 0
@@ -206,7 +207,8 @@ class Process:
                         raw_ns=self.host.raw_ns(start))
         return [("PROCESS", 0, identity), self.clock(start),
                 *[("CONDITION", 0, dict(text=f"{k}={v}")) for k, v in self.conditions.items()],
-                *[("THREAD", 0, dict(stream=n + 1, tid=self.pid + n)) for n in self.threads],
+                *[("THREAD", 0, dict(stream=n + 1, tid=self.tids.get(n, self.pid + n)))
+                  for n in self.threads],
                 *([("MPI_WORLD", 0, self.world)] if self.world else []), *self.definitions,
                 *[self.clock(ns) for ns in range(start + S, end, S)], self.clock(end),
                 *([("END", 0, {})] if self.complete else [])]

@@ -2,6 +2,8 @@ foreach(name absent messages neighbors one_sided polling)
   mpiprof_mpi_program(${name} SOURCES ${name}.c)
 endforeach()
 
+mpiprof_mpi_program(callbacks SOURCES callbacks.c OPTIONS -O2)
+
 if(TARGET double_driver)
   add_executable(queries queries.c)
   target_link_libraries(queries PRIVATE double_driver cupti_headers)
