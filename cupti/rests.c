@@ -72,7 +72,7 @@ void rests_note_poll(int64_t tid, int64_t start_ticks, int64_t end_ticks, bool h
         if (verdict.gaps)
             publish(tid, idle_was_most(verdict));
     } else if (has_failed) {
-        idle_begin(&own.meter, SHORT_GAP_NS, end_ticks);
+        idle_begin(&own.meter, SHORT_GAP_NS, start_ticks, end_ticks);
         own.unjudged_ticks = end_ticks;
     }
     own.is_polling = has_failed;

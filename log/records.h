@@ -306,6 +306,7 @@ struct log_polls {
     int64_t calls, inside; /* inside: the part of the duration spent in the polls */
     int64_t comm, peer, tag;
     int64_t idle, has_idle; /* the part between polls in which the thread spun or slept */
+    int64_t lead;           /* the time since the thread's last unsuccessful poll, if it was idle */
 };
 
 /* A thread that comes back to MPI so soon has done nothing but go round its loop. */

@@ -31,7 +31,7 @@ enum {
 };
 
 struct mpi_poll_run {
-    _Atomic int64_t point, comm, peer, tag, start_ticks, end_ticks, inside, idle, calls;
+    _Atomic int64_t point, comm, peer, tag, start_ticks, end_ticks, inside, idle, calls, lead;
 };
 
 struct polls {
@@ -63,7 +63,8 @@ static inline uint8_t *polls_put(struct polls *polls, uint8_t *at)
                                    .comm = run->comm,
                                    .peer = run->peer,
                                    .tag = run->tag,
-                                   .has_idle = true};
+                                   .has_idle = true,
+                                   .lead = run->lead};
         record.calls = run->calls;
         record.inside = run->inside;
         record.idle = run->idle;

@@ -25,26 +25,11 @@ static void take_reading(struct idle_meter *meter)
     errno = saved_errno;
 }
 
-void idle_begin(struct idle_meter *meter, int64_t short_gap_ns, int64_t end_ticks)
-{
-    if (!meter->reading_period) {
-        meter->short_gap_ns = short_gap_ns;
-        meter->reading_period = max64(ticks_from_ns(READING_PERIOD_NS), 1);
-        meter->short_gap = meter->reading_period * short_gap_ns / READING_PERIOD_NS;
-    }
-    meter->last_ticks = end_ticks;
-    meter->long_gaps = 0;
-    if (end_ticks - meter->reading.ticks >= meter->reading_period)
-        take_reading(meter);
-}
-
 /* A thread that only lost the processor goes on with what it was doing, so that time is idle only
  * if it spins, or yields in a loop. */
-struct idle_verdict idle_judge(struct idle_meter *meter)
+static struct idle_verdict judge(struct idle_meter *meter)
 {
     struct idle_verdict verdict = {meter->long_gaps};
-    if (verdict.gaps < meter->reading_period / PERIODS_PER_SLEEP)
-        return (struct idle_verdict){0};
     struct idle_reading before = meter->reading;
     int64_t polls = meter->polls;
     take_reading(meter);
@@ -55,9 +40,36 @@ struct idle_verdict idle_judge(struct idle_meter *meter)
     int64_t switches = sleeps + meter->reading.preemptions - before.preemptions;
     int64_t busy_ns = cpu_ns - switches * SWITCH_NS;
     meter->excess_ns = max64(meter->excess_ns, 0) / 2 + busy_ns - polls * meter->short_gap_ns;
+    meter->rested = false;
     if (!sleeps && (!switches || meter->excess_ns > 0))
         return verdict;
     double busy = (double)busy_ns * (double)meter->reading_period / READING_PERIOD_NS;
     verdict.idle = clamp64(meter->reading.ticks - before.ticks - (int64_t)busy, 0, verdict.gaps);
+    meter->rested = idle_was_most(verdict);
     return verdict;
+}
+
+struct idle_verdict idle_judge(struct idle_meter *meter)
+{
+    bool is_enough = meter->long_gaps >= meter->reading_period / PERIODS_PER_SLEEP;
+    return is_enough ? judge(meter) : (struct idle_verdict){0};
+}
+
+/* Most runs are a poll or two amid other calls, so the last verdict serves while it is fresh. */
+int64_t idle_begin(struct idle_meter *meter, int64_t short_gap_ns, int64_t start_ticks,
+                   int64_t end_ticks)
+{
+    if (!meter->reading_period) {
+        meter->short_gap_ns = short_gap_ns;
+        meter->reading_period = max64(ticks_from_ns(READING_PERIOD_NS), 1);
+        meter->short_gap = meter->reading_period * short_gap_ns / READING_PERIOD_NS;
+        take_reading(meter);
+        return 0;
+    }
+    meter->long_gaps = 0;
+    int64_t short_gap = idle_add(meter, start_ticks, end_ticks), long_gap = meter->long_gaps;
+    if (end_ticks - meter->reading.ticks >= meter->reading_period)
+        judge(meter);
+    meter->long_gaps = 0;
+    return meter->rested ? short_gap + long_gap : short_gap;
 }

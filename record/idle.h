@@ -18,6 +18,7 @@ struct idle_meter {
     int64_t last_ticks;                /* the end of the last poll */
     struct idle_reading reading;
     int64_t long_gaps, polls; /* since the reading */
+    bool rested;              /* by the last verdict */
     int64_t excess_ns; /* CPU time beyond what a spin would take; older readings count less */
 };
 
@@ -28,8 +29,10 @@ struct idle_verdict {
 
 /* The functions below keep errno. Any may take a reading, and then moves `last_ticks` past it. */
 
-/* After the first poll of a run. A gap of up to `short_gap_ns` is a spin. */
-void idle_begin(struct idle_meter *meter, int64_t short_gap_ns, int64_t end_ticks);
+/* After the first poll of a run. A gap of up to `short_gap_ns` is a spin. Returns the gap since
+ * the last run's last poll if that was idle, else 0. */
+int64_t idle_begin(struct idle_meter *meter, int64_t short_gap_ns, int64_t start_ticks,
+                   int64_t end_ticks);
 
 /* Judges the long gaps that have gathered, unless they are too little to be worth a reading. */
 struct idle_verdict idle_judge(struct idle_meter *meter);

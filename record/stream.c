@@ -147,8 +147,9 @@ static struct polls *open_polls(void)
 }
 
 static void add_run(struct polls *polls, const struct log_enter_on *poll, int64_t start_ticks,
-                    int64_t end_ticks)
+                    int64_t lead)
 {
+    int64_t end_ticks = polls->meter.last_ticks;
     int count = POLLS_OWN(polls->count);
     struct mpi_poll_run *run = polls->latest = &polls->runs[count];
     POLLS_PUBLISH(run->point, poll->point);
@@ -159,6 +160,7 @@ static void add_run(struct polls *polls, const struct log_enter_on *poll, int64_
     POLLS_PUBLISH(run->end_ticks, end_ticks);
     POLLS_PUBLISH(run->inside, end_ticks - start_ticks);
     POLLS_PUBLISH(run->idle, 0);
+    POLLS_PUBLISH(run->lead, lead);
     POLLS_PUBLISH(run->calls, 1);
     POLLS_PUBLISH(polls->count, count + 1);
 }
@@ -203,7 +205,7 @@ static bool continue_polls(struct polls *polls, const struct log_enter_on *poll,
     }
     end_gap(polls, start_ticks, end_ticks);
     if (count < POLLS_MAX_RUNS)
-        add_run(polls, poll, start_ticks, polls->meter.last_ticks);
+        add_run(polls, poll, start_ticks, 0);
     return count < POLLS_MAX_RUNS;
 }
 
@@ -216,8 +218,8 @@ void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int6
     if (!producer)
         return;
     producer->stream.limit = NULL;
-    idle_begin(&producer->polls.meter, POLLS_SHORT_GAP_NS, end_ticks);
-    add_run(&producer->polls, poll, start_ticks, producer->polls.meter.last_ticks);
+    int64_t lead = idle_begin(&producer->polls.meter, POLLS_SHORT_GAP_NS, start_ticks, end_ticks);
+    add_run(&producer->polls, poll, start_ticks, lead);
 }
 
 void stream_end_polls(int64_t start_ticks)

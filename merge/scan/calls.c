@@ -129,6 +129,9 @@ static bool tell_polls(struct call_reader *reader)
     const struct log_polls *run = &reader->polls.items[--reader->polls.count];
     struct timebase *timebase = &reader->stream.scan->timebase;
     struct scanned_call *call = &reader->call;
+    /* Another record, such as a range's, may have cut one loop of polls in two. */
+    int64_t lead = call->is_polls && !reader->has_gap ? max64(amount_of(run->lead), 0) : 0;
+    int64_t earlier_end_ns = call->end_ns;
     if (!begin_call(reader, (struct log_enter_on){run->point, run->comm, run->peer, run->tag},
                     run->start_ticks))
         return false;
@@ -141,6 +144,14 @@ static bool tell_polls(struct call_reader *reader)
     int64_t idle_ns = timebase_end_ns(timebase, run->start_ticks, run->idle) -
                       timebase_ns(timebase, run->start_ticks);
     call->idle_ns = run->has_idle ? clamp64(idle_ns, 0, call->between_ns) : NONE;
+    if (lead) {
+        int64_t lead_ns = timebase_end_ns(timebase, run->start_ticks, lead) -
+                          timebase_ns(timebase, run->start_ticks);
+        lead_ns = clamp64(lead_ns, 0, call->start_ns - earlier_end_ns);
+        call->start_ns -= lead_ns;
+        call->between_ns += lead_ns;
+        call->idle_ns += lead_ns;
+    }
     return true;
 }
 

@@ -1,8 +1,6 @@
 """Unsuccessful CUDA queries become a few rows with exact counts."""
 from pathlib import Path
 
-import pytest
-
 EVENT, STREAM = "cudaEventQuery_v3020", "cudaStreamQuery_v3020"
 BEGIN = "cuda begin:slow call:cuEventRecord"
 
@@ -27,7 +25,8 @@ def test_a_spin_is_a_wait_for_the_kernel(double):
     timeline = double.play(f"{BEGIN} poll:{EVENT}:100000 ready:{EVENT}")
     _launch, _event, spin, _success = timeline.cuda.rows()
     assert (spin.calls, spin.blocking, spin.waited_kernel) == (100_000, 1, 0)
-    assert spin.between_ns == pytest.approx(spin.duration_ns / 2, rel=1e-2)
+    assert 0 < spin.duration_ns - spin.between_ns <= 100_000  # each poll takes one tick
+    assert spin.idle_ns == spin.between_ns
 
 
 def test_a_long_wait_fills_no_more_buffers_and_each_poll_counts(double):

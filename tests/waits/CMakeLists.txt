@@ -4,6 +4,10 @@ endforeach()
 
 mpiprof_mpi_program(callbacks SOURCES callbacks.c OPTIONS -O2)
 
+if(HAVE_NVTX)
+  mpiprof_mpi_program(polling_in_ranges SOURCES polling.c LIBRARIES nvtx_headers OPTIONS -DWITH_RANGES)
+endif()
+
 if(TARGET double_driver)
   add_executable(queries queries.c)
   target_link_libraries(queries PRIVATE double_driver cupti_headers)

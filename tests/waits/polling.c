@@ -6,6 +6,13 @@
 
 #include "tests/waits/timing.h"
 
+#ifdef WITH_RANGES
+#include <nvtx3/nvToolsExt.h>
+#else
+#define nvtxRangePushA(name) (void)0
+#define nvtxRangePop() (void)0
+#endif
+
 #define WORLD MPI_COMM_WORLD
 
 enum { STEPS = 5, STEP_MS = 40 };
@@ -55,12 +62,14 @@ static void poll_until_done(enum poll_call with, const char *pause)
     double compute = IS(pause, "compute") ? 0.5 : 0;
     bool yields = IS(pause, "yield");
     while (!succeeds(with)) {
+        nvtxRangePushA("turn");
         if (sleep)
             sleep_ms(sleep);
         else if (compute)
             compute_ms(compute);
         else if (yields)
             sched_yield();
+        nvtxRangePop();
     }
 }
 

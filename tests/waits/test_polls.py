@@ -21,6 +21,16 @@ def test_a_loop_that_spins_or_sleeps_waits(mpi, how):
     holds(mpi, 2, f"polling {how}", check, env=SPINS)
 
 
+@pytest.mark.parametrize("pause, mpi_share", [("sleep", 1), ("compute", 0)])
+def test_a_range_in_each_turn_of_the_loop(any_mpi, pause, mpi_share):
+    def check(result, told):
+        assert result.row("ranges", "turn")["count"] > 50
+        assert waited(result, 0, "late_sender") / told[0] == pytest.approx(mpi_share, abs=0.05)
+    if not any_mpi.build.facts["nvtx"]:
+        pytest.skip("built without NVTX")
+    holds(any_mpi, 2, f"polling_in_ranges Test {pause}", check, env=SPINS)
+
+
 def test_a_partition_is_awaited_until_it_is_ready(build):
     def check(result, told):
         assert waited(result, 0, "late_sender") == near(told[0])
