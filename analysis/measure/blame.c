@@ -194,7 +194,7 @@ static void excess_find(struct excess *excess, int64_t rank, int64_t index, stru
     const struct run *run = excess->run;
     struct backwalk *late = &excess->backwalks[wait.cause];
     backwalk_seek(late, wait.end_ns);
-    int64_t floor_ns = horizon_ns(run, wait.cause, late->calls.at, stake_ns),
+    int64_t floor_ns = horizon_ns(run, wait.cause, backwalk_call(late), stake_ns),
             late_index = late->waits.at;
     if (wait.kind == WAIT_IN_NCCL) {
         backwalk_enter_gpu(late, work_of(WORK_KERNEL, wait.late_kernel));

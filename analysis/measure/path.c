@@ -32,7 +32,7 @@ struct path_totals {
 static int64_t busy_until_ns(const struct run *run, struct backwalk *backwalk)
 {
     backwalk_seek(backwalk, run->window.end_ns);
-    bool finalizing = backwalk->calls.at == run->ranks[backwalk->rank].finalize &&
+    bool finalizing = backwalk_call(backwalk) == run->ranks[backwalk->rank].finalize &&
                       backwalk->calls.at >= backwalk->calls.first;
     bool inside = finalizing || backwalk->calls.period.end_ns >= run->window.end_ns;
     return inside ? backwalk->calls.period.start_ns : run->window.end_ns;

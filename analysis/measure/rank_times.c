@@ -12,7 +12,7 @@
 enum { KIND_PROFILER = WAIT_KIND_COUNT, KINDS };
 
 /* What a row of the table "time" is about. A run without that leaves the row out. */
-enum { MPI = 1, GPU = 2, NCCL = 4 };
+enum { MPI = 1, GPU = 2, NCCL = 4, MPI_WORK = 8, UNRETURNED = 16 };
 
 static const struct {
     const char *name, *label;
@@ -26,6 +26,10 @@ static const struct {
     {"exposed", "  exposed: no kernel running", offsetof(struct rank_result, exposed_ns),
      MPI | GPU},
     {"nccl", "host blocked by NCCL", offsetof(struct rank_result, nccl_ns), NCCL},
+    {"mpi_work", "host blocked by MPI's GPU work", offsetof(struct rank_result, mpi_work_ns),
+     MPI_WORK},
+    {"unreturned", "in a CUDA call that never returned",
+     offsetof(struct rank_result, unreturned_ns), UNRETURNED},
     {"kernels", "kernels running", offsetof(struct rank_result, kernel_ns), GPU},
     {"nccl_kernels", "NCCL kernels running", offsetof(struct rank_result, nccl_kernel_ns), NCCL},
     {"nccl_exposed", "  exposed: no other kernel running",
@@ -60,39 +64,59 @@ static int64_t measure_exposure(const struct run *run, struct rank_result *resul
     return ns;
 }
 
-static bool is_nccl(const struct run *run, struct segment segment)
+/* Which of the rank's times a stretch of a stall adds to; NULL if it was in MPI. */
+static int64_t *stall_total(const struct run *run, struct rank_result *result,
+                            struct segment segment)
 {
-    if (activity_kind(segment.activity) == ACTIVITY_WAIT)
-        return segment.item >= waits_count(&run->ranks[segment.rank]);
-    return activity_is_nccl(run, segment.activity);
+    const struct rank_run *rank = &run->ranks[segment.rank];
+    switch (activity_kind(segment.activity)) {
+    case ACTIVITY_WAIT:
+        return segment.item >= waits_count(rank) ? &result->nccl_ns : NULL;
+    case ACTIVITY_MPI:
+        return NULL;
+    case ACTIVITY_UNRETURNED:
+        return &result->unreturned_ns;
+    default:
+        if (activity_is_nccl(run, segment.activity))
+            return &result->nccl_ns;
+        return segment.item >= 0 && work_is_mpis(run, rank, segment.item) ? &result->mpi_work_ns
+                                                                          : &result->blocked_ns;
+    }
 }
 
+/* Time that is in MPI as well, in polls or on another thread, counts only there. */
 static void measure_stalls(const struct run *run, struct rank_result *result)
 {
-    const struct spans *stalls = &run->ranks[result->rank].stalls;
+    const struct rank_run *rank = &run->ranks[result->rank];
     struct backwalk backwalk = backwalk_start(run, result->rank, false);
-    int64_t passed_ns = run->window.start_ns;
-    for (int64_t i = 0; i < stalls->start.count; i++) {
-        int64_t start_ns = packed_get(&stalls->start, i);
-        int64_t end_ns = min64(start_ns + packed_get(&stalls->duration, i), run->window.end_ns);
-        int64_t floor_ns = max64(start_ns, passed_ns);
-        for (backwalk_seek(&backwalk, end_ns); backwalk.now_ns > floor_ns;) {
-            struct segment segment = backwalk_step(&backwalk, floor_ns);
-            if (is_nccl(run, segment))
-                result->nccl_ns += segment.end_ns - segment.start_ns;
-            else if (activity_kind(segment.activity) > ACTIVITY_MPI)
-                result->blocked_ns += segment.end_ns - segment.start_ns;
+    struct time_sweep mpi = sweep_start(run, rank, SWEEP_MPI);
+    VEC(struct segment) segments = {0};
+    for (int64_t i = 0; i < rank->stalls.start.count; i++) {
+        int64_t start_ns = packed_get(&rank->stalls.start, i);
+        int64_t end_ns =
+            min64(start_ns + packed_get(&rank->stalls.duration, i), run->window.end_ns);
+        int64_t floor_ns = max64(start_ns, run->window.start_ns);
+        for (backwalk_seek(&backwalk, end_ns); backwalk.now_ns > floor_ns;)
+            VEC_PUSH(&segments, backwalk_step(&backwalk, floor_ns));
+        while (segments.count) {
+            struct segment segment = segments.items[--segments.count];
+            int64_t *total_ns = stall_total(run, result, segment);
+            if (total_ns)
+                *total_ns += segment.end_ns - segment.start_ns -
+                             sweep_within(&mpi, segment.start_ns, segment.end_ns);
         }
-        passed_ns = max64(passed_ns, end_ns);
     }
+    VEC_FREE(&segments);
+    sweep_free(&mpi);
 }
 
 void rank_times_measure_useful(const struct run *run, struct rank_result *result)
 {
     result->mpi_ns = measure_exposure(run, result, SWEEP_MPI, &result->exposed_ns);
     measure_stalls(run, result);
-    result->useful_ns =
-        max64(0, run->window.end_ns - run->window.start_ns - result->mpi_ns - result->nccl_ns);
+    int64_t lost_ns =
+        result->mpi_ns + result->nccl_ns + result->mpi_work_ns + result->unreturned_ns;
+    result->useful_ns = max64(0, run->window.end_ns - run->window.start_ns - lost_ns);
 }
 
 static void measure_ranks(void *context, struct rows part)
@@ -148,12 +172,17 @@ static void list_waits(struct rank_measuring *measuring)
 static int subjects_of(struct timeline *timeline, const struct rank_times *times)
 {
     bool any_gpu = timeline_rows(timeline, TABLE_KERNELS) || timeline_rows(timeline, TABLE_MEMCPYS);
-    return (timeline_rows(timeline, TABLE_MPI) ? MPI : 0) | (any_gpu ? GPU : 0) |
+    int subjects = 0;
+    VEC_EACH (&times->ranks, result)
+        subjects |= (result->mpi_work_ns ? MPI_WORK : 0) | (result->unreturned_ns ? UNRETURNED : 0);
+    return subjects | (timeline_rows(timeline, TABLE_MPI) ? MPI : 0) | (any_gpu ? GPU : 0) |
            (times->nccl_kernels ? NCCL : 0);
 }
 
 static const char *useful_label(int subjects)
 {
+    if (subjects & (MPI_WORK | UNRETURNED))
+        return "useful";
     if (subjects & NCCL)
         return subjects & MPI ? "outside MPI, and not blocked by NCCL" : "host not blocked by NCCL";
     return subjects & MPI ? "outside MPI" : "host";

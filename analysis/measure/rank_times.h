@@ -9,6 +9,7 @@ struct rank_result {
     int64_t useful_ns, mpi_ns, wait_ns, exposed_ns;
     int64_t kernel_ns, blocked_ns, nccl_ns; /* its kernels ran; it waited for the GPU; for NCCL */
     int64_t nccl_kernel_ns, nccl_exposed_ns, nccl_wait_ns; /* on the GPU; each part of the last */
+    int64_t mpi_work_ns, unreturned_ns; /* it waited for MPI's GPU work; in CUDA, for ever */
     int64_t delay_ns;
 };
 

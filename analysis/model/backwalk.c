@@ -1,5 +1,6 @@
 #include "analysis/model/backwalk.h"
 
+#include "analysis/model/threads.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
@@ -16,18 +17,74 @@ struct flattening {
     int64_t now_ns;
 };
 
+struct stall {
+    struct period period;
+    int64_t cause; /* the work that ended it, or from unreturned_cause() */
+};
+
+/* Turns a row of /cuda into a negative number, and back. */
+static int64_t unreturned_cause(int64_t row)
+{
+    return -2 - row;
+}
+
+/* Where the periods of threads overlap, the first keeps the time. */
+static void push_apart(struct spans *spans, struct period period, int64_t value, int64_t *until_ns)
+{
+    if (period.end_ns > *until_ns || period.start_ns >= *until_ns)
+        spans_push(spans, max64(period.start_ns, *until_ns), period.end_ns, value);
+    *until_ns = max64(*until_ns, period.end_ns);
+}
+
+static int compare_stalls(const void *left, const void *right)
+{
+    const struct stall *a = left, *b = right;
+    return a->period.start_ns != b->period.start_ns
+               ? COMPARE(a->period.start_ns, b->period.start_ns)
+               : COMPARE(b->cause, a->cause);
+}
+
 static void find_stalls(const struct run *run, struct rank_run *rank)
 {
+    VEC(struct stall) stalls = {0};
     for (int64_t row = rank->cuda.first; row < rank->cuda.end; row++) {
         int64_t work = work_awaited(run, rank, row);
         if (work < 0)
             continue;
-        struct period call = run_period(run, COL_CUDA_START, row);
-        int64_t until_ns = min64(call.end_ns, work_period(run, work).end_ns);
-        if (until_ns > call.start_ns)
-            spans_push(&rank->stalls, call.start_ns, until_ns, work);
+        struct period call = threads_held(run, rank, (struct call_ref){COL_CUDA_START, row});
+        call.end_ns = min64(call.end_ns, work_period(run, work).end_ns);
+        VEC_PUSH(&stalls, (struct stall){call, work});
     }
+    VEC_EACH (&rank->unreturned, row)
+        if (run_get(run, COL_CUDA_MPI, *row) < 0)
+            VEC_PUSH(&stalls, (struct stall){
+                                  threads_held(run, rank, (struct call_ref){COL_CUDA_START, *row}),
+                                  unreturned_cause(*row)});
+    if (rank->threads || rank->unreturned.count)
+        VEC_SORT(&stalls, compare_stalls);
+    int64_t until_ns = INT64_MIN;
+    VEC_EACH (&stalls, stall)
+        if (stall->period.start_ns < stall->period.end_ns)
+            push_apart(&rank->stalls, stall->period, stall->cause, &until_ns);
     spans_seal(&rank->stalls);
+    VEC_FREE(&stalls);
+}
+
+/* A run of polls is host time if it is mostly spent between them. */
+static bool is_mostly_mpi(const struct run *run, int64_t row)
+{
+    return 2 * run_get(run, COL_MPI_BETWEEN, row) <= run_get(run, COL_MPI_DURATION, row);
+}
+
+static void find_held(const struct run *run, struct rank_run *rank)
+{
+    int64_t until_ns = INT64_MIN;
+    for (int64_t i = 0; i < rank->threads->holding_calls.count; i++) {
+        struct call_ref call = {COL_MPI_START, packed_get(&rank->threads->holding_calls, i)};
+        if (is_mostly_mpi(run, call.row))
+            push_apart(&rank->held, threads_held(run, rank, call), call.row, &until_ns);
+    }
+    spans_seal(&rank->held);
 }
 
 static uint64_t thread_bit(const struct run *run, enum column threads, int64_t row)
@@ -86,6 +143,8 @@ static void describe_ranks(void *context, struct rows ranks)
     for (int64_t rank = ranks.first; rank < ranks.end; rank++) {
         find_stalls(run, &run->ranks[rank]);
         find_innermost(run, &run->ranks[rank]);
+        if (run->ranks[rank].threads)
+            find_held(run, &run->ranks[rank]);
     }
 }
 
@@ -138,15 +197,18 @@ static inline bool period_cursor_holds(struct period_cursor *cursor, int64_t ns,
 struct backwalk backwalk_start(const struct run *run, int64_t rank, bool to_launch)
 {
     const struct rank_run *own = &run->ranks[rank];
-    return (struct backwalk){.run = run,
-                             .rank = rank,
-                             .to_launch = to_launch,
-                             .work = -1,
-                             .waits = period_cursor_of_spans(&own->waits),
-                             .calls = period_cursor_of(&run->columns[COL_MPI_START],
-                                                       &run->columns[COL_MPI_DURATION], own->mpi),
-                             .stalls = period_cursor_of_spans(&own->stalls),
-                             .ranges = period_cursor_of_spans(&own->innermost)};
+    return (struct backwalk){
+        .run = run,
+        .rank = rank,
+        .to_launch = to_launch,
+        .work = -1,
+        .waits = period_cursor_of_spans(&own->waits),
+        .held = own->threads ? &own->held : NULL,
+        .calls = own->threads ? period_cursor_of_spans(&own->held)
+                              : period_cursor_of(&run->columns[COL_MPI_START],
+                                                 &run->columns[COL_MPI_DURATION], own->mpi),
+        .stalls = period_cursor_of_spans(&own->stalls),
+        .ranges = period_cursor_of_spans(&own->innermost)};
 }
 
 void backwalk_seek(struct backwalk *backwalk, int64_t ns)
@@ -157,6 +219,18 @@ void backwalk_seek(struct backwalk *backwalk, int64_t ns)
     period_cursor_seek(&backwalk->calls, ns);
     period_cursor_seek(&backwalk->stalls, ns);
     period_cursor_seek(&backwalk->ranges, ns);
+}
+
+static inline int64_t call_at(const struct backwalk *backwalk, int64_t place)
+{
+    return backwalk->held ? packed_get(&backwalk->held->value, place) : place;
+}
+
+int64_t backwalk_call(const struct backwalk *backwalk)
+{
+    return backwalk->calls.at < backwalk->calls.first
+               ? backwalk->run->ranks[backwalk->rank].mpi.first - 1
+               : call_at(backwalk, backwalk->calls.at);
 }
 
 void backwalk_enter_gpu(struct backwalk *backwalk, int64_t work)
@@ -220,12 +294,17 @@ static void leave_gpu(struct backwalk *backwalk)
         period_cursor_move(&backwalk->stalls, backwalk->stalls.at - 1);
 }
 
-/* A run of polls is host time if it is mostly spent between them. */
-static bool is_mostly_mpi(const struct backwalk *backwalk)
+static struct segment step_in_stall(struct backwalk *backwalk, int64_t floor_ns)
 {
-    struct period call = backwalk->calls.period;
-    return 2 * run_get(backwalk->run, COL_MPI_BETWEEN, backwalk->calls.at) <=
-           call.end_ns - call.start_ns;
+    const struct run *run = backwalk->run;
+    int64_t cause = packed_get(&run->ranks[backwalk->rank].stalls.value, backwalk->stalls.at);
+    if (cause < 0)
+        return take(backwalk, floor_ns, ACTIVITY_UNRETURNED,
+                    run_get(run, COL_CUDA_NAME, unreturned_cause(cause)), -1);
+    backwalk->work = cause;
+    backwalk->work_floor_ns = backwalk->to_launch ? INT64_MIN : backwalk->stalls.period.start_ns;
+    period_cursor_move(&backwalk->stalls, backwalk->stalls.at - 1);
+    return take(backwalk, backwalk->now_ns, ACTIVITY_GPU_GAP, 0, -1);
 }
 
 static inline struct segment step_on_host(struct backwalk *backwalk, int64_t floor_ns)
@@ -237,21 +316,18 @@ static inline struct segment step_on_host(struct backwalk *backwalk, int64_t flo
         period_cursor_move(&backwalk->waits, backwalk->waits.at - 1);
     if (period_cursor_holds(&backwalk->waits, now_ns, &floor_ns))
         return take(backwalk, floor_ns, ACTIVITY_WAIT, 0, backwalk->waits.at);
-    if (period_cursor_holds(&backwalk->calls, now_ns, &floor_ns) && is_mostly_mpi(backwalk))
-        return take(backwalk, floor_ns, ACTIVITY_MPI, run_point(run, backwalk->calls.at)->name, -1);
-    if (period_cursor_holds(&backwalk->stalls, now_ns, &floor_ns)) {
-        backwalk->work = packed_get(&rank->stalls.value, backwalk->stalls.at);
-        backwalk->work_floor_ns =
-            backwalk->to_launch ? INT64_MIN : backwalk->stalls.period.start_ns;
-        period_cursor_move(&backwalk->stalls, backwalk->stalls.at - 1);
-        return take(backwalk, now_ns, ACTIVITY_GPU_GAP, 0, -1);
-    }
+    if (period_cursor_holds(&backwalk->calls, now_ns, &floor_ns) &&
+        is_mostly_mpi(run, call_at(backwalk, backwalk->calls.at)))
+        return take(backwalk, floor_ns, ACTIVITY_MPI,
+                    run_point(run, call_at(backwalk, backwalk->calls.at))->name, -1);
+    if (period_cursor_holds(&backwalk->stalls, now_ns, &floor_ns))
+        return step_in_stall(backwalk, floor_ns);
     if (period_cursor_holds(&backwalk->ranges, now_ns, &floor_ns))
         return take(backwalk, floor_ns, ACTIVITY_RANGE,
                     packed_get(&rank->innermost.value, backwalk->ranges.at), -1);
     if (backwalk->calls.at + 1 < backwalk->calls.end)
         return take(backwalk, floor_ns, ACTIVITY_LEAD_IN,
-                    packed_get(&run->mpi_points, backwalk->calls.at + 1), -1);
+                    packed_get(&run->mpi_points, call_at(backwalk, backwalk->calls.at + 1)), -1);
     return take(backwalk, floor_ns, ACTIVITY_HOST, 0, -1);
 }
 
@@ -275,8 +351,8 @@ int64_t activity_limit(const struct run *run)
 
 const char *activity_kind_name(int64_t activity)
 {
-    static const char *const names[] = {"wait",  "mpi",     "kernel", "copy",
-                                        "range", "gpu_gap", "host",   "host"};
+    static const char *const names[] = {"wait",  "mpi",     "cuda", "kernel", "copy",
+                                        "range", "gpu_gap", "host", "host"};
     return names[activity_kind(activity)];
 }
 
@@ -297,6 +373,8 @@ char *activity_name(const struct run *run, int64_t activity)
         if (timeline_word_of(run->timeline, WORDS_COPY, activity_subject(activity)) == COPY_MEMSET)
             return memory_copy_text(subject);
         return memory_format("memcpy %s", subject);
+    case ACTIVITY_UNRETURNED:
+        return memory_format("%s, which never returned", subject);
     case ACTIVITY_GPU_GAP:
         return memory_copy_text("GPU launch and queueing");
     case ACTIVITY_LEAD_IN:

@@ -1,6 +1,6 @@
 /* Walks backwards through one rank's time, naming each stretch by what the rank did in it: a wait,
- * else an MPI call, else the GPU work that a blocking CUDA call waited for, else the innermost
- * range, else the MPI call that the stretch leads to. */
+ * else an MPI call, else the GPU work that a blocking CUDA call waited for, or that call if it
+ * never returned, else the innermost range, else the MPI call that the stretch leads to. */
 #pragma once
 
 #include "analysis/model/run.h"
@@ -8,7 +8,8 @@
 /* An activity is a number, which activity_of() packs from a kind and a subject. */
 enum activity_kind {
     ACTIVITY_WAIT,
-    ACTIVITY_MPI, /* subject: the string that names it, as for the next three */
+    ACTIVITY_MPI,        /* subject: the string that names it, as for the next four */
+    ACTIVITY_UNRETURNED, /* a CUDA call */
     ACTIVITY_KERNEL,
     ACTIVITY_COPY,
     ACTIVITY_RANGE,
@@ -36,17 +37,21 @@ struct backwalk {
     int64_t rank, now_ns;
     int64_t sought_ns; /* a wait that ends later than this is another thread's, and is ignored */
     struct period_cursor waits, calls, stalls, ranges;
+    const struct spans *held; /* what `calls` goes through, if not the rows of /mpi */
     bool to_launch; /* follow GPU work back to its launch, even before the blocking call */
     int64_t work, work_floor_ns; /* while it follows GPU work */
 };
 
-/* Fills in each rank's stalls and innermost ranges, which the walk goes by. */
+/* Fills in each rank's stalls, held periods and innermost ranges, which the walk goes by. */
 void backwalk_prepare(struct run *run);
 
 struct backwalk backwalk_start(const struct run *run, int64_t rank, bool to_launch);
 
 /* Quickest near the backwalk's last place. */
 void backwalk_seek(struct backwalk *backwalk, int64_t ns);
+
+/* The row of /mpi that `calls` is at; before the first, one less than the rank's first row. */
+int64_t backwalk_call(const struct backwalk *backwalk);
 
 /* After backwalk_seek(): goes on from within this GPU work, or from before it, back to its launch.
  */

@@ -1,5 +1,6 @@
 #include "analysis/model/coverage.h"
 
+#include "analysis/model/threads.h"
 #include "analysis/model/work.h"
 
 /* The window */
@@ -83,6 +84,16 @@ static void choose_without_mpi(struct run *run)
     run->window = run->window_kind == WINDOW_GPU ? work : logs;
 }
 
+static void find_unreturned(struct run *run)
+{
+    for (int64_t row = 0; row < timeline_rows(run->timeline, TABLE_CUDA_PENDING); row++) {
+        int64_t rank = timeline_value(run->timeline, COL_CUDA_PENDING_RANK, row);
+        int64_t call = timeline_value(run->timeline, COL_CUDA_PENDING_CUDA, row);
+        if (rank >= 0 && rows_hold(run->ranks[rank].cuda, call))
+            VEC_PUSH(&run->ranks[rank].unreturned, call);
+    }
+}
+
 int coverage_choose_window(struct run *run)
 {
     const struct selection *selection = &run->selection;
@@ -90,6 +101,8 @@ int coverage_choose_window(struct run *run)
     run->last_finalize = -1;
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         run->ranks[rank].finalize = find_finalize(run, run->ranks[rank].mpi);
+    find_unreturned(run);
+    threads_find(run);
     if (run->mpi_points.count)
         choose_by_mpi(run);
     else
@@ -116,16 +129,6 @@ int coverage_choose_window(struct run *run)
 
 /* Captures */
 
-/* Keeps them in order and apart, whatever the file says. */
-static void add_period(struct periods *periods, struct period period)
-{
-    struct period *last = periods->count ? &periods->items[periods->count - 1] : NULL;
-    if (last && period.start_ns <= last->end_ns)
-        last->end_ns = max64(last->end_ns, period.end_ns);
-    else if (period.start_ns < period.end_ns)
-        VEC_PUSH(periods, period);
-}
-
 static void read_row(struct run *run, int64_t row)
 {
     struct timeline *timeline = run->timeline;
@@ -136,9 +139,9 @@ static void read_row(struct run *run, int64_t row)
     struct period period = {timeline_value(timeline, COL_WINDOWS_START, row)};
     period.end_ns = period.start_ns + timeline_value(timeline, COL_WINDOWS_DURATION, row);
     own->has_captures = true;
-    add_period(&own->all, period);
+    periods_add(&own->all, period);
     if (timeline_value(timeline, COL_WINDOWS_DETAILED, row))
-        add_period(&own->detailed, period);
+        periods_add(&own->detailed, period);
     else
         own->has_totals = true;
     run->coverage.has_totals |= own->has_totals && run->ranks[rank].selected;
@@ -156,7 +159,7 @@ void coverage_read(struct run *run)
     for (int64_t rank = 0; rank < run->rank_count; rank++) {
         struct rank_coverage *own = &coverage->ranks[rank];
         if (!own->has_captures)
-            add_period(&own->all, run_log_period(run, rank));
+            periods_add(&own->all, run_log_period(run, rank));
         coverage->is_partial |= run->ranks[rank].selected && own->has_captures;
         opened += run->ranks[rank].selected && own->all.count;
     }
@@ -170,8 +173,8 @@ static void intersect(struct periods *common, const struct periods *own)
     struct periods both = {0};
     for (size_t i = 0, j = 0; i < common->count && j < own->count;) {
         struct period a = common->items[i], b = own->items[j];
-        add_period(&both,
-                   (struct period){max64(a.start_ns, b.start_ns), min64(a.end_ns, b.end_ns)});
+        periods_add(&both,
+                    (struct period){max64(a.start_ns, b.start_ns), min64(a.end_ns, b.end_ns)});
         i += a.end_ns <= b.end_ns;
         j += b.end_ns <= a.end_ns;
     }
@@ -224,7 +227,7 @@ void coverage_cut(struct run *run)
     coverage->uses_totals = coverage->has_totals && !run->narrowed;
     coverage->whole = run->window;
     run->narrowed = true;
-    add_period(common, run->window);
+    periods_add(common, run->window);
     for (int64_t rank = 0; rank < run->rank_count; rank++)
         if (run->ranks[rank].selected && coverage->ranks[rank].has_captures)
             intersect(common, &coverage->ranks[rank].detailed);
@@ -275,6 +278,11 @@ void coverage_map_gaps(struct run *run)
 
 void coverage_free(struct run *run)
 {
+    threads_free(run);
+    for (struct rank_run *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+        VEC_FREE(&rank->unreturned);
+        spans_free(&rank->held);
+    }
     for (int64_t rank = 0; run->coverage.ranks && rank < run->rank_count; rank++) {
         VEC_FREE(&run->coverage.ranks[rank].detailed);
         VEC_FREE(&run->coverage.ranks[rank].all);

@@ -15,7 +15,8 @@
 /* Reads /windows, and deselects the ranks whose captures never opened, if any other's did. */
 void coverage_read(struct run *run);
 
-/* Sets the window, within the selection. Returns 0, or -1 after a message. */
+/* Finds how each rank ended and which of its calls count (threads.h), and sets the window, within
+ * the selection. Returns 0, or -1 after a message. */
 int coverage_choose_window(struct run *run);
 
 /* Narrows the chosen window to the common time, and moves all events so as to close its gaps. */

@@ -22,6 +22,48 @@ int64_t time_map_apply(const struct time_map *map, int64_t recorded_ns, size_t *
     return *hint < map->count ? min64(ns, points[*hint].simulated_ns) : ns;
 }
 
+void periods_add(struct periods *periods, struct period period)
+{
+    struct period *last = periods->count ? &periods->items[periods->count - 1] : NULL;
+    if (last && period.start_ns <= last->end_ns)
+        last->end_ns = max64(last->end_ns, period.end_ns);
+    else if (period.start_ns < period.end_ns)
+        VEC_PUSH(periods, period);
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct period *)a)->start_ns, ((const struct period *)b)->start_ns);
+}
+
+void periods_tidy(struct periods *periods)
+{
+    struct periods tidy = {0};
+    VEC_SORT(periods, compare_starts);
+    VEC_EACH (periods, period)
+        periods_add(&tidy, *period);
+    VEC_FREE(periods);
+    *periods = tidy;
+}
+
+int64_t periods_overlap(const struct periods *periods, struct period period)
+{
+    int64_t ns = 0;
+    for (size_t i = VEC_FIRST_AFTER(periods, end_ns, period.start_ns);
+         i < periods->count && periods->items[i].start_ns < period.end_ns; i++)
+        ns += period_overlap(period, periods->items[i].start_ns, periods->items[i].end_ns);
+    return ns;
+}
+
+bool run_follows_polls(const struct run *run, const struct rank_run *rank, int64_t row)
+{
+    if (row == rank->mpi.first || !run_point(run, row)->polls || !run_point(run, row - 1)->polls ||
+        run_get(run, COL_MPI_THREAD, row) != run_get(run, COL_MPI_THREAD, row - 1))
+        return false;
+    struct period polls = run_period(run, COL_MPI_START, row - 1);
+    return run_get(run, COL_MPI_START, row) - polls.end_ns < polls.end_ns - polls.start_ns;
+}
+
 const enum column run_start_columns[RUN_EVENT_TABLES] = {
     COL_MPI_START, COL_CUDA_START, COL_KERNELS_START, COL_MEMCPYS_START, COL_RANGES_START};
 

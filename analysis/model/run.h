@@ -40,12 +40,15 @@ struct rank_run {
     bool died;            /* or still runs: its log has no end, and no such cause */
     bool threads_overlap; /* two were in MPI at once */
     struct rows mpi, cuda, ranges, work[WORK_KINDS];
-    int64_t finalize; /* its last MPI_Finalize in /mpi, or -1 */
+    int64_t finalize;             /* its last MPI_Finalize in /mpi, or -1 */
+    VEC(int64_t) unreturned;      /* the rows of /cuda that it was in when its log ended */
+    struct rank_threads *threads; /* NULL if only the main thread made calls; see threads.h */
 
     struct spans waits;               /* value: the row of /mpi; see waits.h */
     struct packed wait_cause;         /* the late rank, and the kind */
     struct packed wait_between;       /* the part spent between polls */
-    struct spans stalls;              /* blocked in CUDA; value: the work that ended it */
+    struct spans stalls;              /* blocked in CUDA; value: see backwalk.c */
+    struct spans held;                /* in MPI, if it has `threads`; value: the row */
     struct spans innermost;           /* value: the name of the innermost range */
     VEC(struct nccl_part) nccl_parts; /* see waits.h */
     VEC(struct wait) nccl_waits;      /* in the order of their kernels */
@@ -57,6 +60,15 @@ struct periods {
     struct period *items;
     size_t count, capacity;
 };
+
+/* Adds one that starts no earlier than the others, and keeps them apart. */
+void periods_add(struct periods *periods, struct period period);
+
+/* Puts any periods in order, and joins those that meet. */
+void periods_tidy(struct periods *periods);
+
+/* How much of `period` they cover. They are in order and apart. */
+int64_t periods_overlap(const struct periods *periods, struct period period);
 
 /* Which parts were recorded (coverage.h), in the timeline's times. A zeroed one stands for a run
  * that was recorded whole. */
@@ -161,6 +173,24 @@ static inline bool run_is_delay(const struct run *run, int64_t row)
 {
     return run_word(run, COL_RANGES_SOURCE, row) == SOURCE_MPIPROF;
 }
+
+static inline bool run_has_threads(const struct run *run)
+{
+    return !packed_is_zero(&run->columns[COL_MPI_THREAD]) ||
+           !packed_is_zero(&run->columns[COL_CUDA_THREAD]);
+}
+
+/* No launch takes this long: such a call allocates, loads a module or makes a context. */
+enum { LONG_CUDA_CALL_NS = 200000 };
+
+/* Whether a row of /cuda is of polls between which the host has time for its own work. */
+static inline bool run_is_leisurely_polling(const struct run *run, int64_t row)
+{
+    return run_get(run, COL_CUDA_BETWEEN, row) && !run_get(run, COL_CUDA_BLOCKING, row);
+}
+
+/* Whether a row of /mpi is a poll that takes up the run of polls in the row before. */
+bool run_follows_polls(const struct run *run, const struct rank_run *rank, int64_t row);
 
 /* Whether --range names this range, but not this instance. Pass all of a rank's rows in order, with
  * `*seen` starting at 0. */

@@ -1,7 +1,40 @@
 #include "analysis/model/simulation.h"
 
+#include "analysis/model/threads.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
+
+/* What each kind of simulation saves. All else keeps its duration. */
+
+/* Of the host's time from the actor's present until `ns`. */
+static int64_t host_saving_ns(const struct simulation *sim, struct actor *actor, int64_t ns)
+{
+    if (sim->kind == SIMULATE_WITHOUT_DELAYS)
+        return periods_overlap(&actor->delays->host, (struct period){actor->now_ns, ns});
+    int64_t before_ns = actor->free_ns;
+    actor->free_ns = sweep_until(&actor->free_time, ns);
+    return actor->free_ns - before_ns;
+}
+
+/* Of the time in which work was ready, but had not started. */
+static int64_t queue_saving_ns(const struct simulation *sim, const struct actor *actor,
+                               struct period gap)
+{
+    return sim->kind == SIMULATE_WITHOUT_DELAYS ? periods_overlap(&actor->delays->queue, gap) : 0;
+}
+
+/* Of the work's time from `from_ns` to its end. */
+static int64_t work_saving_ns(const struct simulation *sim, const struct actor *actor, int64_t work,
+                              int64_t from_ns)
+{
+    const struct run *run = sim->run;
+    struct period rest = {max64(from_ns, run->window.start_ns), work_period(run, work).end_ns};
+    if (sim->kind == SIMULATE_FREE_MPI)
+        return work_communicates(run, actor->rank, work) ? max64(0, rest.end_ns - rest.start_ns)
+                                                         : 0;
+    const int64_t *ns = map_find(&actor->delays->stretched_work, work);
+    return ns ? min64(*ns, periods_overlap(&actor->delays->queue, rest)) : 0;
+}
 
 static void wake(struct simulation *sim, int32_t number)
 {
@@ -27,7 +60,7 @@ static void await_launch(struct simulation *sim, struct actor *actor, struct act
 }
 
 /* GPU work keeps its duration, and its distance from the later of its launch and the work that it
- * had to follow. Only NCCL's kernels last as long as their partners make them. */
+ * had to follow, but for what is saved. NCCL's kernels also last until their partners come. */
 
 static bool is_simulated(const struct actor *actor, int64_t work)
 {
@@ -48,8 +81,11 @@ static struct breakpoint launched(const struct simulation *sim, struct actor *ac
     int64_t row = work_launch(run, actor->rank, work);
     if (row >= 0 && row < actor->cuda.first) {
         int64_t ns = min64(run_get(run, COL_CUDA_START, row), start_ns);
-        return (struct breakpoint){
-            ns, ns - packed_get(&actor->cuda_shifts, row - actor->rank->cuda.first)};
+        int64_t new_ns = ns - packed_get(&actor->cuda_shifts, row - actor->rank->cuda.first);
+        /* A launch during a wait is no later than the wait's end, which only the map knows. */
+        if (sim->kind == SIMULATE_WITHOUT_DELAYS)
+            new_ns = min64(new_ns, time_map_apply(&actor->rank->time_map, ns, &actor->hint));
+        return (struct breakpoint){ns, new_ns};
     }
     /* Without a record of its launch, it moves with its host, or the host's last MPI call. */
     if (sim->kind == SIMULATE_WITHOUT_DELAYS)
@@ -62,39 +98,29 @@ static struct breakpoint launched(const struct simulation *sim, struct actor *ac
     return (struct breakpoint){start_ns, start_ns - shift_ns};
 }
 
-/* How much of the period the rank's own measurements took. They follow one another. */
-static int64_t delayed_ns(const struct actor *actor, struct period period)
+struct period simulation_work_period(const struct simulation *sim, const struct actor *actor,
+                                     int64_t work)
 {
-    const struct period *delays = actor->delays.items;
-    size_t first = VEC_FIRST_AFTER(&actor->delays, end_ns, period.start_ns);
-    int64_t ns = 0;
-    for (size_t i = first; i < actor->delays.count && delays[i].start_ns < period.end_ns; i++) {
-        ns += period_overlap(period, delays[i].start_ns, delays[i].end_ns);
-        period.start_ns = max64(period.start_ns, delays[i].end_ns);
-    }
-    return ns;
-}
-
-struct period simulation_work_period(const struct run *run, const struct actor *actor, int64_t work)
-{
-    struct period old = work_period(run, work);
+    struct period old = work_period(sim->run, work);
     const int64_t *end_shift_ns = actor->nccl_end_shifts.count && work_kind(work) == WORK_KERNEL
                                       ? map_find(&actor->nccl_end_shifts, work_row(work))
                                       : NULL;
     int64_t shift_ns = shift_of(actor, work);
-    return (struct period){old.start_ns - shift_ns,
-                           old.end_ns - (end_shift_ns ? *end_shift_ns : shift_ns)};
+    return (struct period){
+        old.start_ns - shift_ns,
+        old.end_ns - (end_shift_ns ? *end_shift_ns
+                                   : shift_ns + work_saving_ns(sim, actor, work, old.start_ns))};
 }
 
 /* The simulated time of a recorded one within work that has been simulated to its end. */
-static int64_t work_time_ns(const struct run *run, const struct actor *actor, int64_t work,
+static int64_t work_time_ns(const struct simulation *sim, const struct actor *actor, int64_t work,
                             int64_t ns)
 {
-    int64_t end_ns = work_period(run, work).end_ns,
-            new_end_ns = simulation_work_period(run, actor, work).end_ns;
+    int64_t end_ns = work_period(sim->run, work).end_ns,
+            new_end_ns = simulation_work_period(sim, actor, work).end_ns;
     if (ns >= end_ns)
         return new_end_ns;
-    return work_is_nccl(run, work) ? min64(new_end_ns, ns) : new_end_ns - (end_ns - ns);
+    return work_is_nccl(sim->run, work) ? min64(new_end_ns, ns) : new_end_ns - (end_ns - ns);
 }
 
 /* Work is simulated when an actor asks for it, on whichever rank it lies. The functions below give
@@ -147,9 +173,8 @@ static void find_end(struct demand demand, struct actor *actor, int64_t work)
         if (demand.asker->held)
             return;
     }
-    int64_t end_ns = demand.sim->kind == SIMULATE_FREE_MPI
-                         ? max64(met.simulated_ns, run->window.start_ns)
-                         : met.simulated_ns + max64(0, old.end_ns - met.recorded_ns);
+    int64_t end_ns = met.simulated_ns + max64(0, old.end_ns - met.recorded_ns) -
+                     work_saving_ns(demand.sim, actor, work, met.recorded_ns);
     *map_at(&actor->nccl_end_shifts, work_row(work), 0) = max64(0, old.end_ns - end_ns);
 }
 
@@ -164,11 +189,12 @@ static void place(struct demand demand, struct actor *actor, int64_t work)
             return;
         ready.recorded_ns =
             max64(ready.recorded_ns, min64(work_period(run, after).end_ns, start_ns));
-        ready.simulated_ns = max64(ready.simulated_ns, work_time_ns(run, actor, after, start_ns));
+        ready.simulated_ns =
+            max64(ready.simulated_ns, work_time_ns(demand.sim, actor, after, start_ns));
     }
     struct period gap = {max64(ready.recorded_ns, run->window.start_ns), start_ns};
     packed_push(&actor->work_shifts[work_kind(work)],
-                ready.recorded_ns - ready.simulated_ns + delayed_ns(actor, gap));
+                ready.recorded_ns - ready.simulated_ns + queue_saving_ns(demand.sim, actor, gap));
 }
 
 /* Simulates the starts of the actor's work up to this one. Returns whether it could. */
@@ -203,7 +229,7 @@ int64_t simulation_work(struct simulation *sim, struct actor *actor, int64_t wor
         work_row(work) < actor->rank->work[work_kind(work)].first)
         return INT64_MIN;
     find_end(demand, actor, work);
-    return actor->held ? INT64_MIN : work_time_ns(sim->run, actor, work, ns);
+    return actor->held ? INT64_MIN : work_time_ns(sim, actor, work, ns);
 }
 
 void simulation_all_work(struct simulation *sim, struct actor *actor)
@@ -224,13 +250,13 @@ struct group_progress {
     int32_t members, first_waiter;
 };
 
-enum release_kind { RELEASE_MPI, RELEASE_CUDA, RELEASE_DELAY };
+enum release_kind { RELEASE_MPI, RELEASE_POLLS, RELEASE_CUDA, RELEASE_DELAY };
 enum { RELEASE_KIND_BITS = 2 };
 
 struct release {
     int64_t ns;
     enum release_kind kind;
-    int64_t row; /* of /mpi, /cuda or /ranges */
+    int64_t row; /* of /mpi or /cuda; for polls, of the one that succeeds */
 };
 
 static void plan_release(struct actor *actor, int64_t ns, enum release_kind kind, int64_t row)
@@ -258,16 +284,21 @@ static void note_breakpoint(const struct simulation *sim, struct actor *actor, i
                                      actor->clock_ns + late_by_ns});
 }
 
-/* Time that is spent waiting is as free as the time that this simulation leaves out. */
-static void pass_time(struct actor *actor, int64_t ns, bool waiting)
+static void pass_time(const struct simulation *sim, struct actor *actor, int64_t ns)
 {
     if (ns <= actor->now_ns)
         return;
-    int64_t free_ns = sweep_until(&actor->free_time, ns);
-    if (!waiting)
-        actor->clock_ns += ns - actor->now_ns - (free_ns - actor->free_ns);
-    actor->free_ns = free_ns;
+    actor->clock_ns += ns - actor->now_ns - host_saving_ns(sim, actor, ns);
     actor->now_ns = ns;
+}
+
+/* Whether the call holds the rank by the time of its release. */
+static bool holds_at(const struct run *run, const struct actor *actor, struct call_ref call,
+                     int64_t ns)
+{
+    struct call_ref entry = threads_hold_entry(actor->rank, call);
+    return (entry.row == call.row && entry.start == call.start) ||
+           (entry.row >= 0 && run_get(run, entry.start, entry.row) < ns);
 }
 
 /* A call that returned before its partner came did not depend on it. */
@@ -287,17 +318,6 @@ static int64_t last_needed_ns(const struct run *run, const struct link_list *lin
     return last_ns;
 }
 
-/* Whether the call is the success that ends a run of polls, which was under way at `ns`. */
-static bool ends_polling(const struct run *run, const struct actor *actor, int64_t row, int64_t ns)
-{
-    if (row == actor->rank->mpi.first || !run_point(run, row)->polls ||
-        !run_point(run, row - 1)->polls)
-        return false;
-    struct period polls = run_period(run, COL_MPI_START, row - 1);
-    return ns > polls.start_ns &&
-           actor->next_call_ns - polls.end_ns < polls.end_ns - polls.start_ns;
-}
-
 static void look_at_next_call(const struct simulation *sim, struct actor *actor)
 {
     const struct run *run = sim->run;
@@ -310,9 +330,13 @@ static void look_at_next_call(const struct simulation *sim, struct actor *actor)
     int64_t ns = actor->next_links.count ? last_needed_ns(run, &actor->next_links) : INT64_MIN;
     if (ns <= run->window.start_ns)
         return;
-    if (sim->kind == SIMULATE_WITHOUT_DELAYS && ends_polling(run, actor, row, ns))
-        plan_release(actor, min64(ns, actor->next_call_ns), RELEASE_MPI, row);
-    else
+    bool ends_polling = sim->kind == SIMULATE_WITHOUT_DELAYS &&
+                        run_follows_polls(run, actor->rank, row) &&
+                        ns > run_get(run, COL_MPI_START, row - 1);
+    int64_t polled_ns = min64(ns, actor->next_call_ns);
+    if (ends_polling && holds_at(run, actor, (struct call_ref){COL_MPI_START, row - 1}, polled_ns))
+        plan_release(actor, polled_ns, RELEASE_POLLS, row);
+    else if (holds_at(run, actor, (struct call_ref){COL_MPI_START, row}, ns))
         actor->next_release_ns = max64(ns, actor->next_call_ns);
 }
 
@@ -336,7 +360,7 @@ static void join(struct simulation *sim, const struct actor *actor, int64_t numb
 
 static void enter_call(struct simulation *sim, struct actor *actor)
 {
-    pass_time(actor, actor->next_call_ns, false);
+    pass_time(sim, actor, actor->next_call_ns);
     note_breakpoint(sim, actor, 0);
     packed_push(&actor->mpi_shifts, actor->now_ns - actor->clock_ns);
     for (int64_t i = 0; i < actor->next_links.count; i++) {
@@ -356,13 +380,15 @@ static void enter_cuda(struct simulation *sim, struct actor *actor)
 {
     const struct run *run = sim->run;
     int64_t row = actor->cuda.first++, work = work_awaited(run, actor->rank, row);
-    pass_time(actor, actor->next_cuda_ns, false);
+    pass_time(sim, actor, actor->next_cuda_ns);
     note_breakpoint(sim, actor, 0);
     packed_push(&actor->cuda_shifts, actor->now_ns - actor->clock_ns);
     if (work >= 0) {
         int64_t ns =
             min64(work_period(run, work).end_ns, run_period(run, COL_CUDA_START, row).end_ns);
-        plan_release(actor, max64(actor->now_ns, min64(ns, actor->stop_ns)), RELEASE_CUDA, row);
+        ns = min64(ns, actor->stop_ns);
+        if (holds_at(run, actor, (struct call_ref){COL_CUDA_START, row}, ns))
+            plan_release(actor, max64(actor->now_ns, ns), RELEASE_CUDA, row);
     }
     look_at_next_cuda(run, actor);
 }
@@ -414,23 +440,61 @@ static int64_t cuda_release_ns(struct simulation *sim, struct actor *actor, int6
     return simulation_work(sim, actor, work_awaited(sim->run, actor->rank, row), ns);
 }
 
+/* When the actor began the wait that this release ends, or was last released if that is later. */
+static struct breakpoint wait_start(const struct run *run, const struct actor *actor,
+                                    struct release release)
+{
+    struct call_ref call = {release.kind == RELEASE_CUDA ? COL_CUDA_START : COL_MPI_START,
+                            release.row - (release.kind == RELEASE_POLLS)};
+    struct call_ref entry = threads_hold_entry(actor->rank, call);
+    bool is_mpi = entry.start == COL_MPI_START;
+    int64_t ns = run_get(run, entry.start, entry.row);
+    if (ns <= actor->released.recorded_ns)
+        return actor->released;
+    /* Times that are out of order, in a wrong file, can bring a release before its entry. */
+    if (entry.row >= (is_mpi ? actor->mpi : actor->cuda).first)
+        return (struct breakpoint){actor->now_ns, actor->clock_ns};
+    int64_t place = entry.row - (is_mpi ? actor->rank->mpi : actor->rank->cuda).first;
+    return (struct breakpoint){
+        ns, ns - packed_get(is_mpi ? &actor->mpi_shifts : &actor->cuda_shifts, place)};
+}
+
+/* Sets the clock back to the start of the wait, and on to `until_ns`. */
+static void redo_wait(const struct run *run, struct actor *actor, struct release release,
+                      int64_t until_ns)
+{
+    struct breakpoint start = wait_start(run, actor, release);
+    struct time_map *map = &actor->rank->time_map;
+    actor->clock_ns = max64(min64(start.simulated_ns, actor->clock_ns), until_ns);
+    while (actor->delays && map->count &&
+           map->items[map->count - 1].simulated_ns > actor->clock_ns &&
+           map->items[map->count - 1].recorded_ns > start.recorded_ns + 1)
+        map->count--;
+    actor->hint = actor->hint < map->count ? actor->hint : map->count;
+}
+
 static void pass_release(struct simulation *sim, struct actor *actor)
 {
     struct release next = next_release(actor);
     enum release_kind kind = next.kind;
     int64_t clock_ns = INT64_MIN;
-    if (kind == RELEASE_MPI)
-        clock_ns = mpi_release_ns(sim, actor, next.row);
-    else if (kind == RELEASE_CUDA)
+    if (kind == RELEASE_CUDA)
         clock_ns = cuda_release_ns(sim, actor, next.row, next.ns);
+    else if (kind != RELEASE_DELAY)
+        clock_ns = mpi_release_ns(sim, actor, next.row);
     if (actor->held)
         return;
     heap_pop(&actor->releases);
     bool waited = next.ns > actor->now_ns;
+    pass_time(sim, actor, next.ns);
+    clock_ns = min64(clock_ns, actor->now_ns);
     /* With free MPI, a call's waiting is free already, and time between polls must stay. */
-    pass_time(actor, next.ns,
-              kind == RELEASE_CUDA || (kind == RELEASE_MPI && sim->kind != SIMULATE_FREE_MPI));
-    actor->clock_ns = max64(actor->clock_ns, min64(clock_ns, actor->now_ns));
+    if (kind == RELEASE_DELAY || (kind == RELEASE_MPI && sim->kind == SIMULATE_FREE_MPI))
+        actor->clock_ns = max64(actor->clock_ns, clock_ns);
+    else
+        redo_wait(sim->run, actor, next, clock_ns);
+    if (kind != RELEASE_DELAY)
+        actor->released = (struct breakpoint){actor->now_ns, actor->clock_ns};
     /* A new wait belongs inside its call, so just after the entry. */
     note_breakpoint(sim, actor, !waited && kind != RELEASE_DELAY);
     actor->forced = false;
@@ -442,7 +506,7 @@ static void advance(struct simulation *sim, struct actor *actor)
         int64_t release_ns = actor->releases.count ? actor->releases.items[0].key : NEVER;
         int64_t entry_ns = min64(actor->next_call_ns, actor->next_cuda_ns);
         if (min64(release_ns, entry_ns) > actor->stop_ns) {
-            pass_time(actor, actor->stop_ns, false);
+            pass_time(sim, actor, actor->stop_ns);
             note_breakpoint(sim, actor, 0);
             actor->finished = true;
         } else if (actor->releases.count && release_ns <= entry_ns) {
@@ -491,23 +555,23 @@ static void start_actor(struct simulation *sim, int32_t number, struct rank_run 
 {
     const struct run *run = sim->run;
     struct actor *actor = &sim->actors[number];
-    bool free_mpi = sim->kind == SIMULATE_FREE_MPI;
     *actor = (struct actor){.rank = rank,
                             .mpi = rank->mpi,
                             .cuda = rank->cuda,
                             .work = {rank->work[WORK_KERNEL], rank->work[WORK_COPY]},
                             .clock_ns = run->window.start_ns,
                             .now_ns = run->window.start_ns,
+                            .released = {run->window.start_ns, run->window.start_ns},
                             .stop_ns = run->window.end_ns};
     if (rank->finalize >= 0)
         actor->stop_ns = min64(actor->stop_ns, run_get(run, COL_MPI_START, rank->finalize));
-    actor->free_time = sweep_start(run, rank, free_mpi ? SWEEP_MPI : SWEEP_DELAYS);
-    for (int64_t row = rank->ranges.first; row < rank->ranges.end && !free_mpi; row++)
-        if (run_is_delay(run, row)) {
-            struct period delay = run_period(run, COL_RANGES_START, row);
-            plan_release(actor, delay.end_ns, RELEASE_DELAY, row);
-            VEC_PUSH(&actor->delays, delay);
-        }
+    if (sim->delays) {
+        actor->delays = &sim->delays[number];
+        VEC_EACH (&actor->delays->host, delay)
+            plan_release(actor, delay->end_ns, RELEASE_DELAY, 0);
+    } else {
+        actor->free_time = sweep_start(run, rank, SWEEP_MPI);
+    }
     look_at_next_call(sim, actor);
     look_at_next_cuda(run, actor);
     wake(sim, number);
@@ -519,6 +583,7 @@ struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
     struct simulation *sim = memory_zeroed(1, sizeof *sim);
     *sim = (struct simulation){
         run, kind, memory_zeroed(run->rank_count, sizeof *sim->actors),
+        kind == SIMULATE_WITHOUT_DELAYS ? delays_find(run) : NULL,
         memory_zeroed(run->links->group_count + 1, sizeof(struct group_progress))};
     for (int32_t number = 0; number < run->rank_count; number++)
         start_actor(sim, number, &ranks[number]);
@@ -540,8 +605,9 @@ void simulation_free(struct simulation *sim)
         map_free(&actor->nccl_end_shifts);
         sweep_free(&actor->free_time);
         VEC_FREE(&actor->releases);
-        VEC_FREE(&actor->delays);
     }
+    if (sim->delays)
+        delays_free(sim->run, sim->delays);
     VEC_FREE(&sim->ready);
     map_free(&sim->nccl_starts);
     free(sim->groups);

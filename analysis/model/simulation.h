@@ -3,7 +3,8 @@
  * calls.
  *
  * A rank has one clock for all its threads, so its events keep their order. An event's shift is
- * how much earlier it happens in the simulation; it is never negative.
+ * how much earlier it happens in the simulation; it is never negative. While a call holds the rank
+ * (threads.h), events inside it or on other threads do not keep the clock running.
  *
  * An example with MPI made free, in ms (test_a_chain_of_three). Each of three ranks computes for
  * 10, but rank 1 must first receive from rank 0, and rank 2 from rank 1. A message takes 1.
@@ -20,6 +21,7 @@
  * If rank 2 is simulated first, it is held at its release until rank 1 has entered its send. */
 #pragma once
 
+#include "analysis/model/delays.h"
 #include "analysis/model/links.h"
 #include "analysis/model/sweep.h"
 #include "base/map.h"
@@ -32,18 +34,19 @@ struct actor {
     /* The results. Shifts count from the rank's first row, and stop at the window's end. */
     int64_t clock_ns; /* finally, when it reaches MPI_Finalize or the window's end */
     struct packed mpi_shifts, cuda_shifts, work_shifts[WORK_KINDS];
-    struct map nccl_end_shifts; /* by kernel, once known; other work keeps its duration */
+    struct map nccl_end_shifts; /* by kernel, once known; other work needs no partner */
 
     struct rank_run *rank;
     int64_t now_ns, stop_ns; /* in recorded time */
     struct time_sweep free_time;
     int64_t free_ns;                            /* until now */
+    const struct rank_delays *delays;           /* in place of those two, without delays */
+    struct breakpoint released;                 /* the last release that set its clock */
     struct rows mpi, cuda, work[WORK_KINDS];    /* not yet reached */
     struct link_list next_links, entered_links; /* of the next MPI call, and of an open one */
     int64_t next_call_ns, next_cuda_ns, next_release_ns;
     struct heap releases; /* when calls that were entered get what they wait for */
-    VEC(struct period) delays;
-    size_t hint; /* for time_map_apply() */
+    size_t hint;          /* for time_map_apply() */
 
     int32_t first_waiter, next_waiter;  /* actors, plus 1 */
     int32_t *held_in;                   /* the list of waiters that it is on */
@@ -56,6 +59,7 @@ struct simulation {
     struct run *run;
     enum simulation_kind kind;
     struct actor *actors;
+    struct rank_delays *delays; /* by rank, or NULL */
     struct group_progress *groups;
     VEC(int32_t) ready;
     struct map nccl_starts; /* by member: the last simulated start of it and those before it */
@@ -73,5 +77,5 @@ int64_t simulation_work(struct simulation *sim, struct actor *actor, int64_t wor
 
 /* Once all actors have finished: simulates the rest of this one's work, for the next function. */
 void simulation_all_work(struct simulation *sim, struct actor *actor);
-struct period simulation_work_period(const struct run *run, const struct actor *actor,
+struct period simulation_work_period(const struct simulation *sim, const struct actor *actor,
                                      int64_t work);

@@ -2,21 +2,15 @@
 
 #include <math.h>
 
+#include "analysis/model/threads.h"
 #include "analysis/model/work.h"
 
-/* No launch takes this long: such a call allocates, loads a module or makes a context. */
-enum { LONG_CUDA_CALL_NS = 200000, MAX_OPEN_POLLS = 256 };
+enum { MAX_OPEN_POLLS = 256 };
 
 static bool holds_up_host(const struct run *run, int64_t row)
 {
     return run_get(run, COL_CUDA_BLOCKING, row) ||
            run_get(run, COL_CUDA_DURATION, row) >= LONG_CUDA_CALL_NS;
-}
-
-/* The host has time for its own work between such polls. */
-static bool is_leisurely_polling(const struct run *run, int64_t row)
-{
-    return run_get(run, COL_CUDA_BETWEEN, row) && !run_get(run, COL_CUDA_BLOCKING, row);
 }
 
 static bool is_wanted(const struct time_sweep *sweep, int64_t row)
@@ -32,9 +26,15 @@ static bool is_wanted(const struct time_sweep *sweep, int64_t row)
     case SWEEP_NCCL:
         return run_has_trait(run, COL_KERNELS_NAME, row, IS_NCCL);
     default:
-        return run_get(run, COL_CUDA_MPI, row) < 0 && !is_leisurely_polling(run, row) &&
+        return run_get(run, COL_CUDA_MPI, row) < 0 && !run_is_leisurely_polling(run, row) &&
+               threads_call_holds(sweep->rank, (struct call_ref){COL_CUDA_START, row}) &&
                holds_up_host(run, row) == (sweep->kind == SWEEP_BLOCKING);
     }
+}
+
+static inline int64_t next_row(const struct time_sweep *sweep)
+{
+    return sweep->order ? packed_get(sweep->order, sweep->left.first) : sweep->left.first;
 }
 
 static inline void find_next(struct time_sweep *sweep)
@@ -44,9 +44,15 @@ static inline void find_next(struct time_sweep *sweep)
     struct rows *left = &sweep->left;
     while (left->first < left->end && !is_wanted(sweep, left->first))
         left->first++;
-    sweep->next = left->first < left->end ? run_period(sweep->run, starts[sweep->kind], left->first)
-                                          : (struct period){INT64_MAX, INT64_MAX};
-    if (sweep->kind == SWEEP_MPI && left->first == sweep->rank->finalize)
+    if (left->first >= left->end) {
+        sweep->next = (struct period){INT64_MAX, INT64_MAX};
+        return;
+    }
+    int64_t row = next_row(sweep);
+    sweep->next = sweep->order
+                      ? threads_held(sweep->run, sweep->rank, (struct call_ref){COL_MPI_START, row})
+                      : run_period(sweep->run, starts[sweep->kind], row);
+    if (sweep->kind == SWEEP_MPI && row == sweep->rank->finalize)
         sweep->next.end_ns = sweep->run->window.end_ns;
 }
 
@@ -57,6 +63,10 @@ struct time_sweep sweep_start(const struct run *run, const struct rank_run *rank
                                 rank->cuda, rank->cuda,   rank->work[WORK_KERNEL]};
     struct time_sweep sweep = {
         run, rank, kind, rows[kind], .now_ns = run->window.start_ns, .solid_until_ns = INT64_MIN};
+    if (kind == SWEEP_MPI && rank->threads) {
+        sweep.order = &rank->threads->holding_calls;
+        sweep.left = (struct rows){0, sweep.order->count};
+    }
     find_next(&sweep);
     return sweep;
 }
@@ -90,12 +100,13 @@ void sweep_skip(struct time_sweep *sweep)
 {
     struct period event = sweep->next;
     pass_time(sweep, event.start_ns);
-    int64_t between_ns =
-        sweep->kind == SWEEP_MPI ? run_get(sweep->run, COL_MPI_BETWEEN, sweep->left.first) : 0;
+    int64_t row = next_row(sweep);
+    int64_t between_ns = sweep->kind == SWEEP_MPI ? run_get(sweep->run, COL_MPI_BETWEEN, row) : 0;
+    int64_t whole_ns = between_ns ? run_get(sweep->run, COL_MPI_DURATION, row) : 0;
     if (!between_ns) {
         sweep->solid_until_ns = max64(sweep->solid_until_ns, event.end_ns);
-    } else if (between_ns < event.end_ns - event.start_ns && sweep->polls.count < MAX_OPEN_POLLS) {
-        double density = 1 - (double)between_ns / (double)(event.end_ns - event.start_ns);
+    } else if (between_ns < whole_ns && sweep->polls.count < MAX_OPEN_POLLS) {
+        double density = 1 - (double)between_ns / (double)whole_ns;
         VEC_PUSH(&sweep->polls, (struct open_polls){event.end_ns, density});
     }
     sweep->left.first++;

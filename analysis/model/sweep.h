@@ -6,7 +6,7 @@
 #include "analysis/model/run.h"
 
 enum sweep_kind {
-    SWEEP_MPI,      /* MPI_Finalize lasts to the window's end */
+    SWEEP_MPI,      /* as far as it holds the rank; MPI_Finalize lasts to the window's end */
     SWEEP_DELAYS,   /* mpiprof's own measurements */
     SWEEP_KERNELS,  /* the program's compute kernels */
     SWEEP_BLOCKING, /* its CUDA calls that wait for the GPU, or take long */
@@ -23,7 +23,8 @@ struct time_sweep {
     const struct run *run;
     const struct rank_run *rank;
     enum sweep_kind kind;
-    struct rows left;
+    struct rows left; /* of its table, or places in `order` */
+    const struct packed *order;
     struct period next; /* the first of those, or it starts at INT64_MAX */
     int64_t now_ns, solid_until_ns, solid_ns;
     VEC(struct open_polls) polls;

@@ -73,20 +73,14 @@ static int64_t find_cut_ns(const struct run *run, const struct rank_run *rank, s
     return period.end_ns;
 }
 
-/* Another thread's call could be open at a cut. */
-static bool has_threads(const struct run *run)
-{
-    return !packed_is_zero(&run->columns[COL_MPI_THREAD]) ||
-           !packed_is_zero(&run->columns[COL_CUDA_THREAD]);
-}
-
 static void choose_cuts(struct ideal_slicing *slicing)
 {
     const struct run *run = slicing->run;
     const struct rank_run *rank = run->ranks;
     while (!rank->recorded)
         rank++;
-    int64_t wanted = has_threads(run)
+    /* Another thread's call could be open at a cut. */
+    int64_t wanted = run_has_threads(run)
                          ? 1
                          : min64((rank->mpi.end - rank->mpi.first) / CALLS_PER_SLICE, MOST_SLICES);
     int64_t step_ns = (run->window.end_ns - run->window.start_ns) / max64(1, wanted);
@@ -195,7 +189,7 @@ static struct period new_period(const struct retiming *retiming, const struct ac
     struct period old = run_period(retiming->sim->run, retiming->start, row);
     if (retiming->table == TABLE_KERNELS || retiming->table == TABLE_MEMCPYS)
         return simulation_work_period(
-            retiming->sim->run, actor,
+            retiming->sim, actor,
             work_of(retiming->table == TABLE_MEMCPYS ? WORK_COPY : WORK_KERNEL, row));
     struct period new = {time_map_apply(&actor->rank->time_map, old.start_ns, hint)};
     size_t end_hint = *hint;
@@ -269,8 +263,9 @@ bool whatif_measure_delays(struct run *run)
 
 /* When the rank is done, in the simulation. Without MPI that is the end of its GPU work, unless the
  * window cuts that short: what its host does afterwards is no part of the run. */
-static int64_t actor_end_ns(const struct run *run, const struct actor *actor)
+static int64_t actor_end_ns(const struct simulation *sim, const struct actor *actor)
 {
+    const struct run *run = sim->run;
     if (run->mpi_points.count)
         return actor->rank->mpi.first < actor->rank->mpi.end ? actor->clock_ns : INT64_MIN;
     if (run->window_kind != WINDOW_GPU)
@@ -280,7 +275,7 @@ static int64_t actor_end_ns(const struct run *run, const struct actor *actor)
     for (int64_t work; (work = work_next(run, left)) >= 0;) {
         if (work_period(run, work).end_ns > run->window.end_ns)
             return actor->clock_ns;
-        end_ns = max64(end_ns, simulation_work_period(run, actor, work).end_ns);
+        end_ns = max64(end_ns, simulation_work_period(sim, actor, work).end_ns);
     }
     return end_ns;
 }
@@ -291,7 +286,7 @@ static void move_window_end(const struct simulation *sim)
     struct run *run = sim->run;
     int64_t end_ns = run->window.start_ns;
     for (int64_t rank = 0; rank < run->rank_count; rank++) {
-        int64_t own_ns = actor_end_ns(run, &sim->actors[rank]);
+        int64_t own_ns = actor_end_ns(sim, &sim->actors[rank]);
         if (own_ns <= end_ns)
             continue;
         end_ns = own_ns;

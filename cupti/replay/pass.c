@@ -9,6 +9,7 @@
 #include "cupti/replay/session.h"
 #include "cupti/replay/trial.h"
 #include "cupti/wait.h"
+#include "log/own_names.h"
 #include "record/recorder.h"
 #include "record/stream.h"
 
@@ -115,7 +116,7 @@ static void release(int64_t delay_ticks)
     else if (pass.measurement && pass.measurement->progress.is_complete)
         measurement_finish(pass.measurement);
     running_kernel = NULL;
-    log_delay("measuring", delay_ticks, ticks_now());
+    log_delay(DELAY_MEASURING, delay_ticks, ticks_now());
     gate_open();
 }
 
@@ -176,7 +177,7 @@ static int64_t log_run(struct kernel_run *run, int64_t over_ticks)
     if (run->start < pass.launch_ticks || run->start + run->fields.duration > over_ticks)
         run->start = pass.launch_ticks;
     stream_append(LOG_KERNEL, run->start, &run->fields);
-    log_delay("measuring", pass.began_ticks, run->start);
+    log_delay(DELAY_MEASURING, pass.began_ticks, run->start);
     return run->start + run->fields.duration;
 }
 
@@ -243,7 +244,7 @@ void pass_release_idle_counters(const struct kernel_launch *launch)
     } else {
         failures++;
     }
-    log_delay("measuring", began_ticks, ticks_now());
+    log_delay(DELAY_MEASURING, began_ticks, ticks_now());
 }
 
 void pass_release_context(CUcontext context)

@@ -3,19 +3,20 @@ the report, which works backwards from the logs. Times are in ns."""
 import random
 from collections import Counter
 
-from synthetic.logs import Job
+from synthetic.logs import ANY, Job
 
 WAIT_KINDS = {"Barrier": "wait_at_barrier", "Allreduce": "wait_at_nxn", "Bcast": "late_broadcast",
               "Reduce": "early_reduce", "Scan": "early_scan"}
 
 
-def random_program(seed, steps=150, gpu=True, nccl=False):
+def random_program(seed, steps=150, gpu=True, nccl=False, polls=False):
     """Returns the number of ranks, and steps (a method of Simulation and its arguments)."""
     rng = random.Random(seed)
     size = rng.randint(2, 7)
     kinds = ["work"] * 5 + ["message"] * 3 + ["exchange", "collective", "overlapped", "delay"]
     kinds += ["launch"] * 3 + ["synchronize"] * 2 if gpu else []
     kinds += ["nccl"] * 4 if nccl else []
+    kinds += ["poll"] * 2 if polls else []
     program = []
     for _ in range(steps):
         ranks = rng.sample(range(size), rng.randint(2, size))
@@ -25,9 +26,10 @@ def random_program(seed, steps=150, gpu=True, nccl=False):
 
 
 class Simulation:
-    """With `free_mpi`, calls take no time but for waiting. `delays` are mpiprof's own."""
+    """With `free_mpi`, calls take no time but for waiting. `delays` are mpiprof's own. With
+    `threads`, each rank also has a listener, a thread that polls MPI and one that polls CUDA."""
 
-    def __init__(self, size, program, free_mpi=False, delays=False):
+    def __init__(self, size, program, free_mpi=False, delays=False, threads=False):
         self.job = Job(size, unit=1)
         self.cost = (lambda ns: 0) if free_mpi else (lambda ns: ns)
         self.delays = delays
@@ -41,10 +43,20 @@ class Simulation:
         for kind, *arguments in program:
             getattr(self, kind)(*arguments)
         self.time_ns = max(self.now) - 1
+        for rank in self.job if threads else []:
+            self.add_threads(rank)
         for rank in self.job:
             rank.finalize(*self.call(rank.rank, 0, "wait_at_finalize", self.time_ns + 1))
         self.useful_ns = [self.time_ns - ns for ns in self.in_mpi]
         self.waits = +self.waits
+
+    def add_threads(self, rank):
+        end = self.now[rank.rank]
+        rank.thread(1).recv(1, end, source=rank.rank, tag=99)
+        rank.send(end, end, to=rank.rank, tag=99)
+        rank.thread(2).polls(0, end, calls=1000, inside=end, name="MPI_Iprobe", source=ANY)
+        for time in range(1, end - 50, end // 40 + 50):
+            rank.thread(3).cuda_polls(time, time + 40, calls=3, inside=20)
 
     def call(self, rank, ns, kind=None, until=0):
         start = self.now[rank]
@@ -71,6 +83,17 @@ class Simulation:
         sent = self.call(sender, 1)
         self.job[sender].send(*sent, to=receiver)
         self.job[receiver].recv(*self.call(receiver, times[0], "late_sender", sent[0]), sender)
+
+    def poll(self, ranks, times, name):
+        """A receiver that spins on MPI_Test until the message is there."""
+        sender, receiver = ranks[:2]
+        request = self.job[receiver].irecv(*self.call(receiver, 5), sender)
+        sent = self.call(sender, 1)
+        self.job[sender].send(*sent, to=receiver)
+        start, end = self.call(receiver, times[0] + 1, "late_sender", sent[0])
+        last = max(start, end - 1)
+        self.job[receiver].polls(start, last, calls=100, inside=last - start)
+        self.job[receiver].test(last, end, request)
 
     def exchange(self, ranks, times, name):
         """The first rank receives from all the others, in one MPI_Waitall."""

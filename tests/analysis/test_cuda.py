@@ -55,6 +55,98 @@ def test_a_spin_that_drives_mpi_too(build):
     assert report(build, job).ms("by_name", "name")["awaited"] >= 39
 
 
+def behind_nccl(job):
+    """Rank 0's stream waits 80 for rank 1, in an allreduce on another. Then both compute for 10."""
+    for rank, start in zip(job, (0, 80)):
+        rank.nccl("AllReduce", start, 80, launch=(start, start), stream=16)
+        rank.event_record(start, start, event=1, stream=16)
+        rank.stream_wait_event(start, start, event=1)
+        rank.kernel("update", 80, 90, launch=(start, start))
+        rank.synchronize(start, 90, stream=7)
+    return job
+
+
+def useful(found):
+    return [row["useful_ns"] / MS for row in found["ranks"]]
+
+
+def test_a_watchdogs_polls_do_not_hide_a_wait_behind_nccl(build):
+    job = behind_nccl(started(2))
+    job[0].kernel("earlier", 0, 0, launch=(0, 0), stream=9)
+    for time in 20, 50, 85:
+        job[0].thread(1).cuda_polls(time, time + 0.01, calls=3, inside=0.005)
+    found = report(build, finished(job, 90))
+    assert useful(found) == [10, 90] and found["run"]["ideal_ns"] == 90 * MS
+    assert found.ms("blame", "rank") == {1: 80} and found.rules() == ["straggler"]
+    assert "update" in found.ms("by_name", "name")
+
+
+@pytest.mark.parametrize("by_mpi, expected", [(True, 11), (False, 50)])
+def test_work_behind_a_copy_of_mpis_waits_for_mpi(build, by_mpi, expected):
+    job = started(1)
+    job[0].isend(0, 1, to=0)
+    job[0].memcpy("DtoD", 1, 41, launch=(0.5, 0.6) if by_mpi else (1, 1))
+    job[0].kernel("update", 41, 51, launch=(2, 2))
+    job[0].synchronize(2, 51)
+    found = report(build, finished(job, 51))
+    assert useful(found) == [expected]
+    assert found["run"]["ideal_ns"] / MS == pytest.approx(expected, abs=0.5)
+    assert ("mpi_work" in [row["name"] for row in found["time"]]) == by_mpi
+
+
+@pytest.mark.parametrize("queued, blocked", [(1024, 100), (8, 0)])
+def test_a_launch_into_a_full_queue_is_blocked(build, queued, blocked):
+    """Kernels of 0.1 follow each other. 1000 launches each last until another has ended."""
+    job = started(1)
+    for i in range(queued + 1000):
+        waited = max(0, i - queued + 1)
+        job[0].kernel("step", i / 10, (i + 1) / 10, launch=(max(0, waited - 1) / 10, waited / 10))
+    found = report(build, finished(job, 100))
+    assert found["ranks"][0]["blocked_ns"] == blocked * MS
+    assert found.ms("by_name", "name").get("step", 0) == blocked
+
+
+def test_a_launch_into_a_queue_that_nccl_holds_up_is_waiting(build):
+    job = started(2)
+    for rank, start in zip(job, (0, 80)):
+        rank.nccl("AllReduce", start, 80, launch=(start, start))
+    for i in range(1024):
+        job[0].kernel("step", 80 + i / 100, 80 + (i + 1) / 100,
+                      launch=(0, 0) if i < 1023 else (0.001, 80))
+    assert useful(report(build, finished(job, 100))) == [20.001, 100]
+
+
+@pytest.mark.parametrize("returned, blocked", [(50.01, 48), (60, 0)])
+def test_a_launch_that_returns_as_a_long_kernel_ends_waited_for_it(build, returned, blocked):
+    job = started(1)
+    job[0].kernel("long", 1, 50, launch=(0, 1))
+    job[0].kernel("new", 61, 62, launch=(2, returned))
+    assert report(build, finished(job, 70))["ranks"][0]["blocked_ns"] == blocked * MS
+
+
+def test_a_call_that_never_returned_is_not_useful(build):
+    job = started(4)
+    for rank in job:
+        rank.barrier(0, 0)
+        rank.killed(9000)
+    job[0].stuck("cudaStreamSynchronize", 1000)
+    job[1].cuda_polls(3000, 9000, calls=10**7, inside=2000, name="cudaStreamQuery")
+    job[2].thread(1).cuda_polls(10, 9000, calls=10**7, inside=2000)  # a watchdog
+    job[3].stuck("cudaMemcpy", 1000)
+    job[3].stuck("", 1000)  # it returned
+    found = report(build, job)
+    assert useful(found) == [1000, 3000, 9000, 9000]
+    assert found.row("time", "unreturned")["max_ns"] == 8000 * MS
+
+
+def test_the_path_names_a_call_that_never_returned(build):
+    job = started(1)
+    job[0].stuck("cudaStreamSynchronize", 1000)
+    job[0].killed(9000)
+    assert report(build, job).ms("by_name", "name") == {
+        "cudaStreamSynchronize, which never returned": 8000, "host code": 1000}
+
+
 def places(found):
     return [(row["ranks"], row["call"], row["ns"] / MS, row["last_launch"])
             for row in found["stuck_groups"]]

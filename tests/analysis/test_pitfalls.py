@@ -82,7 +82,7 @@ def test_listening_threads_do_not_hold_their_rank_up(build):
     result = report(build, finished(job, 100))
     assert result.waits() == {(0, "wait_at_barrier"): 60}
     assert result.row("calls", "MPI_Recv")["max_ns"] == 99 * MS
-    assert "Ranks 0-1 had several threads in MPI" in result.texts("caveats")["threads"]
+    assert [row["useful_ns"] / MS for row in result["ranks"]] == [38, 98]
 
 
 def test_two_ranks_that_take_turns_have_no_culprit(build):

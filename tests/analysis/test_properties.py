@@ -30,6 +30,22 @@ def test_the_report_agrees_with_a_simulation(build, seed):
     assert part["run"]["time_ns"] == end - start
 
 
+@pytest.mark.parametrize("seed", range(300, 306))
+def test_threads_that_only_listen_change_nothing(build, seed):
+    program = random_program(seed, nccl=seed % 2, polls=True)
+    plain = Simulation(*program)
+    expected = report(build, plain.job.write("plain"))
+    assert expected["run"]["ideal_ns"] == Simulation(*program, free_mpi=True).time_ns
+    assert {key: ns for key, ns in waits_ns(expected).items()
+            if key[1] != "wait_in_nccl"} == plain.waits
+    result = report(build, Simulation(*program, threads=True).job.write("threads"))
+    assert result["efficiency"] == expected["efficiency"]
+    assert result["critical_path"]["by_rank"] == expected["critical_path"]["by_rank"]
+    assert result.ms("blame", "rank") == pytest.approx(expected.ms("blame", "rank"), rel=0.01)
+    delayed = report(build, Simulation(*program, threads=True, delays=True).job.write("delayed"))
+    assert delayed["run"]["time_ns"] == plain.time_ns
+
+
 @pytest.mark.parametrize("seed", range(200, 206))
 def test_a_run_that_is_long_enough_to_be_replayed_in_slices(build, seed):
     """Now and then all ranks meet. In every third run their GPUs may still be busy then."""

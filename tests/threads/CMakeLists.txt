@@ -1,0 +1,1 @@
+mpiprof_mpi_program(stepping SOURCES stepping.c)

@@ -1,0 +1,30 @@
+"""Real programs with threads in MPI. A busy machine may wake one late, so each gets three tries."""
+import pytest
+from pytest import approx
+
+from analysis.reports import report
+from synthetic.logs import MS
+
+
+def check(result, worked):
+    assert result["efficiency"]["parallel"] == approx(
+        sum(worked.values()) / 4 / (result["run"]["time_ns"] / MS), rel=0.05)
+    assert result["efficiency"]["load_balance"] == approx(
+        sum(worked.values()) / 4 / worked[2], rel=0.05)
+    stragglers = [row["text"] for row in result["findings"] if row["rule"] == "straggler"]
+    assert len(stragglers) == 1 and "rank 2 is a straggler" in stragglers[0]
+    assert (result["blame"][0]["rank"], result["blame"][0]["kind"]) == (2, "host")
+    path = result["critical_path"]["by_name"]
+    assert sum(row["ns"] for row in path if row["kind"] == "host") / MS == approx(worked[2], rel=0.1)
+
+
+@pytest.mark.parametrize("threads", ["listeners", "listener", "pollers", "workers"])
+def test_useful_time_is_what_the_ranks_worked(build, mpi, threads):
+    for attempt in range(3):
+        lines = mpi.profile(4, mpi.program("stepping"), threads, output=f"logs{attempt}").stdout
+        worked = {int(rank): float(ms) for rank, ms in map(str.split, lines.splitlines())}
+        try:
+            return check(report(build, f"logs{attempt}"), worked)
+        except AssertionError:
+            if attempt == 2:
+                raise
