@@ -8,6 +8,7 @@
 #include "cupti/calls.h"
 #include "cupti/captures.h"
 #include "cupti/device.h"
+#include "cupti/mpi_tracks.h"
 #include "record/lookup.h"
 #include "record/recorder.h"
 #include "record/stream.h"
@@ -53,6 +54,8 @@ void orderings_add_stream(CUcontext context, CUstream stream)
     pthread_mutex_lock(&streams_lock);
     lookup_set(&streams, (uintptr_t)stream, is_known ? (uintptr_t)context_id << 32 | stream_id : 0);
     pthread_mutex_unlock(&streams_lock);
+    if (is_known)
+        mpi_tracks_see_stream(stream_id);
 }
 
 static void *argument(const CUpti_CallbackData *call, int place)
@@ -142,6 +145,7 @@ void orderings_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
     if (!row)
         return;
     if (call->callbackSite == CUPTI_API_ENTER) {
+        mpi_tracks_see_thread();
         own.entered_ticks = ticks_now();
     } else if (is_ordering(row, *(const CUresult *)call->functionReturnValue)) {
         int saved_errno = errno;

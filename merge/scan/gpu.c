@@ -387,7 +387,7 @@ static void end(struct scan *scan, void *state)
     struct gpu_state *gpu = state;
     add_polls(scan, gpu);
     add_stuck(scan, gpu);
-    gpu_link_launches(scan);
+    gpu_link_launches(scan, &gpu->orderings);
     find_pending(scan, gpu);
     link_measurements(scan);
     link_metrics(scan, gpu);

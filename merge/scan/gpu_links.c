@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "engine/heap.h"
+#include "merge/scan/gpu_owners.h"
+
 /* A correction of the GPU's times below this is not worth a note. */
 enum { TRIVIAL_NS = 10000 };
 
@@ -14,7 +17,8 @@ struct enclosing_row {
 
 /* Where a thread is, at the time that the sweep has reached. */
 struct thread_surroundings {
-    struct enclosing_row call;
+    struct enclosing_row call, polls;
+    bool is_mpis; /* the library's own progress thread */
     VEC(struct enclosing_row) ranges;
 };
 
@@ -43,10 +47,13 @@ static void sweep_to(struct call_sweep *sweep, int64_t time_ns)
 {
     for (const struct call_row *call;
          (call = tape_read(&sweep->calls, sweep->next_call)) && call->start_ns <= time_ns;
-         sweep->next_call++)
+         sweep->next_call++) {
+        struct thread_surroundings *thread = &sweep->threads[call->thread];
         if (call->calls == 1)
-            sweep->threads[call->thread].call =
-                (struct enclosing_row){sweep->next_call, call->end_ns};
+            thread->call = (struct enclosing_row){sweep->next_call, call->end_ns};
+        else if (call->end_ns > thread->polls.end_ns)
+            thread->polls = (struct enclosing_row){sweep->next_call, call->end_ns};
+    }
     for (const struct range_row *range;
          (range = tape_read(&sweep->ranges, sweep->next_range)) && range->start_ns <= time_ns;
          sweep->next_range++) {
@@ -61,24 +68,35 @@ static void sweep_to(struct call_sweep *sweep, int64_t time_ns)
     }
 }
 
-struct launch_row {
-    int64_t correlation, row, start_ns, range, label;
-};
-
-static struct launch_row locate(struct call_sweep *sweep, struct cuda_row *call, int64_t row)
+/* What a progress thread does is put down to the rank's latest MPI call. */
+static struct located_call locate(struct call_sweep *sweep, struct cuda_row *call, int64_t row)
 {
     struct thread_surroundings *thread = &sweep->threads[call->thread];
     sweep_to(sweep, call->start_ns);
     leave_ranges(thread, call->start_ns);
-    call->mpi = call->start_ns < thread->call.end_ns ? thread->call.row : NONE;
+    call->mpi = call->start_ns < thread->call.end_ns ? thread->call.row
+                : thread->is_mpis                    ? sweep->next_call - 1
+                                                     : NONE;
+    bool is_amid_polls = call->mpi == NONE && call->start_ns < thread->polls.end_ns;
     struct enclosing_row range = innermost(thread);
-    return (struct launch_row){call->correlation, row, call->start_ns, range.row, range.label};
+    return (struct located_call){call->correlation, row,
+                                 call->start_ns,    range.row,
+                                 range.label,       is_amid_polls ? thread->polls.row : NONE};
 }
 
-static struct tape locate_calls(struct scan *scan)
+static void find_progress_threads(const struct scan *scan, struct thread_surroundings *threads)
+{
+    const struct map *numbers = &scan->thread_numbers;
+    for (size_t i = 0; i < numbers->capacity; i++)
+        if (numbers->slots[i].used)
+            threads[numbers->slots[i].value].is_mpis = gpu_track_is_mpis(
+                scan, &scan->definitions->thread_names, (int64_t)numbers->slots[i].key);
+}
+
+static struct tape locate_calls(struct scan *scan, bool *any_amid_polls)
 {
     const struct catalog *catalog = &scan->job->catalog;
-    struct tape *calls = &scan->tables[TABLE_CUDA], launches = TAPE_OF(struct launch_row);
+    struct tape *calls = &scan->tables[TABLE_CUDA], launches = TAPE_OF(struct located_call);
     struct call_sweep sweep = {
         .calls.tape = &scan->tables[TABLE_MPI],
         .ranges.tape = &scan->tables[TABLE_RANGES],
@@ -89,10 +107,13 @@ static struct tape locate_calls(struct scan *scan)
         .kokkos = scan_word(scan, WORDS_SOURCE, SOURCE_KOKKOS),
         .kernel = scan_word(scan, WORDS_DOMAIN, DOMAIN_KOKKOS_KERNEL),
     };
+    find_progress_threads(scan, sweep.threads);
     for (int64_t row = 0; row < calls->count; row++) {
         struct cuda_row *call = tape_edit(calls, row);
         call->blocking = max64(call->blocking, catalog_facts(catalog, call->name).blocking);
-        TAPE_PUSH(&launches, locate(&sweep, call, row));
+        struct located_call located = locate(&sweep, call, row);
+        *any_amid_polls |= located.polls != NONE;
+        TAPE_PUSH(&launches, located);
     }
     for (size_t i = 0; i < scan->thread_numbers.count; i++)
         VEC_FREE(&sweep.threads[i].ranges);
@@ -132,7 +153,7 @@ static void keep_causal(struct launch_join *join, struct work_row *work, int64_t
 
 static void join_work(struct launch_join *join, struct work_row *work, bool is_kernel)
 {
-    const struct launch_row *launch;
+    const struct located_call *launch;
     while ((launch = tape_read(&join->launches, join->next_launch)) &&
            launch->correlation < work->correlation)
         join->next_launch++;
@@ -152,8 +173,8 @@ static int compare_calls(const void *a, const void *b)
 
 static int compare_launches(const void *a, const void *b)
 {
-    return COMPARE(((const struct launch_row *)a)->correlation,
-                   ((const struct launch_row *)b)->correlation);
+    return COMPARE(((const struct located_call *)a)->correlation,
+                   ((const struct located_call *)b)->correlation);
 }
 
 static int compare_work_starts(const void *a, const void *b)
@@ -183,17 +204,20 @@ static void join_all_work(struct scan *scan, struct launch_join *join)
         join_work(join, work, is_kernel);
         scan_cover(scan, work->start_ns, work->end_ns);
     }
-    tape_sort(kernels, compare_work_starts);
-    tape_sort(copies, compare_work_starts);
 }
 
-void gpu_link_launches(struct scan *scan)
+void gpu_link_launches(struct scan *scan, struct gpu_orderings *orderings)
 {
+    bool any_amid_polls = false;
     tape_sort(&scan->tables[TABLE_CUDA], compare_calls);
-    struct tape launches = locate_calls(scan);
+    struct tape launches = locate_calls(scan, &any_amid_polls);
     tape_sort(&launches, compare_launches);
     struct launch_join join = {.launches.tape = &launches};
     join_all_work(scan, &join);
+    if (any_amid_polls)
+        gpu_find_owners(scan, &launches, &orderings->syncs);
+    tape_sort(&scan->tables[TABLE_KERNELS], compare_work_starts);
+    tape_sort(&scan->tables[TABLE_MEMCPYS], compare_work_starts);
     if (join.largest_move_ns >= TRIVIAL_NS)
         notes_add(&scan->rank->notes, scan->rank->number,
                   "the GPU's times ran early, so kernels and copies (%" PRId64 ") were moved by up "
@@ -210,8 +234,14 @@ void gpu_link_launches(struct scan *scan)
 /* By how much work may seem to outlast the call that waited for it. */
 enum { SLACK_NS = 20000 };
 
+/* A call that only enqueues something takes a few microseconds. With about a thousand entries in
+ * the driver's queue it blocks until there is room. Some, such as the launch that loads a module,
+ * also wait for a long kernel: they then return just after it. */
+enum { SLOW_CALL_NS = 20000, DEEP_QUEUE = 256, MOST_QUEUED = 1 << 16 };
+enum { LONG_WAIT_NS = 1000000, WAKING_NS = 50000 };
+
 /* In the order that they take within one call. */
-enum order_step_kind { STEP_ORDERING, STEP_WORK, STEP_BLOCKING_CALL };
+enum order_step_kind { STEP_SLOW_CALL, STEP_ORDERING, STEP_WORK, STEP_BLOCKING_CALL };
 
 struct order_step {
     int64_t correlation, kind, start_ns;
@@ -234,6 +264,7 @@ struct order_walk {
     VEC(struct work_mark) marks;
     struct map places;
     struct work_mark everything;
+    struct heap queued;        /* work, by its end; the value is twice its row, plus 1 for a copy */
     int64_t pageable, to_host; /* strings */
 
     /* Of the call that is being followed: */
@@ -348,6 +379,31 @@ static void follow_work(struct order_walk *walk, const struct order_step *step)
         call->before_target = after;
     }
     call->own_work = later(call->own_work, mark);
+    heap_push(&walk->queued, mark.end_ns, 2 * mark.row + (mark.table == TABLE_MEMCPYS));
+    if (walk->queued.count > MOST_QUEUED)
+        heap_pop(&walk->queued);
+}
+
+/* If it was held up, then by the last of the earlier work to end before it returned. */
+static void follow_slow_call(struct order_walk *walk, int64_t row)
+{
+    struct cuda_row *call = tape_edit(&walk->scan->tables[TABLE_CUDA], row);
+    struct heap *queued = &walk->queued;
+    while (queued->count && queued->items[0].key <= call->start_ns)
+        heap_pop(queued);
+    bool is_deep = queued->count >= DEEP_QUEUE;
+    int64_t last = NONE;
+    while (queued->count && queued->items[0].key <= call->end_ns)
+        last = heap_pop(queued).value;
+    if (last == NONE)
+        return;
+    struct work_mark mark = {true, last % 2 ? TABLE_MEMCPYS : TABLE_KERNELS, last / 2};
+    const struct work_row *work = tape_get(&walk->scan->tables[mark.table], mark.row);
+    if (!is_deep && (work->end_ns - max64(work->start_ns, call->start_ns) < LONG_WAIT_NS ||
+                     call->end_ns - work->end_ns > WAKING_NS))
+        return;
+    call->blocking = 1;
+    refer_to(mark, &call->waited_kernel, &call->waited_memcpy);
 }
 
 /* A copy from pageable memory returns once it is staged, having waited only for what came before.
@@ -376,7 +432,9 @@ static void follow_step(struct order_walk *walk, const struct order_step *step)
             enqueue(walk, call->context, call->stream, call->own_work);
         *call = (struct followed_call){.correlation = step->correlation};
     }
-    if (step->kind == STEP_ORDERING)
+    if (step->kind == STEP_SLOW_CALL)
+        follow_slow_call(walk, step->row);
+    else if (step->kind == STEP_ORDERING)
         follow_ordering(walk, tape_get(&walk->orderings->syncs, step->row));
     else if (step->kind == STEP_WORK)
         follow_work(walk, step);
@@ -429,6 +487,8 @@ static struct tape list_steps(const struct order_walk *walk)
         if (call->blocking)
             TAPE_PUSH(&steps,
                       (struct order_step){call->correlation, STEP_BLOCKING_CALL, .row = row});
+        else if (call->calls == 1 && call->end_ns - call->start_ns >= SLOW_CALL_NS)
+            TAPE_PUSH(&steps, (struct order_step){call->correlation, STEP_SLOW_CALL, .row = row});
     }
     tape_park(orderings);
     tape_park(calls);
@@ -449,5 +509,6 @@ void gpu_link_waits(struct scan *scan, struct gpu_orderings *orderings)
         follow_step(&walk, tape_get(&steps, i));
     tape_clear(&steps);
     VEC_FREE(&walk.marks);
+    VEC_FREE(&walk.queued);
     map_free(&walk.places);
 }

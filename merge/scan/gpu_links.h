@@ -16,7 +16,7 @@ struct gpu_orderings {
 };
 
 /* Once /mpi and /ranges are whole and parked. Also sorts the calls, kernels and copies by start. */
-void gpu_link_launches(struct scan *scan);
+void gpu_link_launches(struct scan *scan, struct gpu_orderings *orderings);
 
 /* After that. Until then, a call's `blocking` is an enum cuda_blocking. */
 void gpu_link_waits(struct scan *scan, struct gpu_orderings *orderings);

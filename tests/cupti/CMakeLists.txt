@@ -21,3 +21,12 @@ list(GET MPI_ABIS 0 abi)
 add_executable(actor actor.c)
 target_link_libraries(actor PRIVATE m double_driver cupti_headers nvtx_headers mpi_${abi}
                       Threads::Threads ${CMAKE_DL_LIBS})
+
+# The collector knows MPI's own threads and streams by the beginning of its libraries' names.
+foreach(abi IN LISTS MPI_ABIS)
+  add_library(mpi_aware_${abi} SHARED aware_mpi.c)
+  set_target_properties(mpi_aware_${abi} PROPERTIES C_VISIBILITY_PRESET default)
+  target_link_libraries(mpi_aware_${abi} PUBLIC double_driver cupti_headers mpi_${abi} Threads::Threads)
+  add_executable(aware_app_${abi} aware_app.c)
+  target_link_libraries(aware_app_${abi} PRIVATE mpi_aware_${abi})
+endforeach()
