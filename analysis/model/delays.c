@@ -107,6 +107,8 @@ static bool was_stalled(const struct run *run, const struct link_list *links, in
         return false;
     for (int64_t i = 0; i < links->count; i++) {
         struct link link = link_list_at(links, i);
+        if (link.is_absent)
+            continue;
         int64_t part =
             link_awaits_call(link) ? link.target : joining_call(run, rows, last, link.target);
         if (rows_hold(rows, part) &&
@@ -117,8 +119,8 @@ static bool was_stalled(const struct run *run, const struct link_list *links, in
     return false;
 }
 
-/* What remains of a call once all that it awaited has been entered. A successful poll goes on from
- * the unsuccessful ones before it. */
+/* What remains of a call once all that it awaited has been entered. It may go on from the polls
+ * before it. */
 static struct period transfer_of(const struct run *run, const struct rank_run *rank,
                                  const struct link_list *links)
 {

@@ -57,11 +57,17 @@ int64_t periods_overlap(const struct periods *periods, struct period period)
 
 bool run_follows_polls(const struct run *run, const struct rank_run *rank, int64_t row)
 {
-    if (row == rank->mpi.first || !run_point(run, row)->polls || !run_point(run, row - 1)->polls ||
+    if (row == rank->mpi.first || !run_point(run, row - 1)->polls ||
         run_get(run, COL_MPI_THREAD, row) != run_get(run, COL_MPI_THREAD, row - 1))
         return false;
     struct period polls = run_period(run, COL_MPI_START, row - 1);
-    return run_get(run, COL_MPI_START, row) - polls.end_ns < polls.end_ns - polls.start_ns;
+    int64_t gap_ns = run_get(run, COL_MPI_START, row) - polls.end_ns;
+    if (run_point(run, row)->polls)
+        return gap_ns < polls.end_ns - polls.start_ns;
+    enum log_role role = run_point(run, row)->role;
+    return (role == ROLE_COMPLETE || log_role_has(role, ROLE_RECEIVES | ROLE_PROBES)) &&
+           gap_ns <= POLLS_SHORT_GAP_NS &&
+           2 * run_get(run, COL_MPI_BETWEEN, row - 1) < polls.end_ns - polls.start_ns;
 }
 
 const enum column run_start_columns[RUN_EVENT_TABLES] = {

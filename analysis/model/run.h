@@ -189,7 +189,8 @@ static inline bool run_is_leisurely_polling(const struct run *run, int64_t row)
     return run_get(run, COL_CUDA_BETWEEN, row) && !run_get(run, COL_CUDA_BLOCKING, row);
 }
 
-/* Whether a row of /mpi is a poll that takes up the run of polls in the row before. */
+/* Whether a row of /mpi takes up the run of polls in the row before: it is another poll, or it
+ * blocks, and follows a spin at once. */
 bool run_follows_polls(const struct run *run, const struct rank_run *rank, int64_t row);
 
 /* Whether --range names this range, but not this instance. Pass all of a rank's rows in order, with

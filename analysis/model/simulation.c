@@ -333,9 +333,8 @@ static void look_at_next_call(const struct simulation *sim, struct actor *actor)
     bool ends_polling = sim->kind == SIMULATE_WITHOUT_DELAYS &&
                         run_follows_polls(run, actor->rank, row) &&
                         ns > run_get(run, COL_MPI_START, row - 1);
-    int64_t polled_ns = min64(ns, actor->next_call_ns);
-    if (ends_polling && holds_at(run, actor, (struct call_ref){COL_MPI_START, row - 1}, polled_ns))
-        plan_release(actor, polled_ns, RELEASE_POLLS, row);
+    if (ends_polling && holds_at(run, actor, (struct call_ref){COL_MPI_START, row - 1}, ns))
+        plan_release(actor, ns, RELEASE_POLLS, row);
     else if (holds_at(run, actor, (struct call_ref){COL_MPI_START, row}, ns))
         actor->next_release_ns = max64(ns, actor->next_call_ns);
 }
@@ -446,6 +445,9 @@ static struct breakpoint wait_start(const struct run *run, const struct actor *a
 {
     struct call_ref call = {release.kind == RELEASE_CUDA ? COL_CUDA_START : COL_MPI_START,
                             release.row - (release.kind == RELEASE_POLLS)};
+    while (release.kind == RELEASE_POLLS && run_follows_polls(run, actor->rank, call.row) &&
+           run_get(run, COL_MPI_START, call.row) > actor->released.recorded_ns)
+        call.row--;
     struct call_ref entry = threads_hold_entry(actor->rank, call);
     bool is_mpi = entry.start == COL_MPI_START;
     int64_t ns = run_get(run, entry.start, entry.row);

@@ -23,7 +23,7 @@ struct caller_thread {
     bool calls_mpi, launches, may_listen, listens;
     struct period life, latest_call; /* in MPI, but for its start and its end */
     int64_t listening_ns;
-    bool was_polling;
+    int64_t polling_until_ns; /* a poll before this takes up its latest */
     double depths, entries; /* of other threads, during its life */
 };
 
@@ -47,7 +47,7 @@ static struct caller_thread *thread_of(struct thread_search *search, struct call
     int64_t number = run_get(search->run, column, call.row);
     size_t place = *map_at(&search->places, number, (int64_t)search->threads.count);
     if (place == search->threads.count)
-        VEC_PUSH(&search->threads, (struct caller_thread){number, .life = {INT64_MAX, INT64_MIN}});
+        VEC_PUSH(&search->threads, (struct caller_thread){number, .life = {INT64_MAX, INT64_MIN}, .polling_until_ns = INT64_MIN});
     return &search->threads.items[place];
 }
 
@@ -78,7 +78,7 @@ static void visit_calls(struct thread_search *search,
 
 /* What each thread does */
 
-/* The pause after a run of unsuccessful polls, up to the next poll, belongs to the listening. */
+/* A pause between polls belongs to the listening, if it is shorter than the polls before it. */
 static void add_to_life(struct thread_search *search, struct call_ref call)
 {
     const struct run *run = search->run;
@@ -87,14 +87,14 @@ static void add_to_life(struct thread_search *search, struct call_ref call)
         return;
     const struct call_point *point = run_point(run, call.row);
     struct period period = run_period(run, COL_MPI_START, call.row);
-    int64_t from_ns = thread->was_polling && point->polls
+    int64_t from_ns = point->polls && period.start_ns < thread->polling_until_ns
                           ? thread->life.end_ns
                           : max64(thread->life.end_ns, period.start_ns);
     if (thread->number || !log_role_has(point->role, ROLE_IS_COLLECTIVE))
         thread->listening_ns += max64(0, period.end_ns - from_ns);
     thread->life = (struct period){min64(thread->life.start_ns, period.start_ns),
                                    max64(thread->life.end_ns, period.end_ns)};
-    thread->was_polling = point->polls && run_get(run, COL_MPI_BETWEEN, call.row) > 0;
+    thread->polling_until_ns = point->polls ? 2 * period.end_ns - period.start_ns : INT64_MIN;
     thread->calls_mpi = true;
 }
 

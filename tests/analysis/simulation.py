@@ -4,19 +4,20 @@ import random
 from collections import Counter
 
 from synthetic.logs import ANY, Job
+from waits.test_one_sided import Window
 
 WAIT_KINDS = {"Barrier": "wait_at_barrier", "Allreduce": "wait_at_nxn", "Bcast": "late_broadcast",
               "Reduce": "early_reduce", "Scan": "early_scan"}
 
 
-def random_program(seed, steps=150, gpu=True, nccl=False, polls=False):
+def random_program(seed, steps=150, gpu=True, nccl=False, all_kinds=False):
     """Returns the number of ranks, and steps (a method of Simulation and its arguments)."""
     rng = random.Random(seed)
     size = rng.randint(2, 7)
     kinds = ["work"] * 5 + ["message"] * 3 + ["exchange", "collective", "overlapped", "delay"]
     kinds += ["launch"] * 3 + ["synchronize"] * 2 if gpu else []
     kinds += ["nccl"] * 4 if nccl else []
-    kinds += ["poll"] * 2 if polls else []
+    kinds += ["poll", "neighbors", "epoch"] * 2 if all_kinds else []
     program = []
     for _ in range(steps):
         ranks = rng.sample(range(size), rng.randint(2, size))
@@ -126,6 +127,28 @@ class Simulation:
             request = self.job[rank].icollective(name, *self.call(rank, 5), root, comm=comm)
             self.host(rank, times[1])
             self.job[rank].wait(*self.call(rank, times[0], WAIT_KINDS[name], until), request)
+
+    def neighbors(self, ranks, times, name):
+        """A ring of its own, in which each member receives from the one before it."""
+        comm, entries = self.job.comm(ranks), [self.now[rank] for rank in ranks]
+        for i, rank in enumerate(ranks):
+            period = self.call(rank, times[0] % 1000 + 1, "late_sender", entries[i - 1])
+            self.job[rank].collective("Neighbor_alltoall", *period, comm=comm)
+            process = self.job[rank].process
+            process.define("COMM_SOURCE", comm=process.comm(comm), source=(i - 1) % len(ranks))
+
+    def epoch(self, ranks, times, name):
+        """Post, start, complete and wait, on a window of its own."""
+        origin, target = ranks[:2]
+        window, posted, ns = Window(self.job), self.now[target], times[0] % 1000 + 1
+        window.call(self.job[target], "Win_post", *self.call(target, 1), opens="exposure",
+                    group=[origin])
+        window.call(self.job[origin], "Win_start", *self.call(origin, 1), opens="access",
+                    group=[target])
+        self.host(origin, times[1])
+        completed = self.now[origin]
+        window.call(self.job[origin], "Win_complete", *self.call(origin, ns, "late_post", posted))
+        window.call(self.job[target], "Win_wait", *self.call(target, ns, "early_wait", completed))
 
     def launch(self, ranks, times, name):
         rank, stream = ranks[0], times[1] % 2

@@ -54,6 +54,18 @@ def test_a_transfer_that_is_polled_for(build):
     assert length(build, finished(job, 110)) == 10
 
 
+@pytest.mark.parametrize("spun_until", [60, 104])
+def test_a_spin_that_a_blocking_call_takes_over(build, spun_until):
+    job = started(2)
+    job[0].range("measuring", 1, 101, source="mpiprof")
+    job[0].send(103, 103, to=1)
+    request = job[1].irecv(0, 0, source=0)
+    job[1].polls(0, 40, calls=1000, inside=40)
+    job[1].polls(40, spun_until, calls=1000, inside=spun_until - 40, name="MPI_Testany")
+    job[1].wait(spun_until, 105, request)
+    assert length(build, finished(job, 105)) == 5
+
+
 def test_a_collective_that_the_delay_interrupted(build):
     job = started(3)
     for rank in job:
@@ -80,7 +92,8 @@ def measured_beside(device, name="measuring"):
 
 
 @pytest.mark.parametrize("device, name, expected", [
-    (SHARED, "measuring", 20), ("GPU-own", "measuring", 120), (SHARED, "waiting for the disk", 120)])
+    (SHARED, "measuring", 20), ("GPU-own", "measuring", 120),
+    (SHARED, "waiting for the disk", 120)])
 def test_work_that_could_not_start(build, device, name, expected):
     job = measured_beside(device, name)
     job[1].kernel("stencil", 112, 120, launch=(10, 10), device=SHARED)

@@ -31,8 +31,8 @@ def test_the_report_agrees_with_a_simulation(build, seed):
 
 
 @pytest.mark.parametrize("seed", range(300, 306))
-def test_threads_that_only_listen_change_nothing(build, seed):
-    program = random_program(seed, nccl=seed % 2, polls=True)
+def test_every_kind_of_wait_with_and_without_threads_that_listen(build, seed):
+    program = random_program(seed, nccl=seed % 2, all_kinds=True)
     plain = Simulation(*program)
     expected = report(build, plain.job.write("plain"))
     assert expected["run"]["ideal_ns"] == Simulation(*program, free_mpi=True).time_ns
@@ -43,7 +43,8 @@ def test_threads_that_only_listen_change_nothing(build, seed):
     assert result["critical_path"]["by_rank"] == expected["critical_path"]["by_rank"]
     assert result.ms("blame", "rank") == pytest.approx(expected.ms("blame", "rank"), rel=0.01)
     delayed = report(build, Simulation(*program, threads=True, delays=True).job.write("delayed"))
-    assert delayed["run"]["time_ns"] == plain.time_ns
+    # A delay may also swallow the 9 ns of a launch's latency beside it.
+    assert delayed["run"]["time_ns"] == pytest.approx(plain.time_ns, abs=9)
 
 
 @pytest.mark.parametrize("seed", range(200, 206))

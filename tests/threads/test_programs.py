@@ -14,8 +14,7 @@ def check(result, worked):
     stragglers = [row["text"] for row in result["findings"] if row["rule"] == "straggler"]
     assert len(stragglers) == 1 and "rank 2 is a straggler" in stragglers[0]
     assert (result["blame"][0]["rank"], result["blame"][0]["kind"]) == (2, "host")
-    path = result["critical_path"]["by_name"]
-    assert sum(row["ns"] for row in path if row["kind"] == "host") / MS == approx(worked[2], rel=0.1)
+    assert result.ms("by_name", "kind")["host"] == approx(worked[2], rel=0.1)
 
 
 @pytest.mark.parametrize("threads", ["listeners", "listener", "pollers", "workers"])
