@@ -1,5 +1,7 @@
-"""Two real NCCL ranks, which may share one GPU. Rank 1 dawdles before each of 25 allreduces."""
+"""Two real NCCL ranks, which may share one GPU. Rank 1 is late for each of 25 allreduces."""
 from collections import Counter
+
+from pytest import approx
 
 from analysis.reports import report
 
@@ -21,3 +23,12 @@ def test_collectives_are_communication_and_the_late_kernel_is_blamed(gpu):
     assert early["kernel_ns"] < early["nccl_kernel_ns"] and early["nccl_ns"] > 0
     blamed = next(row for row in result["blame"] if row["kind"] == "kernel")
     assert (blamed["rank"], blamed["name"]) == (1, "dawdle(long long)")
+
+
+def test_the_slow_rank_of_a_training_loop_is_the_straggler(gpu):
+    assert gpu.timeline(gpu.program("training"), ranks=2).run.stdout.split() == ["right", "right"]
+    result = report(gpu.build, "logs.h5", "--range", "train")
+    victim, culprit = (row["useful_ns"] - row["blocked_ns"] for row in result["ranks"])
+    assert culprit - victim == approx(25 * 40e6, rel=0.05)
+    [straggler] = [row for row in result["findings"] if row["rule"] == "straggler"]
+    assert "rank 1 is a straggler" in straggler["text"] and result["blame"][0]["rank"] == 1
