@@ -22,7 +22,8 @@ def outcome(build, job, ranks=None):
 
 
 @pytest.mark.parametrize("name, root, kind", [
-    ("Allreduce", -1, "wait_at_nxn"), ("Bcast", 2, "late_broadcast"), ("Reduce", 0, "early_reduce")])
+    ("Allreduce", -1, "wait_at_nxn"), ("Bcast", 2, "late_broadcast"),
+    ("Reduce", 0, "early_reduce")])
 def test_collectives(build, name, root, kind):
     job = started(3)
     job[0].wait(20, None, job[0].icollective(name, 5, 5, root))

@@ -49,7 +49,8 @@ def test_a_long_transfer_that_overlaps_an_entry_is_no_wait(build, case):
 
 
 @pytest.mark.parametrize("bytes, sent, waits", [
-    (10**8, 0, {}), (8, 49.01, {(0, "late_sender"): 49.01}), (8, 5, {(0, "wait_for_progress"): 49})])
+    (10**8, 0, {}), (8, 49.01, {(0, "late_sender"): 49.01}),
+    (8, 5, {(0, "wait_for_progress"): 49})])
 def test_what_else_the_call_awaited_comes_first(build, bytes, sent, waits):
     job = started(3)
     requests = [job[0].isend(0, 0, to=1), job[0].irecv(0, 0, source=2, bytes=bytes)]
