@@ -111,6 +111,8 @@ static struct poll_run *run_for(int64_t start_ticks, const struct log_cuda_call 
     struct poll_run *run = run_before(start_ticks, poll);
     if (run && continue_run(run, start_ticks))
         return run;
+    if (run && start_ticks > run->end_ticks && was_idle_until(run, start_ticks))
+        start_ticks = run->end_ticks; /* the spin began with this gap */
     if (run)
         end_run(run);
     if (run_count == MOST_RUNS)
@@ -127,7 +129,7 @@ static void count_failure(int64_t start_ticks, const struct log_cuda_call *poll)
     pthread_mutex_lock(&lock);
     struct poll_run *run = run_for(start_ticks, poll);
     if (!run->piece.calls++)
-        run->piece_start_ticks = start_ticks;
+        run->piece_start_ticks = run->piece.earlier_calls ? start_ticks : run->start_ticks;
     if (!run->streak_calls++)
         run->streak_ticks = start_ticks;
     run->piece.inside += poll->duration;

@@ -139,11 +139,15 @@ void stream_ascend(void)
 
 /* Runs of polls */
 
-/* NULL unless the thread's last records are unsuccessful polls. */
-static struct polls *open_polls(void)
+static struct polls *own_polls(void)
 {
-    struct polls *polls = &((struct producer *)stream_of_thread)->polls;
-    return stream_of_thread != &no_stream && POLLS_OWN(polls->count) ? polls : NULL;
+    return &((struct producer *)stream_of_thread)->polls;
+}
+
+/* Whether the thread's last records are unsuccessful polls. */
+static bool is_polling(void)
+{
+    return stream_of_thread != &no_stream && POLLS_OWN(own_polls()->count);
 }
 
 static void add_run(struct polls *polls, const struct log_enter_on *poll, int64_t start_ticks,
@@ -211,8 +215,7 @@ static bool continue_polls(struct polls *polls, const struct log_enter_on *poll,
 
 void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int64_t end_ticks)
 {
-    struct polls *polls = open_polls();
-    if (polls && continue_polls(polls, poll, start_ticks, end_ticks))
+    if (is_polling() && continue_polls(own_polls(), poll, start_ticks, end_ticks))
         return;
     struct producer *producer = (struct producer *)stream_open();
     if (!producer)
@@ -224,9 +227,8 @@ void stream_fold_poll(const struct log_enter_on *poll, int64_t start_ticks, int6
 
 void stream_end_polls(int64_t start_ticks)
 {
-    struct polls *polls = open_polls();
-    if (polls)
-        end_gap(polls, start_ticks, start_ticks);
+    if (is_polling())
+        end_gap(own_polls(), start_ticks, start_ticks);
 }
 
 int stream_prepare(void)

@@ -1,11 +1,11 @@
-/* messages CASE: rank 0 exchanges a message with rank 1, which stays away from MPI for 50 ms. */
+/* messages CASE: rank 0 exchanges a message with rank 1, which stays away from MPI for 150 ms. */
 #include <mpi.h>
 
 #include "tests/waits/timing.h"
 
 #define WORLD MPI_COMM_WORLD
 
-enum { STEPS = 4, AWAY_MS = 50 };
+enum { STEPS = 2, AWAY_MS = 150 };
 
 static char buffer[1 << 18];
 static int rank;

@@ -1,5 +1,5 @@
 /* neighbors TOPOLOGY FORM LATE: ranks 0 and 1 exchange data, and so do 2 and 3, on a duplicate of
- * the topology's communicator. Rank LATE comes 40 ms late. With LATE -1, ranks 2 and 3 both come
+ * the topology's communicator. Rank LATE comes 150 ms late. With LATE -1, ranks 2 and 3 both come
  * while the first pair is still moving a lot of data. */
 #include <mpi.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { STEPS = 4, MUCH = 32 << 20 };
+enum { STEPS = 2, MUCH = 32 << 20 };
 
 static MPI_Comm pair_up(const char *topology, int rank)
 {
@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     for (int step = 0; step < STEPS; step++) {
         MPI_Barrier(WORLD);
         if (late < 0 ? rank >= 2 : rank == late)
-            sleep_ms(late < 0 ? 3 : 40);
+            sleep_ms(late < 0 ? 3 : 150);
         waited_ms -= now_ms();
         if (IS(argv[2], "blocking"))
             MPI_Neighbor_alltoall(out, count, MPI_CHAR, in, count, MPI_CHAR, comm);

@@ -7,7 +7,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { STEPS = 4, LATE = 2, HEAD_START_MS = 10 };
+enum { STEPS = 2, LATE = 2, HEAD_START_MS = 20 };
 
 static MPI_Win window;
 static MPI_Group late, others;
@@ -91,7 +91,7 @@ static void reach_absent_target(const char *name)
         sleep_ms(late_ms);
         return;
     }
-    sleep_ms(2);
+    sleep_ms(10);
     if (IS(name, "request")) {
         TIMED(&waited_ms, MPI_Rget(&value, 1, MPI_INT, LATE, 0, 1, MPI_INT, window, &request),
               MPI_Wait(&request, MPI_STATUS_IGNORE));

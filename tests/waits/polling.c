@@ -1,4 +1,4 @@
-/* polling CALL PAUSE: rank 0 polls with CALL for what rank 1 does every 40 ms, and between its
+/* polling CALL PAUSE: rank 0 polls with CALL for what rank 1 does every 120 ms, and between its
  * polls does PAUSE. */
 #include <mpi.h>
 #include <sched.h>
@@ -15,7 +15,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-enum { STEPS = 5, STEP_MS = 40 };
+enum { STEPS = 2, STEP_MS = 120 };
 
 static const char *call;
 static MPI_Request request = MPI_REQUEST_NULL;

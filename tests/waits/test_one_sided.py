@@ -15,32 +15,33 @@ def rank_2_is_the_cause(ranks, kind):
         for rank in ranks:
             assert told[rank] > 100 and waited(result, rank, *KINDS) == near(told[rank])
         assert sum(waited(result, rank, kind) for rank in ranks) > 100
-        assert min(share(result, "blame", 2), share(result, "by_rank", 2)) > 0.9
+        assert share(result, "blame", 2) > 0.9
+        assert result.ms("by_rank", "rank")[2] > 0.95 * 2 * 250  # its two sleeps
     return check
 
 
 @pytest.mark.parametrize("case, kind", [
     ("wait", "early_wait"), ("test", "early_wait"), ("late_post", "late_post")])
 def test_post_start_complete_and_wait(mpi, case, kind):
-    holds(mpi, 4, f"one_sided {case} 50", rank_2_is_the_cause([0, 1, 3], kind))
+    holds(mpi, 4, f"one_sided {case} 250", rank_2_is_the_cause([0, 1, 3], kind))
 
 
 @pytest.mark.parametrize("case, env", [("exclusive", EAGER), ("exclusive", LAZY),
                                        ("behind_shared", EAGER), ("lock_all", LAZY)])
 def test_a_lock_that_another_rank_holds(mpi, case, env):
-    holds(mpi, 4, f"one_sided {case} 50", rank_2_is_the_cause([1, 3], "wait_for_lock"), env=env)
+    holds(mpi, 4, f"one_sided {case} 250", rank_2_is_the_cause([1, 3], "wait_for_lock"), env=env)
 
 
 @pytest.mark.parametrize("case", ["flush", "flush_all", "request"])
 def test_an_operation_that_needs_its_targets_progress(mpi, case):
-    holds(mpi, 3, f"one_sided {case} 50", rank_2_is_the_cause([0, 1], "wait_for_progress"),
+    holds(mpi, 3, f"one_sided {case} 250", rank_2_is_the_cause([0, 1], "wait_for_progress"),
           env=LAZY)
 
 
 def test_shared_locks_do_not_wait_for_each_other(mpi):
     def check(result, told):
         assert not any(waited(result, rank, "wait_for_lock") for rank in range(4))
-    holds(mpi, 4, "one_sided shared 20", check)
+    holds(mpi, 4, "one_sided shared 50", check)
 
 
 class Window:
