@@ -22,7 +22,12 @@ __attribute__((constructor)) static void make_way_for_ncu(void)
     if (!injected || !strstr(injected, "/libmpiprof-") || !getenv(NCU_VARIABLE))
         return;
     unsetenv("CUDA_INJECTION64_PATH");
-    setenv(LAUNCH_WARNING_VARIABLE, CUDA_IS_TAKEN("ncu"), 1);
+    const char *earlier = getenv(LAUNCH_WARNING_VARIABLE);
+    char *lines;
+    if (asprintf(&lines, "%s\n%s", CUDA_IS_TAKEN("ncu"), earlier ? earlier : "") < 0)
+        return;
+    setenv(LAUNCH_WARNING_VARIABLE, lines, 1);
+    free(lines);
 }
 
 /* A client's first call that changes CUPTI's state is one of these. Each takes at most four
