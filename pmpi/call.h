@@ -84,6 +84,13 @@ static inline void call_enter_on(struct call *call, int64_t comm, int64_t peer, 
                   &(struct log_enter_on){call->point, call->on.id, peer, tag});
 }
 
+/* MPI_Pcontrol's level is logged as its tag. */
+static inline void call_enter_level(struct call *call, int level)
+{
+    stream_append(LOG_ENTER_ON, call->start_ticks,
+                  &(struct log_enter_on){call->point, 0, PEER_NONE, level > 0 ? level : 0});
+}
+
 /* These end an unsuccessful poll, and return MPI_SUCCESS. */
 int call_fold(struct call *call);
 int call_fold_on(struct call *call, int64_t comm, int64_t peer, int64_t tag);

@@ -273,6 +273,10 @@ static void put_naming(FILE *out, const struct mpi_function *function, const cha
     const char *old_object = first_of(function, "oldcomm oldwin oldfile");
     const char *peer = first_of(function, "dest source root target");
     const char *tag = peer ? first_of(function, "tag") : NULL;
+    if (first_of(function, "level")) {
+        fprintf(out, "%scall_enter_level(call, level);\n", before);
+        return;
+    }
     if (!object && !old_object) {
         fprintf(out, "%scall_%s(call);\n", before, action);
         return;

@@ -54,6 +54,7 @@ static const struct action_word mpi_words[] = {
     {"win_flush", ACTION_FLUSH},
     {"win_unlock", ACTION_UNLOCK},
     {"comm_spawn", ACTION_SPAWN},
+    {"pcontrol", ACTION_CONTROL},
 };
 
 static struct name_facts classify_mpi(const char *name)

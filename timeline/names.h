@@ -66,6 +66,7 @@
     X(ACTION_FLUSH, "flush")                               \
     X(ACTION_UNLOCK, "unlock")                             \
     X(ACTION_SPAWN, "spawn")                               \
+    X(ACTION_CONTROL, "control")                           \
     X(ACTION_SYNCHRONIZE, "synchronize")                   \
     X(ACTION_GRAPH, "graph")
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/model/load.h"
 #include "base/memory.h"
 
 static void find_rows(struct export_part *part, enum event_kind kind, int64_t rank)
@@ -73,7 +74,8 @@ int part_choose(struct export_part *part, struct timeline *timeline,
     *part = (struct export_part){.timeline = timeline,
                                  .rank_count = timeline_rows(timeline, TABLE_RANKS),
                                  .ranks = selection_ranks(selection, timeline)};
-    if (!part->ranks || selection_period(selection, timeline, part->ranks, &part->period) < 0)
+    if (!part->ranks || selection_period(selection, timeline, part->ranks, &part->period) < 0 ||
+        run_narrow_to_phase(timeline, selection, &part->period) < 0)
         return -1;
     bool any = false;
     for (int kind = 0; kind < EVENT_KINDS; kind++) {

@@ -1,70 +1,137 @@
-/* Applies the rules, and ranks what they find by the time at stake. */
+/* Applies the rules to the loop, and ranks what they find by what fixing it would save. */
 #include "analysis/findings/findings.h"
 
-#include "analysis/measure/blame.h"
-#include "analysis/measure/devices.h"
+#include "analysis/findings/focus.h"
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/overview.h"
-#include "analysis/measure/rank_times.h"
+#include "analysis/measure/slow_iterations.h"
 #include "analysis/measure/stuck.h"
-#include "analysis/measure/summaries.h"
 
-/* Of the run's time. Less is not worth a user's attention. */
-#define LEAST_FRACTION 0.03
+/* What a fix must save of the loop to be reported. A pattern with a known fix is worth knowing of
+ * sooner than a loss of which every healthy program has some. The last is a share of the run. */
+#define PATTERN 0.05
+#define LOSS 0.1
+#define PHASE 0.25
+
+/* If the loop loses this much, smaller findings are added until they account for half of it. */
+#define NOTABLE_LOSS 0.2
+#define LEAST 0.02
+
+/* A fault of the machine causes waiting of every kind. It explains findings up to this many times
+ * its own saving. */
+#define EXPLAINED 1.25
+
+enum rule_tier { TIER_MACHINE, TIER_PROGRAM, TIER_PHASE, TIER_COUNT };
 
 static const struct finding_rule {
     const char *name;
     rule_function *apply;
-    bool compares_clocks;
+    enum rule_tier tier;
+    double least_fraction;
     const char *remedy;
+    bool compares_clocks;
 } rules[] = {
-    {"crowded_gpu", rule_crowded_gpu, false,
+    {"crowded_gpu", rule_crowded_gpu, TIER_MACHINE, PATTERN,
      "Give each rank its own GPU: srun --gpus-per-task=1, or cudaSetDevice(the rank on its node)."},
-    {"slow_gpu", rule_slow_gpu, false,
+    {"slow_gpu", rule_slow_gpu, TIER_PROGRAM, PATTERN,
      "Run without that node (sbatch --exclude) to confirm it, and tell the site."},
-    {"slow_node", rule_slow_node, false,
+    {"slow_node", rule_slow_node, TIER_PROGRAM, PATTERN,
      "Give each rank cores of its own (srun --cpus-per-task, --cpu-bind=cores). If they have them, "
      "run without that node (sbatch --exclude) to confirm it."},
-    {"straggler", rule_straggler, false,
+    {"straggler", rule_straggler, TIER_PROGRAM, LOSS,
      "Move some of that work to the other ranks, or speed it up there."},
-    {"imbalance", rule_imbalance, false,
+    {"imbalance", rule_imbalance, TIER_PROGRAM, LOSS,
      "Divide the work by its cost. The \"max\" columns below show which parts differ."},
-    {"small_messages", rule_small_messages, false,
+    {"serialisation", rule_serialisation, TIER_PROGRAM, LOSS, NULL, true},
+    {"small_messages", rule_small_messages, TIER_PROGRAM, LOSS,
      "Pack what goes to the same rank into one message, or use a collective."},
-    {"serialisation", rule_serialisation, true,
-     "Send earlier and receive later, split a chain's work into smaller pieces, or balance each "
-     "step rather than the total."},
-    {"host_staging", rule_host_staging, false,
+    {"host_staging", rule_host_staging, TIER_PROGRAM, PATTERN,
      "Pass the device pointers to a CUDA-aware MPI. Without one, copy asynchronously from pinned "
      "memory while a kernel runs."},
-    {"halo_no_overlap", rule_halo_no_overlap, false,
+    {"halo_no_overlap", rule_halo_no_overlap, TIER_PROGRAM, LOSS,
      "Post MPI_Irecv and MPI_Isend, compute the interior, then wait and compute the boundary."},
-    {"pageable_copies", rule_pageable_copies, false,
+    {"pageable_copies", rule_pageable_copies, TIER_PROGRAM, PATTERN,
      "Allocate those buffers with cudaMallocHost, or pin them once with cudaHostRegister."},
-    {"needless_sync", rule_needless_sync, false,
+    {"needless_sync", rule_needless_sync, TIER_PROGRAM, PATTERN,
      "Remove the call: a stream keeps its kernels in order. Between streams, use events."},
-    {"launch_bound", rule_launch_bound, false,
+    {"launch_bound", rule_launch_bound, TIER_PROGRAM, PATTERN,
      "Fuse these kernels, give each more work, or launch them as a CUDA graph."},
+    {"slow_iterations", rule_slow_iterations, TIER_PROGRAM, LOSS},
+    {"setup_cost", rule_setup_cost, TIER_PHASE, PHASE,
+     "It does not grow with the iterations, so it matters only if real jobs are this short. "
+     "report --phase setup shows it alone."},
+    {"setup_cost", rule_teardown_cost, TIER_PHASE, PHASE,
+     "It does not grow with the iterations, so it matters only if real jobs are this short. "
+     "report --phase teardown shows it alone."},
 };
 
-static void apply_rule(const struct finding_rule *rule, const struct evidence *evidence,
-                       struct finding_list *found)
+/* Every rule's result, in the table's order, with no text if it does not apply. */
+struct candidates {
+    struct finding_list list;
+    bool is_drawn[COUNT_OF(rules)];
+    int64_t machine_ns; /* the largest saving among the machine's faults that are drawn */
+};
+
+static struct report_finding apply_rule(const struct finding_rule *rule,
+                                        const struct evidence *evidence)
 {
-    struct results *results = evidence->results;
+    struct results *results = rule->tier == TIER_PHASE ? evidence->whole : evidence->results;
     const struct overview *overview = RESULT(results, overview);
     int64_t time_ns = overview->time_ns, error_ns = overview->clock_error_ns;
     struct report_finding finding = rule->apply(evidence);
-    finding.ns = min64(finding.ns, time_ns);
-    finding.fraction = (double)finding.ns / (double)time_ns;
-    if (!finding.text || finding.fraction < LEAST_FRACTION)
-        return;
     finding.rule = rule->name;
-    finding.remedy = rule->remedy;
+    finding.ns = finding.text ? clamp64(finding.ns, 0, time_ns) : 0;
+    finding.fraction = (double)finding.ns / (double)time_ns;
+    finding.remedy = finding.remedy ? finding.remedy : rule->remedy;
+    finding.ranks = finding.ranks ? finding.ranks : "";
+    if (!finding.phase)
+        finding.phase = RESULT(evidence->whole, focus)->is_loop ? phase_names[PHASE_LOOP] : "";
     finding.uncertain = error_ns < 0 ? rule->compares_clocks : finding.ns <= error_ns;
-    if (finding.uncertain)
+    if (finding.text && finding.uncertain)
         finding.text = results_format(
             results, "%s This is uncertain: the clocks' error may be as large.", finding.text);
-    VEC_PUSH(found, finding);
+    return finding;
+}
+
+static bool is_explained(const struct candidates *candidates, size_t index)
+{
+    return rules[index].tier == TIER_PROGRAM &&
+           (double)candidates->list.items[index].ns <= EXPLAINED * (double)candidates->machine_ns;
+}
+
+static void apply_rules(struct results *whole, struct candidates *candidates)
+{
+    struct results *loop = RESULT(whole, focus)->results;
+    struct evidence evidence = {loop, whole, &candidates->list,
+                                (int64_t)(LEAST * (double)RESULT(loop, overview)->time_ns)};
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        struct report_finding finding = apply_rule(&rules[i], &evidence);
+        VEC_PUSH(&candidates->list, finding);
+        candidates->is_drawn[i] =
+            finding.fraction >= rules[i].least_fraction && !is_explained(candidates, i);
+        if (candidates->is_drawn[i] && rules[i].tier == TIER_MACHINE) {
+            candidates->machine_ns = max64(candidates->machine_ns, finding.ns);
+            evidence.least_ns = max64(evidence.least_ns, candidates->machine_ns);
+        }
+    }
+}
+
+static void account_for_loss(struct candidates *candidates, double lost)
+{
+    const struct report_finding *list = candidates->list.items;
+    while (lost > NOTABLE_LOSS && !candidates->machine_ns) {
+        size_t best = COUNT_OF(rules);
+        double accounted = 0;
+        for (size_t i = 0; i < COUNT_OF(rules) && rules[i].tier != TIER_PHASE; i++)
+            if (candidates->is_drawn[i])
+                accounted += list[i].fraction;
+            else if (best == COUNT_OF(rules) || list[i].ns > list[best].ns)
+                best = i;
+        if (2 * accounted >= lost || best == COUNT_OF(rules) || list[best].fraction < LEAST)
+            return;
+        candidates->is_drawn[best] = true;
+        candidates->machine_ns = rules[best].tier == TIER_MACHINE ? list[best].ns : 0;
+    }
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -78,20 +145,33 @@ static void draw_findings(struct results *results, void *result)
     struct findings *findings = result;
     if (RESULT(results, overview)->time_ns <= 0 || RESULT(results, stuck)->spoils_run)
         return;
-    struct evidence evidence = {results, &findings->list};
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        apply_rule(&rules[i], &evidence, &findings->list);
-    VEC_SORT(&findings->list, compare_findings);
+    struct candidates candidates = {0};
+    apply_rules(results, &candidates);
+    account_for_loss(&candidates,
+                     1 - RESULT(RESULT(results, focus)->results, efficiencies)->ranks.parallel);
+    findings->blames_machine = candidates.machine_ns;
+    for (enum rule_tier tier = 0; tier < TIER_COUNT; tier++) {
+        size_t first = findings->list.count;
+        for (size_t i = 0; i < COUNT_OF(rules); i++)
+            if (candidates.is_drawn[i] && rules[i].tier == tier)
+                VEC_PUSH(&findings->list, candidates.list.items[i]);
+        if (findings->list.count > first)
+            qsort(findings->list.items + first, findings->list.count - first,
+                  sizeof *findings->list.items, compare_findings);
+    }
+    VEC_FREE(&candidates.list);
 }
 
 static const struct field finding_fields[] = {
     FIELD(report_finding, "rule", "rule", TEXT, rule),
     FIELD(report_finding, "text", NULL, TEXT, text),
-    FIELD(report_finding, "ns", "at stake", TIME, ns),
-    FIELD(report_finding, "fraction", "of the run", FRACTION, fraction),
+    FIELD(report_finding, "ns", "saves", TIME, ns),
+    FIELD(report_finding, "fraction", "share", FRACTION, fraction),
     FIELD(report_finding, "remedy", NULL, TEXT, remedy),
     FIELD(report_finding, "uncertain", "uncertain", FLAG, uncertain),
     PLACE_FIELDS(report_finding),
+    FIELD(report_finding, "phase", "phase", TEXT, phase),
+    FIELD(report_finding, "ranks", "ranks", TEXT, ranks),
     {0},
 };
 
@@ -103,8 +183,6 @@ static const struct sheet sheets[] = {
 const struct measure findings_measure = {
     .compute = draw_findings,
     .size = sizeof(struct findings),
-    .needs = {&overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,
-              &gpu_health_measure, &blame_measure, &efficiencies_measure, &stuck_measure,
-              &patterns_measure},
+    .needs = {&focus_measure, &slow_iterations_measure},
     .sheets = sheets,
 };

@@ -4,8 +4,15 @@
 #include "analysis/findings/rules.h"
 
 struct findings {
-    struct finding_list list;
+    struct finding_list list; /* the machine's faults, the loop's, then other phases' */
+    bool blames_machine;      /* the first does */
 };
+
+/* Whether it is of the set-up or the tear-down. */
+static inline bool finding_is_apart(const struct report_finding *finding)
+{
+    return *finding->phase && finding->phase != phase_names[PHASE_LOOP];
+}
 
 struct run_verdict {
     struct remarks sentences;

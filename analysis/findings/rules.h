@@ -5,11 +5,14 @@
 #include "analysis/text/format.h"
 
 struct report_finding {
-    const char *rule, *text, *remedy;
-    int64_t ns; /* by how much fixing it might shorten the run */
-    double fraction;
-    bool uncertain; /* no larger than the clock error */
-    struct timeline_place place;
+    const char *rule, *text;
+    const char *remedy;          /* NULL for the one in the rule's row */
+    const char *phase;           /* NULL for the loop */
+    const char *ranks;           /* NULL for all */
+    int64_t ns;                  /* by how much fixing it would shorten the phase */
+    double fraction;             /* of the loop; for another phase, of the run */
+    bool uncertain;              /* no larger than the clock error */
+    struct timeline_place place; /* a typical instance */
 };
 
 struct finding_list {
@@ -18,26 +21,39 @@ struct finding_list {
 };
 
 struct evidence {
-    struct results *results;          /* what findings_measure needs */
-    const struct finding_list *found; /* by the rules so far */
+    struct results *results;          /* of the loop: the measures that focus.c lists */
+    struct results *whole;            /* of the whole window: what findings_measure needs */
+    const struct finding_list *found; /* by the rules so far, however small */
+    int64_t least_ns; /* a smaller saving is never reported, so it is not worth a simulation */
 };
 
 /* Returns a finding's text, ns and place, or a zeroed one if the rule does not apply. It may look
  * at the findings of the rules above it, which are more specific. */
 typedef struct report_finding rule_function(const struct evidence *evidence);
 
-/* rules_ranks.c */
-rule_function rule_crowded_gpu, rule_slow_gpu, rule_slow_node, rule_straggler, rule_imbalance,
-    rule_serialisation;
+/* The saving that the rule of that name has found, or 0. */
+int64_t found_ns(const struct evidence *evidence, const char *rule);
+
+/* rules_hardware.c */
+rule_function rule_crowded_gpu, rule_slow_gpu, rule_slow_node;
+
+/* What in the rank's CPU binding could slow it, as a sentence with a leading space; or "". */
+const char *binding_fault(struct results *results, int64_t rank);
 
 /* A sentence on the first ranks that have fewer CPUs between them than one each; or NULL. */
 const char *binding_crowd(struct results *results);
+
+/* rules_ranks.c */
+rule_function rule_straggler, rule_imbalance, rule_serialisation;
 
 /* The rank's largest share of the blame, or of all ranks if it is -1. NULL if there is none. */
 const struct share *blame_top(const struct results *results, int64_t rank);
 
 /* "kernel stencil", "range halo", "code before MPI_Send". */
 const char *activity_phrase(struct results *results, const struct share *share);
+
+/* rules_phases.c */
+rule_function rule_slow_iterations, rule_setup_cost, rule_teardown_cost;
 
 /* rules_patterns.c, with the measure that they need */
 extern const struct measure patterns_measure;

@@ -410,15 +410,6 @@ static struct report_finding finding_of(const struct evidence *evidence,
         .place = results_place(evidence->results, pattern->rank, pattern->period)};
 }
 
-/* The time at stake in the findings of that rule so far. */
-static int64_t found_ns(const struct evidence *evidence, const char *rule)
-{
-    VEC_EACH (evidence->found, finding)
-        if (!strcmp(finding->rule, rule))
-            return finding->ns;
-    return 0;
-}
-
 static const char *call_phrase(struct results *results, int64_t row)
 {
     const struct call_point *point = run_point(results->run, row);

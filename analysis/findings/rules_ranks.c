@@ -1,235 +1,20 @@
-/* The rules that hold ranks, GPUs and nodes against each other. */
-#include <math.h>
-
+/* The rules on ranks that wait for each other. */
 #include "analysis/findings/rules.h"
 #include "analysis/measure/blame.h"
-#include "analysis/measure/devices.h"
 #include "analysis/measure/efficiency.h"
-#include "analysis/measure/overview.h"
 #include "analysis/measure/rank_times.h"
+#include "analysis/measure/slow_iterations.h"
 #include "analysis/measure/summaries.h"
 #include "analysis/model/backwalk.h"
-#include "base/hash.h"
-#include "base/units.h"
-
-/* Where ranks were placed, and hardware that is slow at the same work. */
-
-#define SLOW 1.08
-#define LOW_CLOCK 0.95
-
-struct node {
-    const char *host;
-    int64_t ranks, first_rank, least_ns; /* the least host work of any of its ranks */
-};
-
-/* How many CPUs a list such as "0-3,8" names. */
-static int64_t list_size(const char *list)
-{
-    int64_t size = 0;
-    for (char *end; *list >= '0' && *list <= '9'; list = end + (*end == ',')) {
-        long first = strtol(list, &end, 10), last = *end == '-' ? strtol(end + 1, &end, 10) : first;
-        size += last >= first ? last - first + 1 : 0;
-    }
-    return size;
-}
-
-/* What in the rank's CPU binding could slow it, as a sentence with a leading space; or "". */
-static const char *binding_fault(struct results *results, int64_t rank)
-{
-    const struct rank_times *rank_times = RESULT(results, rank_times);
-    const char *cpus = conditions_find(results, "cpus", rank),
-               *nodes = conditions_find(results, "numa_nodes", rank);
-    const char *host = timeline_text(results->run->timeline, COL_RANKS_HOST, rank);
-    int64_t size = list_size(cpus), sharing = 0, larger = 0, on_one_node = 0;
-    VEC_EACH (&rank_times->ranks, other) {
-        const char *its_cpus = conditions_find(results, "cpus", other->rank);
-        sharing += !strcmp(other->host, host) && !strcmp(its_cpus, cpus);
-        larger += list_size(its_cpus) > size;
-        on_one_node += list_size(conditions_find(results, "numa_nodes", other->rank)) == 1;
-    }
-    if (size && sharing > size && sharing < (int64_t)rank_times->ranks.count)
-        return results_format(results,
-                              " Likely cause: %lld ranks are bound to the same %lld CPU%s (%s).",
-                              (long long)sharing, (long long)size, format_plural(size), cpus);
-    if (size && 2 * larger >= (int64_t)rank_times->ranks.count)
-        return results_format(results, " Likely cause: rank %lld has fewer CPUs (%s) than most.",
-                              (long long)rank, cpus);
-    if (list_size(nodes) > 1 && 2 * on_one_node >= (int64_t)rank_times->ranks.count)
-        return results_format(results,
-                              " Likely cause: unlike most, rank %lld spans the NUMA nodes %s.",
-                              (long long)rank, nodes);
-    return "";
-}
-
-static uint64_t binding_key(const struct results *results, const struct rank_result *result)
-{
-    return hash_text(hash_text(0, result->host), conditions_find(results, "cpus", result->rank));
-}
-
-const char *binding_crowd(struct results *results)
-{
-    const struct rank_times *rank_times = RESULT(results, rank_times);
-    struct map sharing = {0};
-    const char *text = NULL;
-    VEC_EACH (&rank_times->ranks, result)
-        ++*map_at(&sharing, binding_key(results, result), 0);
-    VEC_EACH (&rank_times->ranks, result) {
-        int64_t size = list_size(conditions_find(results, "cpus", result->rank));
-        int64_t ranks = *map_at(&sharing, binding_key(results, result), 0);
-        if (!text && size && ranks > size)
-            text = results_format(
-                results, "%lld ranks share %lld CPU%s on %s, so some of this is waiting for a CPU.",
-                (long long)ranks, (long long)size, format_plural(size), result->host);
-    }
-    map_free(&sharing);
-    return text;
-}
-
-static int64_t idle_gpus_beside(const struct results *results, const struct device_result *device)
-{
-    struct timeline *timeline = results->run->timeline;
-    int64_t present = 0, used = 0;
-    units_parse_count(conditions_find(results, "gpus_on_node", device->first_rank), &present);
-    VEC_EACH (&RESULT(results, devices)->list, other)
-        used += !strcmp(other->host, device->host);
-    /* Ranks that are not looked at may be using the others. */
-    return results->run->selected_count == timeline_rows(timeline, TABLE_RANKS) ? present - used
-                                                                                : 0;
-}
-
-struct report_finding rule_crowded_gpu(const struct evidence *evidence)
-{
-    struct results *results = evidence->results;
-    struct report_finding worst = {0};
-    VEC_EACH (&RESULT(results, devices)->list, device) {
-        int64_t idle = device->rank_count > 1 ? idle_gpus_beside(results, device) : 0;
-        int64_t ns =
-            idle > 0 ? device->active_ns - device->active_ns / min64(device->rank_count, idle + 1)
-                     : 0;
-        if (ns <= worst.ns)
-            continue;
-        worst = (struct report_finding){
-            .ns = ns, .place = results_place(results, device->first_rank, results->run->window)};
-        worst.text = results_format(results,
-                                    "Ranks %s crowd onto one GPU of %s and keep it busy for %s, "
-                                    "while %lld other GPU%s there %s idle.",
-                                    format_brief(device->ranks).text, device->host,
-                                    format_time(device->active_ns).text, (long long)idle,
-                                    format_plural(idle), idle == 1 ? "is" : "are");
-    }
-    return worst;
-}
-
-static const char *slow_gpu_cause(struct results *results, const struct device_health *device)
-{
-    const struct gpu_health *gpu_health = RESULT(results, gpu_health);
-    double clock_sum = 0, clocks = 0;
-    int64_t less_shared = 0;
-    VEC_EACH (&gpu_health->list, other) {
-        less_shared += other->use.rank_count < device->use.rank_count;
-        if (other != device && !isnan(other->clock_mhz)) {
-            clock_sum += other->clock_mhz;
-            clocks++;
-        }
-    }
-    const char *throttled =
-        *device->throttled ? results_format(results, " It was throttled: %s.", device->throttled)
-                           : "";
-    if (clocks && device->clock_mhz < LOW_CLOCK * clock_sum / clocks)
-        return results_format(results, " Its clock ran at %.0f MHz, the others' at %.0f.%s",
-                              device->clock_mhz, clock_sum / clocks, throttled);
-    if (2 * less_shared >= (int64_t)gpu_health->list.count)
-        return results_format(results, " More ranks share it than most others.%s", throttled);
-    return throttled;
-}
-
-/* One slow kernel with no sign of a cause is more likely to have more work to do. */
-struct report_finding rule_slow_gpu(const struct evidence *evidence)
-{
-    struct results *results = evidence->results;
-    struct report_finding worst = {0};
-    VEC_EACH (&RESULT(results, gpu_health)->list, device) {
-        if (!(device->slowdown > SLOW - 1) || device->slower_ns <= worst.ns)
-            continue;
-        const char *cause = slow_gpu_cause(results, device);
-        if (!*cause && !device->slow_throughout)
-            continue;
-        worst = (struct report_finding){
-            .ns = device->slower_ns,
-            .place = results_place(results, device->use.first_rank, results->run->window)};
-        worst.text = results_format(results,
-                                    "The GPU of rank%s %s (%s on %s) takes %s longer than the "
-                                    "median GPU over the same kernels and grids.%s",
-                                    format_plural(device->use.rank_count),
-                                    format_brief(device->use.ranks).text, device->use.uuid,
-                                    device->use.host, format_percent(device->slowdown).text, cause);
-    }
-    return worst;
-}
-
-static int compare_nodes(const void *left, const void *right)
-{
-    const struct node *a = left, *b = right;
-    return a->least_ns != b->least_ns ? COMPARE(a->least_ns, b->least_ns)
-                                      : COMPARE(b->first_rank, a->first_rank);
-}
-
-/* Fills in one for each host, the quickest first, and returns how many. */
-static size_t list_nodes(const struct results *results, struct node *nodes)
-{
-    struct map places = {0};
-    VEC_EACH (&RESULT(results, rank_times)->ranks, result) {
-        struct node *node =
-            &nodes[*map_at(&places, hash_text(0, result->host), (int64_t)places.count)];
-        if (!node->ranks)
-            *node = (struct node){result->host, 0, result->rank, INT64_MAX};
-        node->ranks++;
-        node->least_ns = min64(node->least_ns, result->useful_ns - result->blocked_ns);
-    }
-    size_t count = places.count;
-    map_free(&places);
-    qsort(nodes, count, sizeof *nodes, compare_nodes);
-    return count;
-}
-
-/* A node is slow if all its ranks are, and no other node's. */
-struct report_finding rule_slow_node(const struct evidence *evidence)
-{
-    struct results *results = evidence->results;
-    const struct rank_times *rank_times = RESULT(results, rank_times);
-    struct node *nodes = memory_zeroed(rank_times->ranks.count, sizeof *nodes);
-    size_t count = list_nodes(results, nodes);
-    struct node slowest = nodes[count - 1];
-    int64_t others_ns = 0;
-    free(nodes);
-    VEC_EACH (&rank_times->ranks, result)
-        if (strcmp(result->host, slowest.host) != 0)
-            others_ns = max64(others_ns, result->useful_ns - result->blocked_ns);
-    if (count < 2 || slowest.ranks < 2 || (double)slowest.least_ns <= SLOW * (double)others_ns)
-        return (struct report_finding){0};
-    const char *text =
-        results_format(results,
-                       "Node %s is slow: each of its %lld ranks computes on the host for %s or "
-                       "more, and no other rank for more than %s.%s",
-                       slowest.host, (long long)slowest.ranks, format_time(slowest.least_ns).text,
-                       format_time(others_ns).text, binding_fault(results, slowest.first_rank));
-    return (struct report_finding){
-        .text = text,
-        .ns = slowest.least_ns - others_ns,
-        .place = results_place(results, slowest.first_rank, results->run->window)};
-}
-
-/* Ranks that wait for each other. */
+#include "analysis/model/waits.h"
 
 /* Stragglers are at most one rank in this many, and the rest lie in the lowest third of the way
  * from the median up to the busiest. */
 enum { RANKS_PER_STRAGGLER = 16 };
 #define STRAGGLER_MARGIN 0.3
 
-struct balance {
-    const struct rank_result *busiest;
-    int64_t least_ns, median_ns, lost_ns; /* lost: max - mean */
-};
+/* If the usual iterations have less than this share of the waiting, a few stalls made it. */
+#define LEAST_USUAL_WAITING 0.5
 
 const struct share *blame_top(const struct results *results, int64_t rank)
 {
@@ -247,6 +32,62 @@ const char *activity_phrase(struct results *results, const struct share *share)
     return results_format(results, "%s %s", share->kind, format_brief(share->name).text);
 }
 
+/* A typical wait */
+
+enum { LENGTH_CLASSES = 64, RANKS_LOOKED_AT = 32 };
+
+struct wait_class {
+    int64_t ns; /* of all waits of about this length */
+    struct wait example;
+};
+
+static void classify_waits(const struct run *run, const struct rank_run *rank, int64_t cause,
+                           struct wait_class *classes)
+{
+    int64_t middle_ns = run->window.start_ns / 2 + run->window.end_ns / 2;
+    for (int64_t i = 0; i < waits_end(rank); i++) {
+        struct wait wait = waits_at(rank, i);
+        if (wait.ns <= 0 || (cause >= 0 && wait.cause != cause))
+            continue;
+        struct wait_class *class = &classes[63 - __builtin_clzll(wait.ns)];
+        if (!class->ns ||
+            llabs(wait.start_ns - middle_ns) < llabs(class->example.start_ns - middle_ns))
+            class->example = wait;
+        class->ns += wait.ns;
+    }
+}
+
+/* Of the waits for that rank, or for any if it is -1: one from the middle of the window, of the
+ * length that holds most waiting. Its `ns` is 0 if there is none. */
+static struct wait typical_wait(const struct run *run, int64_t cause)
+{
+    struct wait_class classes[LENGTH_CLASSES] = {0}, *best = classes;
+    for (int64_t rank = 0, looked_at = 0; rank < run->rank_count && looked_at < RANKS_LOOKED_AT;
+         rank++)
+        if (run->ranks[rank].selected) {
+            classify_waits(run, &run->ranks[rank], cause, classes);
+            for (struct wait_class *class = classes; class < classes + LENGTH_CLASSES; class ++)
+                best = class->ns > best->ns ? class : best;
+            looked_at += best->ns > 0;
+        }
+    return best->example;
+}
+
+/* What the late rank did while it was waited for. */
+static struct timeline_place place_of(const struct results *results, int64_t rank)
+{
+    struct wait wait = typical_wait(results->run, rank);
+    return wait.ns ? results_place(results, wait.cause, (struct period){wait.start_ns, wait.end_ns})
+                   : results_place(results, rank, results->run->window);
+}
+
+/* Uneven work */
+
+struct balance {
+    const struct rank_result *busiest;    /* may lie outside --ranks, if the others waited for it */
+    int64_t least_ns, median_ns, lost_ns; /* lost: max - mean */
+};
+
 static struct balance balance_of(const struct results *results)
 {
     const struct rank_times *rank_times = RESULT(results, rank_times);
@@ -257,6 +98,8 @@ static struct balance balance_of(const struct results *results)
         sum_ns += times[result - rank_times->ranks.items] = result->useful_ns;
         busiest = result->useful_ns > busiest->useful_ns ? result : busiest;
     }
+    if (RESULT(results, blame)->outsider.useful_ns > busiest->useful_ns)
+        busiest = &RESULT(results, blame)->outsider;
     times_sort(times, count);
     struct balance balance = {busiest, times[0], times[(count - 1) / 2],
                               busiest->useful_ns - sum_ns / (int64_t)count};
@@ -264,20 +107,16 @@ static struct balance balance_of(const struct results *results)
     return balance;
 }
 
-/* The rules above name a cause, and these two would only repeat its symptom. */
-static bool is_explained(const struct evidence *evidence, int64_t lost_ns)
+static bool comes_of_stalls(const struct evidence *evidence)
 {
-    VEC_EACH (evidence->found, finding)
-        if (2 * finding->ns >= lost_ns)
-            return true;
-    return false;
+    return RESULT(evidence->whole, slow_iterations)->usual_waiting < LEAST_USUAL_WAITING;
 }
 
-static struct timeline_place place_of(const struct results *results, int64_t rank)
+/* Those rules name a cause, and the later ones would only repeat its symptom. */
+static bool is_explained(const struct evidence *evidence, int64_t lost_ns)
 {
-    const struct blame *blame = RESULT(results, blame);
-    return blame->longest_wait.rank == rank ? blame->longest_wait
-                                            : results_place(results, rank, results->run->window);
+    return lost_ns < evidence->least_ns || comes_of_stalls(evidence) ||
+           2 * max64(found_ns(evidence, "slow_gpu"), found_ns(evidence, "slow_node")) >= lost_ns;
 }
 
 static const char *blame_sentence(struct results *results, int64_t rank)
@@ -285,70 +124,111 @@ static const char *blame_sentence(struct results *results, int64_t rank)
     const struct share *top = blame_top(results, rank);
     if (!top)
         return "";
-    return results_format(results, " The others wait most for %s on rank %lld (%s of all waiting).",
-                          activity_phrase(results, top), (long long)top->rank,
-                          format_percent(top->fraction).text);
+    return results_format(results, " The others wait most for %s on rank %lld.",
+                          activity_phrase(results, top), (long long)top->rank);
+}
+
+/* The ranks that lie well on the way from the median up to the busiest. */
+static const char *busy_ranks(struct results *results, struct balance balance, int64_t *count)
+{
+    int64_t most_ns = balance.busiest->useful_ns;
+    int64_t limit_ns =
+        balance.median_ns + (int64_t)(STRAGGLER_MARGIN * (double)(most_ns - balance.median_ns));
+    struct rank_list slow = {0};
+    VEC_PUSH(&slow, (int)balance.busiest->rank);
+    VEC_EACH (&RESULT(results, rank_times)->ranks, result)
+        if (result->useful_ns > limit_ns)
+            VEC_PUSH(&slow, (int)result->rank);
+    rank_list_tidy(&slow);
+    *count = (int64_t)slow.count;
+    const char *list = results_rank_list(results, slow.items, slow.count);
+    VEC_FREE(&slow);
+    return list;
 }
 
 struct report_finding rule_straggler(const struct evidence *evidence)
 {
     struct results *results = evidence->results;
     struct balance balance = balance_of(results);
-    int64_t most_ns = balance.busiest->useful_ns, rank = balance.busiest->rank;
-    int64_t limit_ns =
-        balance.median_ns + (int64_t)(STRAGGLER_MARGIN * (double)(most_ns - balance.median_ns));
-    struct rank_list slow = {0};
-    VEC_EACH (&RESULT(results, rank_times)->ranks, result)
-        if (result->useful_ns > limit_ns)
-            VEC_PUSH(&slow, (int)result->rank);
-    int64_t count = (int64_t)slow.count;
-    const char *list = results_rank_list(results, slow.items, slow.count);
-    VEC_FREE(&slow);
-    if (!count || count > max64(1, results->run->selected_count / RANKS_PER_STRAGGLER) ||
+    int64_t most_ns = balance.busiest->useful_ns, rank = balance.busiest->rank, count;
+    const char *list = busy_ranks(results, balance, &count);
+    if (count > max64(1, results->run->selected_count / RANKS_PER_STRAGGLER) ||
         2 * (most_ns - balance.median_ns) < balance.lost_ns ||
         is_explained(evidence, balance.lost_ns))
         return (struct report_finding){0};
     const char *text = results_format(
-        results, "Load imbalance: rank%s %s %s for %s%s, a typical rank for %s.%s%s",
+        results, "Load imbalance: rank%s %s%s %s for %s%s, a typical rank for %s.%s%s",
         format_plural(count), format_brief(list).text,
+        results->run->ranks[rank].selected ? "" : ", outside --ranks,",
         count == 1 ? "is a straggler. It works" : "are stragglers. They work",
         count == 1 ? "" : "up to ", format_time(most_ns).text, format_time(balance.median_ns).text,
         blame_sentence(results, rank), binding_fault(results, rank));
     return (struct report_finding){
-        .text = text, .ns = balance.lost_ns, .place = place_of(results, rank)};
+        .text = text, .ranks = list, .ns = balance.lost_ns, .place = place_of(results, rank)};
 }
 
 struct report_finding rule_imbalance(const struct evidence *evidence)
 {
     struct results *results = evidence->results;
     struct balance balance = balance_of(results);
-    if (is_explained(evidence, balance.lost_ns))
+    if (found_ns(evidence, "straggler") || is_explained(evidence, balance.lost_ns))
         return (struct report_finding){0};
-    int64_t rank = balance.busiest->rank;
+    int64_t rank = balance.busiest->rank, count;
     const char *text = results_format(
-        results, "Load imbalance: the ranks work for between %s and %s, rank %lld the longest.%s%s",
+        results,
+        "Load imbalance: the ranks work for between %s and %s, rank %lld%s the longest.%s%s",
         format_time(balance.least_ns).text, format_time(balance.busiest->useful_ns).text,
-        (long long)rank, blame_sentence(results, -1), binding_fault(results, rank));
-    return (struct report_finding){
-        .text = text, .ns = balance.lost_ns, .place = place_of(results, rank)};
+        (long long)rank, results->run->ranks[rank].selected ? "" : " (outside --ranks)",
+        blame_sentence(results, -1), binding_fault(results, rank));
+    return (struct report_finding){.text = text,
+                                   .ranks = busy_ranks(results, balance, &count),
+                                   .ns = balance.lost_ns,
+                                   .place = place_of(results, rank)};
+}
+
+/* Taking turns */
+
+static const char *turns_remedy(enum wait_kind kind)
+{
+    switch (kind) {
+    case WAIT_LATE_SENDER:
+        return "Send earlier and receive later, or pass a chain's work on in smaller pieces.";
+    case WAIT_LATE_RECEIVER:
+        return "Post the receive earlier, or send with MPI_Isend and wait later.";
+    case WAIT_AT_BARRIER:
+        return "Remove that barrier if nothing needs it, or let the ranks work at once between "
+               "such "
+               "calls.";
+    case WAIT_FOR_LOCK:
+        return "Hold the lock for less time, or take a shared one.";
+    case WAIT_FOR_PROGRESS:
+        return "Let the late rank call MPI now and then (MPI_Test), or turn on your MPI's "
+               "asynchronous progress.";
+    case WAIT_LATE_BROADCAST:
+        return "Let every rank compute that itself, or share out the root's work.";
+    default:
+        return "Balance each part between two such calls rather than the total, or join the calls "
+               "into fewer.";
+    }
 }
 
 struct report_finding rule_serialisation(const struct evidence *evidence)
 {
     struct results *results = evidence->results;
     const struct summaries *summaries = RESULT(results, summaries);
-    const struct blame *blame = RESULT(results, blame);
-    if (!summaries->wait_sites.count)
+    /* To wait for a busier rank is not to take turns, even if that rank is not selected. */
+    int64_t ns = RESULT(results, efficiencies)->ideal_ns - balance_of(results).busiest->useful_ns;
+    if (!summaries->wait_sites.count || ns < evidence->least_ns || comes_of_stalls(evidence))
         return (struct report_finding){0};
     const struct summary *site = summaries->wait_sites.items;
-    /* To wait for a busier rank is not to take turns, even if that rank is not selected. */
-    int64_t ns = RESULT(results, efficiencies)->ideal_ns -
-                 max64(balance_of(results).busiest->useful_ns, blame->outsider.useful_ns);
-    const char *text =
-        results_format(results,
-                       "The ranks take turns: even with a perfect network the busiest would wait "
-                       "%s, because work forms "
-                       "a chain, or a different rank is late each time. Most waiting is in %s%s%s.",
-                       format_time(ns).text, site->name, *site->detail ? " in " : "", site->detail);
-    return (struct report_finding){.text = text, .ns = ns, .place = blame->longest_wait};
+    enum wait_kind kind = 0;
+    while (kind + 1 < WAIT_KIND_COUNT && strcmp(wait_kind_names[kind], site->kind) != 0)
+        kind++;
+    const char *text = results_format(
+        results,
+        "The ranks take turns: work forms a chain, or a different rank is late each time, so even "
+        "the busiest waits. Most waiting is in %s%s%s.%s",
+        site->name, *site->detail ? " in " : "", site->detail, blame_sentence(results, -1));
+    return (struct report_finding){
+        .text = text, .remedy = turns_remedy(kind), .ns = ns, .place = place_of(results, -1)};
 }

@@ -3,12 +3,13 @@
 #include <math.h>
 
 #include "analysis/findings/findings.h"
+#include "analysis/findings/focus.h"
 #include "analysis/measure/blame.h"
-#include "analysis/measure/caveats.h"
 #include "analysis/measure/devices.h"
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/overview.h"
 #include "analysis/measure/path.h"
+#include "analysis/measure/phase_table.h"
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/stuck.h"
 #include "analysis/measure/summaries.h"
@@ -27,11 +28,8 @@ static const char *transfer_loss(const struct results *results)
     const struct stuck *stuck = RESULT(results, stuck);
     const struct overview *overview = RESULT(results, overview);
     const struct rank_times *rank_times = RESULT(results, rank_times);
-    if (RESULT(results, caveats)->threads_overlap)
-        return "time with any one thread in MPI";
-    if (stuck->hung_at_ns >= 0 && stuck->hung_at_ns < overview->end_ns &&
-        timeline_rows(results->run->timeline, TABLE_PENDING))
-        return "MPI calls, including those that never returned";
+    if (stuck->hung_at_ns >= 0 && stuck->hung_at_ns < overview->end_ns)
+        return "calls, including those that never returned";
     if (rank_times->nccl_kernels)
         return rank_times->nccl_unmatched
                    ? "communication, including any waiting in unmatched NCCL kernels"
@@ -58,19 +56,20 @@ static const char *main_loss(struct results *results)
                           (long long)blame->outsider.rank);
 }
 
-static void say_efficiency(struct results *results, struct run_verdict *verdict)
+static void say_efficiency(struct results *results, const char *where, struct run_verdict *verdict)
 {
     const struct pop_efficiency *efficiency = &RESULT(results, efficiencies)->ranks;
     const char *loss = main_loss(results);
     struct formatted percent = format_percent(efficiency->parallel);
     say(verdict, "efficiency",
         efficiency->parallel >= GOOD_EFFICIENCY
-            ? results_format(results, "Parallel efficiency is %s: %s.", percent.text,
+            ? results_format(results, "Parallel efficiency is %s%s: %s.", percent.text, where,
                              RESULT(results, rank_times)->nccl_kernels
                                  ? "communication seldom blocks the hosts"
                                  : "MPI costs this run little")
-            : results_format(results, "Parallel efficiency is %s: most of the rest is lost to %s.",
-                             percent.text, loss));
+            : results_format(results,
+                             "Parallel efficiency is %s%s: most of the rest is lost to %s.",
+                             percent.text, where, loss));
 }
 
 /* Here, nothing else makes an efficiency NaN. One that has T for its whole is the last to go. */
@@ -91,6 +90,15 @@ static void say_withheld(struct results *results, struct run_verdict *verdict)
             isnan(all->ranks.parallel) ? "one" : "them"));
 }
 
+static const char *spread_blame(struct results *results)
+{
+    struct shares sums = shares_by_activity(&RESULT(results, blame)->shares);
+    const char *text = results_format(results, "Several ranks are late, chiefly in %s",
+                                      activity_phrase(results, sums.items));
+    VEC_FREE(&sums);
+    return text;
+}
+
 static void say_blame(struct results *results, struct run_verdict *verdict)
 {
     const struct rank_times *rank_times = RESULT(results, rank_times);
@@ -108,17 +116,19 @@ static void say_blame(struct results *results, struct run_verdict *verdict)
     const struct share *top = blame_top(results, rank);
     /* Of two ranks, one always causes more than half. */
     double decisive = overview->recorded_ranks > 2 ? 1.0 / 2 : 2.0 / 3;
-    if (top)
-        say(verdict, "blame",
-            results_format(
-                results,
-                "The ranks wait %s on average. %s %lld, which caused %s of that, chiefly in %s.",
-                format_time(mean_ns).text,
-                (double)most_ns > decisive * (double)rank_times->wait_ns
-                    ? "They wait for rank"
-                    : "No one rank is to blame; the first is rank",
-                (long long)rank, format_percent((double)most_ns / (double)rank_times->wait_ns).text,
-                activity_phrase(results, top)));
+    if (!top)
+        return;
+    const char *cause =
+        (double)most_ns > decisive * (double)rank_times->wait_ns
+            ? results_format(results,
+                             "They wait for rank %lld, which caused %s of that, chiefly in %s",
+                             (long long)rank,
+                             format_percent((double)most_ns / (double)rank_times->wait_ns).text,
+                             activity_phrase(results, top))
+            : spread_blame(results);
+    say(verdict, "blame",
+        results_format(results, "The ranks wait %s on average. %s.", format_time(mean_ns).text,
+                       cause));
 }
 
 static void say_path(struct results *results, struct run_verdict *verdict)
@@ -192,10 +202,40 @@ static void say_hang(struct results *results, struct run_verdict *verdict)
             advice));
 }
 
-static void say_performance(struct results *results, struct run_verdict *verdict)
+static void say_loop(struct results *results, struct run_verdict *verdict)
 {
+    const double notable_drift = 0.2;
+    const struct phase_table *table = RESULT(results, phase_table);
+    const struct loop_row *loop = &table->loop;
+    size_t others = table->phases.loops.count - 1;
+    double share = (double)(table->phases.span.end_ns - table->phases.span.start_ns) /
+                   (double)RESULT(results, overview)->time_ns;
+    const char *drift =
+        fabs(loop->drift) > notable_drift
+            ? results_format(results, " The last iterations take %s %s than the first.",
+                             format_percent(fabs(loop->drift)).text,
+                             loop->drift > 0 ? "longer" : "less time")
+            : "";
+    say(verdict, "loop",
+        results_format(results, "%s %s of the run, %s %lld iterations of typically %s.%s",
+                       others ? results_format(results, "The %zu loops take", others + 1)
+                              : "The loop takes",
+                       format_percent(share).text, others ? "the longest with" : "with",
+                       (long long)loop->iterations, format_time(loop->median_ns).text, drift));
+}
+
+/* All but the sentence on the loop are of the focus. */
+static void say_performance(struct results *whole, struct run_verdict *verdict)
+{
+    const struct focus *focus = RESULT(whole, focus);
+    struct results *results = focus->results;
     const struct rank_times *rank_times = RESULT(results, rank_times);
-    const struct run *run = results->run;
+    const struct run *run = whole->run;
+    bool blames_machine = RESULT(whole, findings)->blames_machine;
+    if (blames_machine)
+        say(verdict, "machine",
+            "The ranks waited for hardware that they had to share (see the first finding), so "
+            "the other figures say little about the program.");
     if (RESULT(results, stuck)->hung_at_ns >= 0 && run->window_kind == WINDOW_GPU && !run->narrowed)
         say(verdict, "hung_later",
             "The job hung. The figures cover the time until its last GPU work that ended.");
@@ -203,9 +243,12 @@ static void say_performance(struct results *results, struct run_verdict *verdict
     if (!rank_times->communicate) {
         say(verdict, "no_mpi", "No MPI call was recorded.");
     } else if (clocks_suffice) {
-        say_efficiency(results, verdict);
-        say_blame(results, verdict);
+        say_efficiency(results, focus->is_loop ? " in the loop" : "", verdict);
+        if (!blames_machine)
+            say_blame(results, verdict);
     }
+    if (focus->is_loop)
+        say_loop(whole, verdict);
     say_withheld(results, verdict);
     if (RESULT(results, devices)->list.count && clocks_suffice)
         say_gpus(results, verdict);
@@ -213,7 +256,7 @@ static void say_performance(struct results *results, struct run_verdict *verdict
         say_nccl(results, verdict);
     say_path(results, verdict);
     const char *crowd = binding_crowd(results);
-    if (crowd)
+    if (crowd && !blames_machine)
         say(verdict, "crowded_cpus", crowd);
 }
 
@@ -282,8 +325,6 @@ static const struct sheet sheets[] = {
 const struct measure run_verdict_measure = {
     .compute = write_verdict,
     .size = sizeof(struct run_verdict),
-    .needs = {&overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,
-              &devices_measure, &critical_path_measure, &blame_measure, &efficiencies_measure,
-              &stuck_measure, &caveats_measure},
+    .needs = {&findings_measure},
     .sheets = sheets,
 };

@@ -9,11 +9,54 @@
 #include "base/text.h"
 #include "base/units.h"
 
+const char *const phase_names[PHASE_KINDS] = {"all", "setup", "loop", "teardown"};
+
 static int parse_time(const char *option, const char *value, int64_t *ns)
 {
     if (units_parse_time(value, ns) && *ns <= TIMELINE_MAX_NS)
         return 0;
     return fail(0, "%s '%s' is not a time; write it like 1.5s or 200ms", option, value);
+}
+
+/* "A", "A-B" or "A-". */
+static bool parse_numbers(char *text, struct range_choice *instances)
+{
+    char *dash = strchr(text, '-');
+    if (dash)
+        *dash = 0;
+    int64_t first, last = INT64_MAX;
+    if (!units_parse_count(text, &first) ||
+        (dash && dash[1] && !units_parse_count(dash + 1, &last)))
+        return false;
+    instances->first = first;
+    instances->last = dash ? last : first;
+    return true;
+}
+
+/* People write "set-up" and "tear_down" too. */
+static int take_phase(const char *value, enum phase_kind *phase)
+{
+    char *word = memory_copy_text(value), *end = word;
+    for (const char *at = value; *at; at++)
+        if (!strchr("-_ ", *at))
+            *end++ = *at;
+    for (*phase = PHASE_ALL; *phase < PHASE_KINDS; ++*phase)
+        if (text_is_word(word, end - word, phase_names[*phase]))
+            break;
+    free(word);
+    return *phase < PHASE_KINDS
+               ? 0
+               : fail(0, "--phase '%s' is no phase; give setup, loop or teardown", value);
+}
+
+static int take_iterations(const char *value, struct range_choice *iterations)
+{
+    char *text = memory_copy_text(value);
+    bool is_valid = parse_numbers(text, iterations) && iterations->first <= iterations->last;
+    free(text);
+    return is_valid ? 0
+                    : fail(0, "--iterations '%s' names no iterations; write it like 13, 100-199 or 5-",
+                           value);
 }
 
 int selection_take(const struct flag *flag, const char *value, void *field)
@@ -29,9 +72,17 @@ int selection_take(const struct flag *flag, const char *value, void *field)
     } else if (strcmp(flag->name, "to") == 0) {
         selection->has_to = true;
         status = parse_time("--to", value, &selection->to_ns);
+    } else if (strcmp(flag->name, "phase") == 0) {
+        status = take_phase(value, &selection->phase);
+    } else if (strcmp(flag->name, "iterations") == 0) {
+        selection->has_iterations = true;
+        status = take_iterations(value, &selection->iterations);
     } else {
         selection->range = value;
     }
+    if (!status && selection->has_iterations && selection->phase && selection->phase != PHASE_LOOP)
+        return fail(0, "--iterations lie in the loop; leave out --phase %s",
+                    phase_names[selection->phase]);
     if (!status && selection->has_from && selection->has_to &&
         selection->from_ns >= selection->to_ns)
         return fail(0, "--from must come before --to");
@@ -60,21 +111,6 @@ bool *selection_ranks(const struct selection *selection, struct timeline *timeli
         message_print("%s holds no recorded rank", timeline_name(timeline));
     free(ranks);
     return NULL;
-}
-
-/* "A", "A-B" or "A-". */
-static bool parse_numbers(char *text, struct range_choice *instances)
-{
-    char *dash = strchr(text, '-');
-    if (dash)
-        *dash = 0;
-    int64_t first, last = INT64_MAX;
-    if (!units_parse_count(text, &first) ||
-        (dash && dash[1] && !units_parse_count(dash + 1, &last)))
-        return false;
-    instances->first = first;
-    instances->last = dash ? last : first;
-    return true;
 }
 
 /* A name may itself hold a colon, so the whole text is tried first. */

@@ -1,8 +1,18 @@
-/* The part of a run that a command looks at: --ranks, --from, --to and --range. */
+/* The part of a run that a command looks at: --ranks, --from, --to, --range, --phase and
+ * --iterations. */
 #pragma once
 
 #include "options/flags.h"
 #include "timeline/reader.h"
+
+enum phase_kind { PHASE_ALL, PHASE_SETUP, PHASE_LOOP, PHASE_TEARDOWN, PHASE_KINDS };
+
+extern const char *const phase_names[PHASE_KINDS];
+
+/* Instances of one range, as each rank counts them. */
+struct range_choice {
+    int64_t name, first, last; /* name: a string, or -1 */
+};
 
 /* A zeroed one selects everything. Texts are borrowed. */
 struct selection {
@@ -10,11 +20,10 @@ struct selection {
     bool has_from, has_to;
     int64_t from_ns, to_ns;
     bool from_window; /* those two count from the window's start, which only the model knows */
-};
 
-/* Instances of one range, as each rank counts them. */
-struct range_choice {
-    int64_t name, first, last; /* name: a string, or -1 */
+    enum phase_kind phase; /* these too are left to the model: see run_narrow_to_phase() */
+    bool has_iterations;
+    struct range_choice iterations;
 };
 
 /* From the timeline's origin. */
@@ -31,7 +40,10 @@ struct period {
      selection_take, offset},                                                                   \
     {"to", 0, "TIME", "end here", selection_take, offset},                                      \
     {"range", 0, "NAME[:A-B]", "from this range's first start to its last end, gaps included; " \
-     "or the same for its instances A to B (from 0)", selection_take, offset}
+     "or the same for its instances A to B (from 0)", selection_take, offset},                  \
+    {"phase", 0, "setup|loop|teardown", "only that phase", selection_take, offset},             \
+    {"iterations", 0, "FIRST[-LAST]", "only these iterations of the longest loop (from 0)",     \
+     selection_take, offset}
 /* clang-format on */
 
 int selection_take(const struct flag *flag, const char *value, void *field);

@@ -5,7 +5,6 @@
 #include "analysis/measure/devices.h"
 #include "analysis/measure/overview.h"
 #include "analysis/measure/rank_times.h"
-#include "analysis/measure/stuck.h"
 #include "analysis/measure/summaries.h"
 #include "analysis/model/coverage.h"
 #include "analysis/model/load.h"
@@ -134,11 +133,6 @@ static bool was_delayed(const struct run *run, int64_t rank)
     return run->ranks[rank].delay_ns > 0;
 }
 
-static bool has_threads_overlap(const struct run *run, int64_t rank)
-{
-    return run->ranks[rank].selected && run->ranks[rank].threads_overlap;
-}
-
 /* The text follows "Rank 3" or "Ranks 0-3". Frees the list, and returns whether it had any. */
 static bool say_of_ranks(struct results *results, struct caveats *caveats, const char *name,
                          struct rank_list ranks, const char *text)
@@ -255,34 +249,22 @@ static void find_delays(struct results *results, struct caveats *caveats)
 
 /* Figures that are less sure than they look */
 
-static void qualify_neighbors(struct results *results, struct caveats *caveats)
+static void qualify_calls(struct results *results, struct caveats *caveats)
 {
-    bool any = false;
-    VEC_EACH (&results->run->points, point)
-        any |= point->role == ROLE_NEIGHBOR;
-    if (any && results->run->rank_count > 2)
+    const struct run *run = results->run;
+    bool has_neighbors = false, spawns = false;
+    VEC_EACH (&run->points, point) {
+        has_neighbors |= point->role == ROLE_NEIGHBOR;
+        spawns |= timeline_name_facts(run->timeline, point->name).action == ACTION_SPAWN;
+    }
+    if (has_neighbors && run->rank_count > 2 && !timeline_rows(run->timeline, TABLE_NEIGHBORS))
         say_of_job(caveats, "neighbors",
-                   "Waits in neighbourhood collectives are estimates: each is put down "
-                   "to the last member to enter before it returned, which may be no neighbour.");
-}
-
-static void qualify_hang(struct results *results, struct caveats *caveats)
-{
-    const struct stuck *stuck = RESULT(results, stuck);
-    struct timeline *timeline = results->run->timeline;
-    if (stuck->hung_at_ns < 0 || stuck->hung_at_ns >= RESULT(results, overview)->end_ns)
-        return;
-    bool in_mpi = timeline_rows(timeline, TABLE_PENDING), in_cuda = false;
-    for (int64_t row = 0; row < timeline_rows(timeline, TABLE_CUDA_PENDING); row++)
-        in_cuda |= timeline_value(timeline, COL_CUDA_PENDING_CUDA, row) >= 0;
-    if (in_mpi)
-        say_of_job(caveats, "unreturned",
-                   "An MPI call that never returned counts as MPI time, but its wait for a "
-                   "rank that never came is missing from the waits and the blame.");
-    if (in_cuda)
-        say_of_job(caveats, "unreturned_cuda",
-                   "A CUDA call that never returned counts as the host's own time, "
-                   "since GPU work that never ends leaves no record.");
+                   "These logs hold no topologies, so waits in neighbourhood collectives are "
+                   "estimates. Record the run again for exact ones.");
+    if (spawns)
+        say_of_job(caveats, "spawned",
+                   "The program started further ranks with MPI_Comm_spawn. They are missing from "
+                   "every figure, and waiting for them counts as plain MPI time.");
 }
 
 enum { NOTABLE_GAP_SHARE = 10 };
@@ -322,14 +304,8 @@ static void list_caveats(struct results *results, void *result)
     find_gpu_gaps(results, caveats);
     describe_coverage(results, caveats);
     find_delays(results, caveats);
-    caveats->threads_overlap = add_caveat(
-        results, caveats, "threads", has_threads_overlap,
-        "had several threads in MPI at once. A rank counts as in MPI while any thread is, so one "
-        "that only listens makes the efficiencies too low, and may mislead the path and the "
-        "blame.");
-    qualify_neighbors(results, caveats);
+    qualify_calls(results, caveats);
     qualify_nccl(results, caveats);
-    qualify_hang(results, caveats);
     qualify_range(results, caveats);
 }
 
@@ -342,7 +318,6 @@ const struct measure caveats_measure = {
     .compute = list_caveats,
     .size = sizeof(struct caveats),
     .stages = RUN_WAITS,
-    .needs = {&overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,
-              &stuck_measure},
+    .needs = {&overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure},
     .sheets = sheets,
 };

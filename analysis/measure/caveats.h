@@ -5,8 +5,7 @@
 
 struct caveats {
     struct remarks list;
-    bool partial;         /* logs are missing, end early, or lost events */
-    bool threads_overlap; /* on a selected rank */
+    bool partial; /* logs are missing, end early, or lost events */
 };
 
 extern const struct measure caveats_measure;

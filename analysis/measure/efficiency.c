@@ -74,7 +74,7 @@ static void measure_efficiencies(struct results *results, void *whole)
                     : (struct gpu_efficiency){NAN, NAN, NAN, NAN};
 }
 
-static const struct field efficiency_fields[] = {
+const struct field pop_efficiency_fields[] = {
     FIELD(pop_efficiency, "parallel", "parallel", FRACTION, parallel),
     FIELD(pop_efficiency, "load_balance", "load balance", FRACTION, load_balance),
     FIELD(pop_efficiency, "communication", "communication", FRACTION, communication),
@@ -83,7 +83,7 @@ static const struct field efficiency_fields[] = {
     {0},
 };
 
-static const struct field gpu_efficiency_fields[] = {
+const struct field gpu_efficiency_fields[] = {
     FIELD(gpu_efficiency, "device", "device", FRACTION, device),
     FIELD(gpu_efficiency, "balance", "balance", FRACTION, balance),
     FIELD(gpu_efficiency, "data_movement", "data movement", FRACTION, data_movement),
@@ -92,7 +92,8 @@ static const struct field gpu_efficiency_fields[] = {
 };
 
 static const struct sheet sheets[] = {
-    {"efficiency", "Efficiency", efficiency_fields, SHEET_ROW(efficiencies, ranks), SHEET_UNLISTED},
+    {"efficiency", "Efficiency", pop_efficiency_fields, SHEET_ROW(efficiencies, ranks),
+     SHEET_UNLISTED},
     {"gpu_efficiency", "GPU efficiency", gpu_efficiency_fields, SHEET_ROW(efficiencies, gpus),
      SHEET_UNLISTED},
     {0},

@@ -18,3 +18,4 @@ struct efficiencies {
 };
 
 extern const struct measure efficiencies_measure;
+extern const struct field pop_efficiency_fields[], gpu_efficiency_fields[];

@@ -6,10 +6,6 @@
 
 enum { LEAST_INSTANCES = 5, MOST_REPEATS = 4, MOST_OUTLIERS = 20, MOST_ITERATIONS = 2000 };
 
-/* An outlier is this many median deviations, and this fraction, above the median. */
-#define OUTLIER_DEVIATIONS 8
-#define OUTLIER_FRACTION 0.25
-
 /* A range that repeats. An instance takes as long as on its slowest rank. */
 struct repeat {
     const char *name;
@@ -76,10 +72,9 @@ static int64_t describe(const struct instances *instances, struct repeat *repeat
     for (int64_t i = 0; i < count; i++)
         times[i] = llabs(times[i] - repeat->median_ns);
     times_sort(times, count);
-    int64_t margin_ns = max64(OUTLIER_DEVIATIONS * times[count / 2],
-                              (int64_t)(OUTLIER_FRACTION * (double)repeat->median_ns));
+    int64_t limit_ns = times_outlier_limit_ns(repeat->median_ns, times[count / 2]);
     free(times);
-    return repeat->median_ns + margin_ns;
+    return limit_ns;
 }
 
 static struct iteration iteration_of(const struct results *results, const struct repeat *repeat,
@@ -149,20 +144,13 @@ static void measure_range(struct results *results, const struct summary *range,
     VEC_FREE(&instances);
 }
 
-/* OS calls, OpenMP's regions and NCCL's calls repeat too, but they are no time steps. */
-static bool is_programs_own(const struct timeline *timeline, const struct summary *range)
-{
-    enum log_range_source source = timeline_word_of(timeline, WORDS_SOURCE, range->detail_string);
-    return source != SOURCE_OSRT && source != SOURCE_OPENMP &&
-           timeline_name_facts(timeline, range->name_string).kind != NAME_NCCL_CALL;
-}
-
 static void measure_repetitions(struct results *results, void *found)
 {
     int tried = 0;
     VEC_EACH (&RESULT(results, summaries)->ranges, range)
         if (range->count >= LEAST_INSTANCES * results->run->selected_count &&
-            is_programs_own(results->run->timeline, range) && tried++ < MOST_REPEATS)
+            run_range_is_programs(results->run, range->name_string,
+                                  timeline_word_of(results->run->timeline, WORDS_SOURCE, range->detail_string)) && tried++ < MOST_REPEATS)
             measure_range(results, range, found);
 }
 

@@ -14,6 +14,7 @@
 #include "analysis/measure/path.h"
 
 #include "analysis/model/load.h"
+#include "analysis/model/view.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 
@@ -109,6 +110,22 @@ void path_walk(const struct run *run, void (*visit)(void *context, struct segmen
         }
     }
     free(walk.backwalks);
+}
+
+static void add_share(void *times, struct segment segment)
+{
+    *map_at(times, share_key(segment.rank, segment.activity), 0) +=
+        segment.end_ns - segment.start_ns;
+}
+
+struct shares path_shares(struct results *results, struct period period)
+{
+    struct run view = view_shallow(results->run, period);
+    struct map times = {0};
+    struct shares shares = {0};
+    path_walk(&view, add_share, &times);
+    shares_from_map(results, &times, period.end_ns - period.start_ns, &shares);
+    return shares;
 }
 
 static void add_segment(void *context, struct segment segment)

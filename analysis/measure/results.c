@@ -12,6 +12,7 @@ struct scheduled_measure {
     const struct measure *measure;
     struct results given;
     void *result;
+    bool is_borrowed;
     enum { MEASURE_WAITING, MEASURE_BEGUN, MEASURE_DONE } state;
 };
 
@@ -19,6 +20,7 @@ struct scheduled_measure {
 struct schedule {
     VEC(struct scheduled_measure) measures; /* each after those that it needs */
     unsigned stages;
+    const struct results *outer; /* whose run this one borrows, or a view of that */
     bool has_cursor_user; /* a measure is running that may call timeline_value() */
     VEC(char *) texts;
 };
@@ -68,8 +70,13 @@ static void plan_measure(struct results *all, const struct measure *measure)
         let_read(&given, all, *need);
     }
     map_at(&all->readable, (uintptr_t)measure, (int64_t)schedule->measures.count);
+    const struct scheduled_measure *done =
+        schedule->outer && schedule->outer->run == all->run ? scheduled(schedule->outer, measure)
+                                                            : NULL;
     VEC_PUSH(&schedule->measures,
-             (struct scheduled_measure){measure, given, memory_zeroed(1, measure->size)});
+             (struct scheduled_measure){measure, given,
+                                        done ? done->result : memory_zeroed(1, measure->size), done,
+                                        done ? MEASURE_DONE : MEASURE_WAITING});
     schedule->stages |= measure->stages;
 }
 
@@ -115,16 +122,32 @@ static void run_ready(struct schedule *schedule, struct scheduled_measure *finis
     VEC_FREE(&ready);
 }
 
+static struct results *plan(const struct results *outer, struct run *run,
+                            const struct measure *const *wanted)
+{
+    struct results *results = memory_zeroed(1, sizeof *results);
+    *results = (struct results){run, .schedule = memory_zeroed(1, sizeof(struct schedule))};
+    results->schedule->outer = outer;
+    for (; *wanted; wanted++)
+        plan_measure(results, *wanted);
+    return results;
+}
+
+struct results *results_within(const struct results *outer, struct run *run,
+                               const struct measure *const *wanted)
+{
+    struct results *results = plan(outer, run, wanted);
+    run_ready(results->schedule, NULL);
+    return results;
+}
+
 struct results *results_compute(struct timeline *timeline, const struct selection *selection,
                                 const struct measure *const *wanted)
 {
     struct run *run = run_open(timeline, selection);
     if (!run)
         return NULL;
-    struct results *results = memory_zeroed(1, sizeof *results);
-    *results = (struct results){run, .schedule = memory_zeroed(1, sizeof(struct schedule))};
-    for (; *wanted; wanted++)
-        plan_measure(results, *wanted);
+    struct results *results = plan(NULL, run, wanted);
     bool is_built = run_need(run, results->schedule->stages) == 0;
     if (is_built)
         run_ready(results->schedule, NULL);
@@ -151,16 +174,18 @@ void results_free(struct results *results)
         return;
     struct schedule *schedule = results->schedule;
     VEC_EACH (&schedule->measures, entry) {
-        free_result(entry->measure, entry->result);
+        if (!entry->is_borrowed)
+            free_result(entry->measure, entry->result);
         map_free(&entry->given.readable);
     }
     VEC_EACH (&schedule->texts, text)
         free(*text);
     VEC_FREE(&schedule->texts);
     VEC_FREE(&schedule->measures);
+    if (!schedule->outer)
+        run_free(results->run);
     free(schedule);
     map_free(&results->readable);
-    run_free(results->run);
     free(results);
 }
 

@@ -45,6 +45,11 @@ struct measure {
  * The timeline must outlive the results. */
 struct results *results_compute(struct timeline *timeline, const struct selection *selection,
                                 const struct measure *const *wanted);
+
+/* For a measure that needs others on a view of the run (model/view.h), or on the run itself; then
+ * those that `outer` can read are not computed again. The run must have its stages built. */
+struct results *results_within(const struct results *outer, struct run *run,
+                               const struct measure *const *wanted);
 void results_free(struct results *results);
 
 /* NULL if it was not computed, or the holder does not need it. */

@@ -102,6 +102,30 @@ void shares_from_map(struct results *results, struct map *map, int64_t whole_ns,
     map_free(map);
 }
 
+struct shares shares_by_activity(const struct shares *shares)
+{
+    struct shares sums = {0};
+    struct map places = {0};
+    VEC_EACH (shares, share) {
+        size_t place = *map_at(&places, share->activity, (int64_t)sums.count);
+        if (place == sums.count) {
+            VEC_PUSH(&sums, *share);
+        } else {
+            sums.items[place].ns += share->ns;
+            sums.items[place].fraction += share->fraction;
+        }
+    }
+    map_free(&places);
+    shares_sort(&sums);
+    return sums;
+}
+
+int64_t times_outlier_limit_ns(int64_t median_ns, int64_t deviation_ns)
+{
+    enum { DEVIATIONS = 8, MEDIAN_PARTS = 4 };
+    return median_ns + max64(DEVIATIONS * deviation_ns, median_ns / MEDIAN_PARTS);
+}
+
 static int compare_numbers(const void *a, const void *b)
 {
     return COMPARE(*(const int64_t *)a, *(const int64_t *)b);

@@ -4,6 +4,7 @@
 #include "analysis/model/coverage.h"
 #include "analysis/model/dependencies.h"
 #include "analysis/model/links.h"
+#include "analysis/model/phases.h"
 #include "analysis/model/polls.h"
 #include "analysis/model/waits.h"
 #include "analysis/model/whatif.h"
@@ -226,7 +227,7 @@ static int select_part(struct run *run)
     return status;
 }
 
-struct run *run_open(struct timeline *timeline, const struct selection *selection)
+static struct run *open_all_phases(struct timeline *timeline, const struct selection *selection)
 {
     struct run *run = memory_zeroed(1, sizeof *run);
     run->timeline = timeline;
@@ -240,6 +241,30 @@ struct run *run_open(struct timeline *timeline, const struct selection *selectio
     coverage_read(run);
     load_ranks(run);
     return run;
+}
+
+int run_narrow_to_phase(struct timeline *timeline, const struct selection *selection,
+                        struct period *period)
+{
+    if (!selection->phase && !selection->has_iterations)
+        return 0;
+    struct run *run = open_all_phases(timeline, selection);
+    struct period phase;
+    int status = !run || run_need(run, RUN_EVENTS) < 0 ? -1 : phases_select(run, selection, &phase);
+    if (!status)
+        *period = (struct period){max64(period->start_ns, phase.start_ns),
+                                  min64(period->end_ns, phase.end_ns)};
+    run_free(run);
+    return status;
+}
+
+struct run *run_open(struct timeline *timeline, const struct selection *selection)
+{
+    struct run *run = open_all_phases(timeline, selection);
+    if (!run || run_narrow_to_phase(timeline, selection, &run->wanted) == 0)
+        return run;
+    run_free(run);
+    return NULL;
 }
 
 static void build_waits(struct run *run)

@@ -20,6 +20,11 @@ struct run *run_open(struct timeline *timeline, const struct selection *selectio
  * thread may use the run meanwhile. Returns 0, or -1 after a message; then only free the run. */
 int run_need(struct run *run, unsigned stages);
 
+/* Narrows the period to what --phase and --iterations select, if they are given. That loads the
+ * events. Returns 0, or -1 after a message. */
+int run_narrow_to_phase(struct timeline *timeline, const struct selection *selection,
+                        struct period *period);
+
 void run_free(struct run *run);
 
 /* Gives back nearly all its memory. Only the window and the ranks' flags remain. */

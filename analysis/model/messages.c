@@ -14,7 +14,8 @@ static int64_t probe_of(const struct run *run, struct message_ends ends)
         return ends.recv_post;
     int64_t row = ends.recv_post - 1;
     if (row < 0 || !log_role_has(run_point(run, row)->role, ROLE_PROBES) ||
-        run_rank_of(run, row) != run_rank_of(run, ends.recv_post))
+        run_rank_of(run, row) != run_rank_of(run, ends.recv_post) ||
+        run_get(run, COL_MPI_THREAD, row) != run_get(run, COL_MPI_THREAD, ends.recv_post))
         return -1;
     bool was_sent =
         run_get(run, COL_MPI_START, ends.send) <= run_period(run, COL_MPI_START, row).end_ns;

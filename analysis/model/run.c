@@ -73,6 +73,22 @@ bool run_follows_polls(const struct run *run, const struct rank_run *rank, int64
 const enum column run_start_columns[RUN_EVENT_TABLES] = {
     COL_MPI_START, COL_CUDA_START, COL_KERNELS_START, COL_MEMCPYS_START, COL_RANGES_START};
 
+bool run_range_is_programs(const struct run *run, int64_t name, enum log_range_source source)
+{
+    return source != SOURCE_OSRT && source != SOURCE_OPENMP && source != SOURCE_MPIPROF &&
+           timeline_name_facts(run->timeline, name).kind != NAME_NCCL_CALL;
+}
+
+struct rows run_rows_within(const struct run *run, enum column start, struct rows rows,
+                            struct period period)
+{
+    const struct packed *starts = &run->columns[start];
+    int64_t first =
+        packed_last_below(starts, rows.first, rows.end, period.start_ns, rows.first) + 1;
+    return (struct rows){first,
+                         packed_last_below(starts, first, rows.end, period.end_ns, first) + 1};
+}
+
 void spans_seal(struct spans *spans)
 {
     packed_seal(&spans->start);

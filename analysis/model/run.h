@@ -193,6 +193,14 @@ static inline bool run_is_leisurely_polling(const struct run *run, int64_t row)
  * blocks, and follows a spin at once. */
 bool run_follows_polls(const struct run *run, const struct rank_run *rank, int64_t row);
 
+/* Whether a range may be a step of the program. OS calls, OpenMP's regions and NCCL's calls repeat
+ * too, but are none. */
+bool run_range_is_programs(const struct run *run, int64_t name, enum log_range_source source);
+
+/* Those of a rank's rows that start in the period. */
+struct rows run_rows_within(const struct run *run, enum column start, struct rows rows,
+                            struct period period);
+
 /* Whether --range names this range, but not this instance. Pass all of a rank's rows in order, with
  * `*seen` starting at 0. */
 static inline bool run_skips_range(const struct run *run, int64_t row, int64_t *seen)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/model/sweep.h"
+#include "analysis/model/threads.h"
 #include "analysis/model/work.h"
 #include "base/hash.h"
 #include "engine/pool.h"
@@ -23,7 +24,6 @@ struct wait_finder {
     struct rank_run *rank;
     int64_t polls_from[THREAD_SLOTS]; /* the first row of a thread's latest unsuccessful polls */
     int64_t waited_until_ns;
-    int64_t main_row; /* the main thread's next call, as far as it has been sought */
 };
 
 /* The time that a poll row spent inside MPI during the period. */
@@ -47,28 +47,26 @@ static int64_t polled_ns(const struct run *run, struct rows polls, struct period
     return min64(ns, period.end_ns - period.start_ns);
 }
 
-/* Whether the main thread went on to another call during a helper thread's wait. Then that did not
- * hold the rank up. */
-static bool is_in_background(struct wait_finder *finder, struct wait wait)
+/* From when a call, with its thread's polls from `first_row` on, held the rank. */
+static int64_t held_from_ns(const struct wait_finder *finder, int64_t first_row, int64_t last_row)
 {
     const struct run *run = finder->run;
-    if (!run_get(run, COL_MPI_THREAD, wait.row))
-        return false;
-    int64_t row = max64(finder->main_row, wait.row), end = finder->rank->mpi.end;
-    while (row < end && run_get(run, COL_MPI_THREAD, row))
-        row++;
-    finder->main_row = row;
-    return row < end && run_get(run, COL_MPI_START, row) < wait.end_ns;
+    int64_t ns = run_get(run, COL_MPI_START, first_row);
+    for (int64_t row = first_row; finder->rank->threads && row <= last_row; row++) {
+        struct period held = threads_held(run, finder->rank, (struct call_ref){COL_MPI_START, row});
+        if (run_get(run, COL_MPI_THREAD, row) == run_get(run, COL_MPI_THREAD, last_row) &&
+            held.start_ns > run_get(run, COL_MPI_START, row))
+            ns = max64(ns, held.start_ns);
+    }
+    return ns;
 }
 
 /* `wait` comes unclipped, with its call's polls from `first_row` on. */
 static void add_wait(struct wait_finder *finder, struct wait wait, int64_t first_row)
 {
     const struct run *run = finder->run;
-    struct period period = {max64(run_get(run, COL_MPI_START, first_row), run->window.start_ns),
+    struct period period = {max64(held_from_ns(finder, first_row, wait.row), run->window.start_ns),
                             min64(wait.end_ns, run->window.end_ns)};
-    if (finder->rank->threads_overlap && is_in_background(finder, wait))
-        return;
     /* Threads wait side by side, and a callback's call may wait inside another. */
     period.start_ns = max64(period.start_ns, finder->waited_until_ns);
     finder->waited_until_ns = max64(finder->waited_until_ns, period.end_ns);
@@ -111,17 +109,6 @@ static void charge_call(struct wait_finder *finder, const struct link_list *link
     add_wait(finder, wait, first_row);
 }
 
-/* Whether a blocking call takes over at once from the spin in the row before it. */
-static bool ends_spin(const struct run *run, int64_t row)
-{
-    enum log_role role = run_point(run, row)->role;
-    struct period polls = run_period(run, COL_MPI_START, row - 1);
-    return (role == ROLE_COMPLETE || log_role_has(role, ROLE_RECEIVES | ROLE_PROBES)) &&
-           run_point(run, row - 1)->polls &&
-           run_get(run, COL_MPI_START, row) - polls.end_ns <= POLLS_SHORT_GAP_NS &&
-           2 * run_get(run, COL_MPI_BETWEEN, row - 1) < polls.end_ns - polls.start_ns;
-}
-
 /* The first row of the polls that this call brings to an end, else the call's own. */
 static int64_t follow_polls(struct wait_finder *finder, const struct link_list *links)
 {
@@ -129,7 +116,8 @@ static int64_t follow_polls(struct wait_finder *finder, const struct link_list *
     int64_t row = links->row;
     int64_t *from = &finder->polls_from[(uint64_t)run_get(run, COL_MPI_THREAD, row) % THREAD_SLOTS];
     bool polls = run_point(run, row)->polls;
-    int64_t first_row = *from >= 0 && (polls || ends_spin(run, row)) ? *from : row;
+    int64_t first_row =
+        *from >= 0 && (polls || run_follows_polls(run, finder->rank, row)) ? *from : row;
     *from = polls && !links->count ? first_row : -1;
     return first_row;
 }
@@ -155,7 +143,9 @@ static void find_on_rank(struct run *run, struct rank_run *rank, bool any_polls)
     memset(finder.polls_from, -1, sizeof finder.polls_from);
     waits_free(rank);
     struct link_list links = {0};
-    for (int64_t row = rank->mpi.first; row < rank->mpi.end; row++) {
+    const struct packed *order = rank->threads ? &rank->threads->holding_calls : NULL;
+    for (int64_t i = 0; i < (order ? order->count : rank->mpi.end - rank->mpi.first); i++) {
+        int64_t row = order ? packed_get(order, i) : rank->mpi.first + i;
         link_list_move(&links, run->links, row);
         int64_t first_row = any_polls ? follow_polls(&finder, &links) : row;
         if (row == rank->finalize)
@@ -195,6 +185,14 @@ void waits_free(struct rank_run *rank)
     spans_free(&rank->waits);
     packed_free(&rank->wait_cause);
     packed_free(&rank->wait_between);
+}
+
+void waits_disown(struct rank_run *rank)
+{
+    rank->waits = (struct spans){0};
+    rank->wait_cause = rank->wait_between = (struct packed){0};
+    memset(&rank->nccl_parts, 0, sizeof rank->nccl_parts);
+    memset(&rank->nccl_waits, 0, sizeof rank->nccl_waits);
 }
 
 /* Waits in NCCL's kernels */

@@ -1,4 +1,5 @@
-/* Each rank's waits, clipped to their calls and to the window, in the order of those calls. */
+/* Each rank's waits, clipped to their calls and to the window, in the order in which those calls
+ * began to hold the rank (threads.h). */
 #pragma once
 
 #include "analysis/model/links.h"
@@ -17,6 +18,9 @@ extern const char *const wait_kind_names[WAIT_KIND_COUNT];
 /* Finds them anew from the run's times and links. */
 void waits_find(struct run *run);
 void waits_free(struct rank_run *rank);
+
+/* For a copy of a rank: leaves the waits to the original. */
+void waits_disown(struct rank_run *rank);
 
 /* The host's waits. Those in NCCL's kernels have the indices from there up to waits_end(). */
 static inline int64_t waits_count(const struct rank_run *rank)

@@ -95,24 +95,17 @@ static void choose_cuts(struct ideal_slicing *slicing)
     slicing->cuts_ns[++slicing->count] = run->window.end_ns;
 }
 
-static struct rows rows_within(const struct run *run, enum column start, struct rows rows,
-                               struct period period)
-{
-    int64_t first = row_from(run, start, rows, period.start_ns);
-    return (struct rows){first, max64(first, row_from(run, start, rows, period.end_ns))};
-}
-
 /* The collective at a cut belongs to the slices on both sides. */
 static struct rank_run slice_of(const struct run *run, const struct rank_run *rank,
                                 struct period period)
 {
     struct rank_run slice = *rank;
-    slice.mpi = rows_within(run, COL_MPI_START, rank->mpi,
-                            (struct period){period.start_ns + 1, period.end_ns + 1});
+    slice.mpi = run_rows_within(run, COL_MPI_START, rank->mpi,
+                                (struct period){period.start_ns + 1, period.end_ns + 1});
     slice.mpi.first -= slice.mpi.first > rank->mpi.first;
-    slice.cuda = rows_within(run, COL_CUDA_START, rank->cuda, period);
+    slice.cuda = run_rows_within(run, COL_CUDA_START, rank->cuda, period);
     for (int kind = WORK_KERNEL; kind <= WORK_COPY; kind++)
-        slice.work[kind] = rows_within(run, work_columns[kind].start, rank->work[kind], period);
+        slice.work[kind] = run_rows_within(run, work_columns[kind].start, rank->work[kind], period);
     return slice;
 }
 

@@ -20,6 +20,11 @@
     X("verdict", run_verdict_measure)                 \
     X("caveats", caveats_measure)                     \
     X("findings", findings_measure)                   \
+    X("phases", phase_table_measure)                  \
+    X("loop", phase_table_measure)                    \
+    X("loop_efficiency", loop_efficiency_measure)     \
+    X("loop_gpu_efficiency", loop_efficiency_measure) \
+    X("slow_iterations", slow_iterations_measure)     \
     X("stuck_groups", stuck_measure)                  \
     X("stuck", stuck_measure)                         \
     X("efficiency", efficiencies_measure)             \

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/findings/findings.h"
+#include "analysis/findings/focus.h"
 #include "analysis/kernel/kernel_report.h"
 #include "analysis/measure/caveats.h"
 #include "analysis/measure/devices.h"
@@ -183,11 +184,20 @@ static void write_efficiencies(const struct results *results, FILE *out)
 static void write_findings(const struct results *results, FILE *out)
 {
     const struct findings *findings = RESULT(results, findings);
-    fputs(findings->list.count ? "\nFindings, by the time at stake\n" : "\nFindings: none\n", out);
+    bool is_apart = false;
+    fputs(findings->list.count && !finding_is_apart(findings->list.items)
+              ? "\nFindings, with what fixing each would save\n"
+          : findings->list.count ? "\nFindings: none in the loop\n"
+                                 : "\nFindings: none\n",
+          out);
     VEC_EACH (&findings->list, finding) {
-        fprintf(out, "%3d. %s: %s, %s of the run\n", (int)(finding - findings->list.items) + 1,
+        if (finding_is_apart(finding) && !is_apart)
+            fputs("\nOutside the loop\n", out);
+        is_apart = finding_is_apart(finding);
+        fprintf(out, "%3d. %s: %s, %s of the %s\n", (int)(finding - findings->list.items) + 1,
                 finding->rule, format_time(finding->ns).text,
-                format_percent(finding->fraction).text);
+                format_percent(finding->fraction).text,
+                *finding->phase && !is_apart ? "loop" : "run");
         terminal_wrap(out, "     ", finding->text);
         terminal_wrap(out, "     Remedy: ", finding->remedy);
     }
@@ -239,7 +249,7 @@ void report_write_text(const struct results *results, size_t most_rows, FILE *ou
     write_stuck(results, most_rows, out);
     write_verdict(results, out);
     if (overview->time_ns > 0 && !RESULT(results, stuck)->spoils_run) {
-        write_efficiencies(results, out);
+        write_efficiencies(RESULT(results, focus)->results, out);
         write_findings(results, out);
     }
     struct sheet *sheets = report_sheets(results);

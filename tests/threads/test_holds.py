@@ -35,6 +35,17 @@ def test_a_progress_thread_that_polls(build):
     assert_only_the_steps_count(report(build, finished(job, 400)))
 
 
+def test_a_thread_that_serves_requests(build):
+    """Rank 1's thread waits for each of the pings that rank 0 sends as it works."""
+    job = steps(started(2))
+    server, since = job[1].thread(1), 0
+    for time in [start + offset for start in range(0, 400, 100) for offset in (5, 15)]:
+        job[0].send(time, time, to=1, tag=9)
+        server.recv(since, time, source=0, tag=9)
+        since = time
+    assert_only_the_steps_count(report(build, finished(job, 400)))
+
+
 def test_a_heartbeat_does_not_pass_for_work(build):
     job = steps(started(2))
     for time in range(5, 400, 10):
@@ -55,7 +66,9 @@ def test_a_thread_that_waits_while_the_main_one_is_idle(build):
     job = steps(started(2), thread=1)
     for start in range(0, 400, 100):
         job[0].barrier(start + 21, start + 21, comm=job.comm([0]))
-    assert useful(report(build, finished(job, 400))) == [84, 400]
+    result = report(build, finished(job, 400))
+    assert useful(result) == [84, 400] and result.waits() == {(0, "wait_at_nxn"): 316}
+    assert result.ms("by_rank", "rank") == {1: 400}
 
 
 def test_threads_that_wait_in_turn(build):
@@ -83,4 +96,4 @@ def test_the_main_thread_may_be_the_listener(build):
     for rank in job:
         rank.recv(0, 400, source=rank.rank, tag=9)
         rank.thread(1).send(400, 400, to=rank.rank, tag=9)
-    assert useful(report(build, finished(job, 400))) == [80, 400]
+    assert_only_the_steps_count(report(build, finished(job, 400)))

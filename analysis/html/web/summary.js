@@ -14,10 +14,13 @@ function tile(value, label) {
 
 function figureTiles() {
     const {run} = report;
+    const where = report.phases.length ? " in the loop" : "";
     return [
         tile(format.time(run.time_ns), "analysed"),
-        communicates && tile(format.percent(report.efficiency.parallel), "parallel efficiency"),
-        run.gpus > 0 && tile(format.percent(report.gpu_efficiency.device), "GPU efficiency"),
+        communicates &&
+            tile(format.percent(report.loop_efficiency.parallel), `parallel efficiency${where}`),
+        run.gpus > 0 &&
+            tile(format.percent(report.loop_gpu_efficiency.device), `GPU efficiency${where}`),
     ];
 }
 
@@ -45,7 +48,9 @@ function verdict() {
 }
 
 function finding(item, index) {
-    const stake = `${format.time(item.ns)} at stake, ${format.percent(item.fraction)} of the run`;
+    const whole = item.phase === "loop" ? "loop" : "run";
+    const share = `${format.percent(item.fraction)} of the ${whole}`;
+    const stake = `${format.time(item.ns)} at stake, ${share}`;
     const jump = element("button.link", "Show in timeline", {
         click(click) {
             click.preventDefault(); // it must not fold its finding
@@ -140,8 +145,8 @@ function tree() {
         "Efficiency",
         element(
             "ul.tree",
-            communicates && branch(MPI_TREE, report.efficiency),
-            report.run.gpus > 0 && branch(GPU_TREE, report.gpu_efficiency),
+            communicates && branch(MPI_TREE, report.loop_efficiency),
+            report.run.gpus > 0 && branch(GPU_TREE, report.loop_gpu_efficiency),
         ),
     );
 }

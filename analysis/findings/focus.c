@@ -1,0 +1,71 @@
+#include "analysis/findings/focus.h"
+
+#include "analysis/findings/rules.h"
+#include "analysis/measure/blame.h"
+#include "analysis/measure/devices.h"
+#include "analysis/measure/efficiency.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/path.h"
+#include "analysis/measure/phase_table.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/stuck.h"
+#include "analysis/measure/summaries.h"
+#include "analysis/model/view.h"
+
+#define NEARLY_ALL 0.99
+
+/* The report has these for the whole window too. */
+#define SHARED_MEASURES                                                                     \
+    &overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,        \
+        &gpu_health_measure, &blame_measure, &efficiencies_measure, &critical_path_measure, \
+        &stuck_measure
+
+static void find_focus(struct results *results, void *result)
+{
+    static const struct measure *const wanted[] = {SHARED_MEASURES, &patterns_measure, NULL};
+    const struct phases *phases = &RESULT(results, phase_table)->phases;
+    struct focus *focus = result;
+    focus->is_loop = phases->longest && !RESULT(results, stuck)->spoils_run;
+    if (focus->is_loop && (double)(phases->span.end_ns - phases->span.start_ns) <
+                              NEARLY_ALL * (double)RESULT(results, overview)->time_ns)
+        focus->view = view_open(results->run, phases->span, phases->rank);
+    focus->results = results_within(results, focus->view ? focus->view : results->run, wanted);
+}
+
+static void release_focus(void *result)
+{
+    struct focus *focus = result;
+    results_free(focus->results);
+    if (focus->view)
+        view_free(focus->view);
+}
+
+const struct measure focus_measure = {
+    .compute = find_focus,
+    .size = sizeof(struct focus),
+    .needs = {SHARED_MEASURES, &phase_table_measure},
+    .release = release_focus,
+};
+
+/* The focus's efficiencies as tables */
+
+static void copy_efficiencies(struct results *results, void *result)
+{
+    *(struct efficiencies *)result = *RESULT(RESULT(results, focus)->results, efficiencies);
+}
+
+static const struct sheet sheets[] = {
+    {"loop_efficiency", "Efficiency in the loop", pop_efficiency_fields,
+     SHEET_ROW(efficiencies, ranks), SHEET_UNLISTED},
+    {"loop_gpu_efficiency", "GPU efficiency in the loop", gpu_efficiency_fields,
+     SHEET_ROW(efficiencies, gpus), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure loop_efficiency_measure = {
+    .compute = copy_efficiencies,
+    .size = sizeof(struct efficiencies),
+    .needs = {&focus_measure},
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

@@ -1,0 +1,98 @@
+/* The rules on slow iterations, and on the time outside the loops. */
+#include "analysis/findings/rules.h"
+#include "analysis/measure/overview.h"
+#include "analysis/measure/path.h"
+#include "analysis/measure/phase_table.h"
+#include "analysis/measure/slow_iterations.h"
+
+/* Steps of a recurring kind, such as those that rebuild a neighbour list, are part of the method.
+ * They are worth a finding only if their excess is this share of the loop. */
+#define LEAST_ROUTINE_SHARE (1.0 / 3)
+
+static const char *which_iterations(struct results *results, const struct slow_group *group,
+                                    int64_t iterations)
+{
+    if (group->count == 1)
+        return results_format(results, "Iteration %lld", (long long)group->typical.index);
+    if (group->distance)
+        return results_format(results, "One iteration in %lld is slow. Number %lld, for example,",
+                              (long long)group->distance, (long long)group->typical.index);
+    return results_format(results, "%lld of the %lld iterations are slow. Number %lld, for example,",
+                          (long long)group->count, (long long)iterations,
+                          (long long)group->typical.index);
+}
+
+struct report_finding rule_slow_iterations(const struct evidence *evidence)
+{
+    struct results *results = evidence->whole;
+    const struct slow_iterations *slow = RESULT(results, slow_iterations);
+    const struct loop_row *loop = &RESULT(results, phase_table)->loop;
+    bool is_routine = (double)slow->routine.excess_ns > LEAST_ROUTINE_SHARE * (double)loop->ns &&
+                      slow->routine.excess_ns > slow->sporadic.excess_ns;
+    const struct slow_group *group = is_routine ? &slow->routine : &slow->sporadic;
+    const struct slow_iteration *typical = &group->typical;
+    if (!group->count)
+        return (struct report_finding){0};
+    struct share cause = {.kind = typical->kind, .name = typical->name, .activity = typical->activity};
+    const char *calls =
+        typical->calls <= 2 * typical->usual_calls
+            ? ""
+            : results_format(results, " It makes %s calls in place of %s.",
+                             format_count(typical->calls).text,
+                             format_count(typical->usual_calls).text);
+    const char *text = results_format(
+        results, "%s takes %s in place of %s.%s Of the difference, %s is %s on rank %lld.",
+        which_iterations(results, group, loop->iterations), format_time(typical->ns).text,
+        format_time(loop->median_ns).text, calls,
+        format_time(min64(typical->more_ns, typical->ns - loop->median_ns)).text,
+        activity_phrase(results, &cause), (long long)typical->place.rank);
+    return (struct report_finding){
+        .text = text,
+        .remedy = is_routine || group->distance
+                      ? "Do that part less often, spread it over the ranks, or speed it up."
+                      : results_format(results,
+                                       "Find what is special about such steps: report "
+                                       "--iterations %lld shows this one alone.",
+                                       (long long)typical->index),
+        .ns = group->excess_ns,
+        .place = typical->place};
+}
+
+/* If there is set-up between loops too, the longest stretch stands for it. */
+static struct report_finding outside_loops(struct results *results, enum phase_kind kind,
+                                           const char *title)
+{
+    const struct phase_row *longest = NULL;
+    int64_t ns = 0;
+    VEC_EACH (&RESULT(results, phase_table)->rows, row)
+        if (row->kind == phase_names[kind]) {
+            ns += row->ns;
+            longest = !longest || row->ns > longest->ns ? row : longest;
+        }
+    if (!longest)
+        return (struct report_finding){0};
+    struct shares shares = path_shares(results, longest->period);
+    struct shares by_name = shares_by_activity(&shares);
+    const struct share *top = by_name.items;
+    struct report_finding finding = {.ns = ns, .phase = phase_names[kind]};
+    if (top) {
+        finding.text = results_format(
+            results, "The %s takes %s. Its largest part, %s, is %s, mostly on rank %lld.", title,
+            format_time(ns).text, format_time(top->ns).text, activity_phrase(results, top),
+            (long long)top->rank);
+        finding.place = results_place(results, top->rank, longest->period);
+    }
+    VEC_FREE(&shares);
+    VEC_FREE(&by_name);
+    return finding;
+}
+
+struct report_finding rule_setup_cost(const struct evidence *evidence)
+{
+    return outside_loops(evidence->whole, PHASE_SETUP, "set-up");
+}
+
+struct report_finding rule_teardown_cost(const struct evidence *evidence)
+{
+    return outside_loops(evidence->whole, PHASE_TEARDOWN, "tear-down");
+}

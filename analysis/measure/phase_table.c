@@ -1,0 +1,147 @@
+#include "analysis/measure/phase_table.h"
+
+#include <math.h>
+
+#include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
+#include "analysis/measure/stuck.h"
+#include "analysis/model/load.h"
+#include "analysis/model/view.h"
+#include "base/quantile.h"
+#include "engine/pool.h"
+
+enum { LEAST_FOR_DRIFT = 8 };
+
+struct phase_work {
+    struct run run;
+    int64_t sum_ns, most_ns; /* of useful time */
+};
+
+static void add_useful(void *context, struct rows ranks)
+{
+    struct phase_work *work = context;
+    for (int64_t rank = ranks.first; rank < ranks.end; rank++) {
+        struct rank_result result = {rank};
+        if (work->run.ranks[rank].selected)
+            rank_times_measure_useful(&work->run, &result);
+        pool_lock();
+        work->sum_ns += result.useful_ns;
+        work->most_ns = max64(work->most_ns, result.useful_ns);
+        pool_unlock();
+    }
+}
+
+static void add_phase(struct results *results, struct phase_table *table, enum phase_kind kind,
+                      struct period period, size_t iterations)
+{
+    const struct run *run = results->run;
+    const struct overview *overview = RESULT(results, overview);
+    int64_t ns = period.end_ns - period.start_ns;
+    if (ns <= 0)
+        return;
+    struct phase_work work = {view_shallow(run, period)};
+    pool_for(run->rank_count, 1, add_useful, &work);
+    double mean_ns = (double)work.sum_ns / (double)run->selected_count;
+    struct timeline_place place = results_place(results, table->phases.rank, period);
+    VEC_PUSH(&table->rows,
+             (struct phase_row){phase_names[kind], place.start_ns, place.end_ns, ns,
+                                kind == PHASE_LOOP ? (int64_t)iterations : -1,
+                                (double)ns / (double)overview->time_ns,
+                                overview_ratio(overview, mean_ns, (double)ns),
+                                overview_ratio(overview, mean_ns, (double)work.most_ns), period});
+}
+
+static int64_t median_ns(const struct loop *loop, size_t first, size_t end)
+{
+    struct quantile_sample times = {0};
+    for (size_t i = first; i < end; i++)
+        quantile_add(&times, loop_iteration_ns(loop, i));
+    return quantile_at(&times, 0.5);
+}
+
+static struct loop_row describe_loop(const struct phases *phases)
+{
+    const struct loop *loop = phases->longest;
+    size_t count = loop->iterations.count, quarter = count / 4;
+    struct loop_row row = {phases->marked_by, phases->rank,
+                           (int64_t)count,    loop_ns(loop),
+                           INT64_MAX,         median_ns(loop, 0, count),
+                           loop_ns(loop) / (int64_t)count, .drift = NAN};
+    for (size_t i = 0; i < count; i++) {
+        row.min_ns = min64(row.min_ns, loop_iteration_ns(loop, i));
+        row.max_ns = max64(row.max_ns, loop_iteration_ns(loop, i));
+    }
+    if (count >= LEAST_FOR_DRIFT)
+        row.drift = ratio_of((double)median_ns(loop, count - quarter, count),
+                             (double)median_ns(loop, 0, quarter)) -
+                    1;
+    return row;
+}
+
+static void measure_phases(struct results *results, void *result)
+{
+    struct phase_table *table = result;
+    const struct run *run = results->run;
+    table->loop = (struct loop_row){"", -1, .drift = NAN};
+    table->phases.span = run->window;
+    if (RESULT(results, overview)->time_ns <= 0)
+        return;
+    table->phases = phases_find(run);
+    if (!table->phases.longest)
+        return;
+    int64_t from_ns = run->window.start_ns;
+    VEC_EACH (&table->phases.loops, loop) {
+        add_phase(results, table, PHASE_SETUP, (struct period){from_ns, loop->period.start_ns}, 0);
+        add_phase(results, table, PHASE_LOOP, loop->period, loop->iterations.count);
+        from_ns = loop->period.end_ns;
+    }
+    add_phase(results, table, PHASE_TEARDOWN, (struct period){from_ns, run->window.end_ns}, 0);
+    table->loop = describe_loop(&table->phases);
+}
+
+static void release_phases(void *result)
+{
+    struct phase_table *table = result;
+    phases_free(&table->phases);
+}
+
+static const struct field phase_fields[] = {
+    FIELD(phase_row, "kind", "phase", TEXT, kind),
+    FIELD(phase_row, "start_ns", "from", TIME, start_ns),
+    FIELD(phase_row, "end_ns", "to", TIME, end_ns),
+    FIELD(phase_row, "ns", "time", TIME, ns),
+    FIELD(phase_row, "fraction", "share", FRACTION, fraction),
+    FIELD(phase_row, "iterations", "iterations", NUMBER, iterations),
+    FIELD(phase_row, "parallel", "parallel", FRACTION, parallel),
+    FIELD(phase_row, "load_balance", "load balance", FRACTION, load_balance),
+    {0},
+};
+
+static const struct field loop_fields[] = {
+    FIELD(loop_row, "iterations", "iterations", COUNT, iterations),
+    FIELD(loop_row, "ns", "time", TIME, ns),
+    FIELD(loop_row, "min_ns", "min", TIME, min_ns),
+    FIELD(loop_row, "median_ns", "median", TIME, median_ns),
+    FIELD(loop_row, "mean_ns", "mean", TIME, mean_ns),
+    FIELD(loop_row, "max_ns", "max", TIME, max_ns),
+    FIELD(loop_row, "drift", "drift", CHANGE, drift),
+    FIELD(loop_row, "rank", "seen on rank", NUMBER, rank),
+    OPTIONAL_FIELD(loop_row, "marked_by", "marked by", TEXT, marked_by),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"phases", "Phases (the tables below cover them all; choose one with --phase)", phase_fields,
+     SHEET_LIST(phase_table, rows)},
+    {"loop", "The longest loop", loop_fields, SHEET_ROW(phase_table, loop), SHEET_UNLISTED},
+    {0},
+};
+
+const struct measure phase_table_measure = {
+    .compute = measure_phases,
+    .size = sizeof(struct phase_table),
+    .stages = RUN_ALL,
+    .needs = {&overview_measure},
+    .sheets = sheets,
+    .release = release_phases,
+};

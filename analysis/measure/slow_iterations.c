@@ -1,0 +1,229 @@
+#include "analysis/measure/slow_iterations.h"
+
+#include <math.h>
+
+#include "analysis/measure/path.h"
+#include "analysis/measure/phase_table.h"
+#include "analysis/model/view.h"
+#include "analysis/model/waits.h"
+#include "base/quantile.h"
+
+enum { LEAST_FOR_OUTLIERS = 5, MOST_LISTED = 10, USUAL_WALKED = 8, LEAST_ROUTINE = 3 };
+enum { RANKS_LOOKED_AT = 16 };
+
+struct slow_search {
+    struct results *results;
+    const struct phases *phases;
+    const struct loop *loop;
+    int64_t median_ns, limit_ns;
+    VEC(struct slow_iteration) slow; /* in order */
+    struct map usual_path;           /* by activity: the time in a usual iteration */
+    int64_t usual_calls;
+};
+
+static void list_slow(struct slow_search *search)
+{
+    const struct loop *loop = search->loop;
+    struct quantile_sample deviations = {0};
+    for (size_t i = 0; i < loop->iterations.count; i++)
+        quantile_add(&deviations, llabs(loop_iteration_ns(loop, i) - search->median_ns));
+    search->limit_ns = times_outlier_limit_ns(search->median_ns, quantile_at(&deviations, 0.5));
+    struct map counts = {0}, slow_counts = {0};
+    for (size_t i = 0; i < loop->iterations.count; i++) {
+        int64_t ns = loop_iteration_ns(loop, i);
+        ++*map_at(&counts, loop->iterations.items[i].kind, 0);
+        if (ns <= search->limit_ns)
+            continue;
+        ++*map_at(&slow_counts, loop->iterations.items[i].kind, 0);
+        VEC_PUSH(&search->slow, (struct slow_iteration){
+                                    (int64_t)i, ns, ratio_of((double)ns, (double)search->median_ns)});
+    }
+    VEC_EACH (&search->slow, slow) {
+        uint64_t kind = loop->iterations.items[slow->index].kind;
+        int64_t count = *map_find(&slow_counts, kind);
+        slow->is_routine = count >= LEAST_ROUTINE && 2 * count > *map_find(&counts, kind);
+    }
+    map_free(&counts);
+    map_free(&slow_counts);
+}
+
+/* What was different */
+
+static int64_t rows_in(const struct run *run, enum column start, struct rows rows,
+                       struct period period)
+{
+    rows = run_rows_within(run, start, rows, period);
+    return rows.end - rows.first;
+}
+
+static int64_t calls_in(const struct slow_search *search, size_t index)
+{
+    const struct run *run = search->results->run;
+    const struct rank_run *rank = &run->ranks[search->phases->rank];
+    struct period period = loop_iteration_period(search->loop, index);
+    return rows_in(run, COL_MPI_START, rank->mpi, period) +
+           rows_in(run, COL_KERNELS_START, rank->work[WORK_KERNEL], period);
+}
+
+static void add_by_activity(void *times, struct segment segment)
+{
+    *map_at(times, segment.activity, 0) += segment.end_ns - segment.start_ns;
+}
+
+static void walk_usual(struct slow_search *search)
+{
+    size_t count = search->loop->iterations.count, walked = 0;
+    struct quantile_sample calls = {0};
+    for (size_t i = count / USUAL_WALKED / 2; i < count; i++) {
+        if (loop_iteration_ns(search->loop, i) > search->limit_ns)
+            continue;
+        struct run view = view_shallow(search->results->run, loop_iteration_period(search->loop, i));
+        path_walk(&view, add_by_activity, &search->usual_path);
+        quantile_add(&calls, calls_in(search, i));
+        walked++;
+        i += count / USUAL_WALKED;
+    }
+    for (size_t i = 0; walked && i < search->usual_path.capacity; i++)
+        search->usual_path.slots[i].value /= (int64_t)walked;
+    search->usual_calls = quantile_at(&calls, 0.5);
+}
+
+static void describe(struct slow_search *search, struct slow_iteration *slow)
+{
+    struct period period = loop_iteration_period(search->loop, slow->index);
+    struct shares shares = path_shares(search->results, period);
+    struct shares sums = shares_by_activity(&shares);
+    const struct share *top = NULL;
+    VEC_EACH (&sums, sum) {
+        int64_t ns = sum->ns - *map_at(&search->usual_path, sum->activity, 0);
+        if (!top || ns > slow->more_ns) {
+            top = sum;
+            slow->more_ns = ns;
+        }
+    }
+    slow->kind = top ? top->kind : "";
+    slow->name = top ? top->name : "";
+    slow->activity = top ? top->activity : 0;
+    slow->calls = calls_in(search, slow->index);
+    slow->usual_calls = search->usual_calls;
+    slow->place = results_place(search->results, top ? top->rank : search->phases->rank, period);
+    VEC_FREE(&sums);
+    VEC_FREE(&shares);
+}
+
+/* Groups */
+
+static int64_t usual_distance(const struct slow_search *search, bool is_routine)
+{
+    struct quantile_sample distances = {0};
+    int64_t last = -1;
+    VEC_EACH (&search->slow, slow)
+        if (slow->is_routine == is_routine) {
+            if (last >= 0)
+                quantile_add(&distances, slow->index - last);
+            last = slow->index;
+        }
+    int64_t distance = quantile_at(&distances, 0.3);
+    return distances.count > 1 && distance > 1 && distance == quantile_at(&distances, 0.99) ? distance
+                                                                                         : 0;
+}
+
+/* Needs them sorted by time. The typical one is that at which half the excess has been passed. */
+static void sum_group(struct slow_search *search, bool is_routine, struct slow_group *group)
+{
+    VEC_EACH (&search->slow, slow)
+        if (slow->is_routine == is_routine) {
+            group->count++;
+            group->excess_ns += slow->ns - search->median_ns;
+        }
+    int64_t left_ns = group->excess_ns / 2;
+    VEC_EACH (&search->slow, slow)
+        if (slow->is_routine == is_routine && (left_ns -= slow->ns - search->median_ns) <= 0) {
+            group->typical = *slow;
+            describe(search, &group->typical);
+            return;
+        }
+}
+
+static double usual_waiting(const struct slow_search *search)
+{
+    const struct run *run = search->results->run;
+    struct periods slow = {0};
+    VEC_EACH (&search->slow, iteration)
+        periods_add(&slow, loop_iteration_period(search->loop, iteration->index));
+    double all_ns = 0, slow_ns = 0;
+    for (int64_t number = 0; number < run->rank_count; number += run->rank_count / RANKS_LOOKED_AT + 1)
+        for (int64_t i = 0; i < waits_end(&run->ranks[number]); i++) {
+            struct wait wait = waits_at(&run->ranks[number], i);
+            if (!wait.ns)
+                continue;
+            double density = (double)wait.ns / (double)(wait.end_ns - wait.start_ns);
+            all_ns += density * (double)period_overlap(search->phases->span, wait.start_ns, wait.end_ns);
+            slow_ns += density * (double)periods_overlap(&slow, (struct period){wait.start_ns, wait.end_ns});
+        }
+    VEC_FREE(&slow);
+    double count = (double)search->loop->iterations.count;
+    return fmin(1, ratio_of((all_ns - slow_ns) * count / (count - (double)search->slow.count), all_ns));
+}
+
+static int compare_slow(const void *left, const void *right)
+{
+    const struct slow_iteration *a = left, *b = right;
+    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->index, b->index);
+}
+
+static void measure_slow(struct results *results, void *result)
+{
+    const struct phase_table *table = RESULT(results, phase_table);
+    struct slow_iterations *found = result;
+    struct slow_search search = {results, &table->phases, table->phases.longest,
+                                 table->loop.median_ns};
+    found->usual_waiting = 1;
+    if (table->loop.iterations >= LEAST_FOR_OUTLIERS)
+        list_slow(&search);
+    if (!search.slow.count)
+        return;
+    found->usual_waiting = usual_waiting(&search);
+    found->routine.distance = usual_distance(&search, true);
+    found->sporadic.distance = usual_distance(&search, false);
+    walk_usual(&search);
+    VEC_SORT(&search.slow, compare_slow);
+    sum_group(&search, true, &found->routine);
+    sum_group(&search, false, &found->sporadic);
+    for (size_t i = 0; i < search.slow.count && i < MOST_LISTED; i++) {
+        describe(&search, &search.slow.items[i]);
+        VEC_PUSH(&found->slowest, search.slow.items[i]);
+    }
+    VEC_FREE(&search.slow);
+    map_free(&search.usual_path);
+}
+
+static const struct field slow_fields[] = {
+    FIELD(slow_iteration, "index", "number", NUMBER, index),
+    FIELD(slow_iteration, "ns", "time", TIME, ns),
+    FIELD(slow_iteration, "times_median", "x median", REAL, times_median),
+    FIELD(slow_iteration, "routine", NULL, FLAG, is_routine),
+    FIELD(slow_iteration, "calls", "calls", COUNT, calls),
+    FIELD(slow_iteration, "usual_calls", "usually", COUNT, usual_calls),
+    FIELD(slow_iteration, "start_ns", NULL, TIME, place.start_ns),
+    FIELD(slow_iteration, "end_ns", NULL, TIME, place.end_ns),
+    FIELD(slow_iteration, "more_ns", "longer by", TIME, more_ns),
+    FIELD(slow_iteration, "rank", "on rank", NUMBER, place.rank),
+    FIELD(slow_iteration, "kind", NULL, TEXT, kind),
+    FIELD(slow_iteration, "name", "in", TEXT, name),
+    {0},
+};
+
+static const struct sheet sheets[] = {
+    {"slow_iterations", "Slow iterations: look at one with --iterations NUMBER", slow_fields,
+     SHEET_LIST(slow_iterations, slowest), SHEET_BRIEF},
+    {0},
+};
+
+const struct measure slow_iterations_measure = {
+    .compute = measure_slow,
+    .size = sizeof(struct slow_iterations),
+    .needs = {&phase_table_measure},
+    .sheets = sheets,
+    .uses_own_cursors = true,
+};

@@ -1,0 +1,32 @@
+/* The iterations of the longest loop that took unusually long, and what was different in them. */
+#pragma once
+
+#include "analysis/measure/tally.h"
+
+struct slow_iteration {
+    int64_t index, ns;
+    double times_median;
+    bool is_routine; /* its kind of iteration recurs, and is slow as a rule */
+    /* What the critical path has most more of than in a usual iteration, and where. */
+    const char *kind, *name;
+    int64_t activity, more_ns;
+    int64_t calls, usual_calls; /* of MPI and kernels, on the rank of the phases */
+    struct timeline_place place;
+};
+
+/* Either the routine ones or the others. */
+struct slow_group {
+    int64_t count, excess_ns;
+    int64_t distance;              /* from each to the next, if that is nearly always the same */
+    struct slow_iteration typical; /* by its excess */
+};
+
+struct slow_iterations {
+    VEC(struct slow_iteration) slowest;
+    struct slow_group routine, sporadic;
+    /* The waiting that would be left if all iterations waited like the usual ones, as a fraction.
+     */
+    double usual_waiting;
+};
+
+extern const struct measure slow_iterations_measure;

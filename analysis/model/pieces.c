@@ -1,0 +1,305 @@
+#include "analysis/model/pieces.h"
+
+#include "base/hash.h"
+#include "base/quantile.h"
+
+/* A core token is in this share of the pieces from its first to its last, and those span this share
+ * of the time. A token of an outer loop need span only the last share. */
+#define CORE_DENSITY 0.8
+#define CORE_SPAN 0.5
+#define OUTER_SPAN 0.4
+
+/* What comes this often belongs to every step: the fields of a halo, the stages of a scheme. What
+ * takes the place of a core token up to the second distance makes a step of another kind, as when
+ * particles move between ranks. */
+enum { MOST_STAGES = 8, MOST_STEPS_BETWEEN_VARIANTS = 32 };
+
+/* Pieces are no steps if they hold under this share of the work, or if their upper quartile of work
+ * is this many times the lower. */
+#define LEAST_WORK 0.1
+enum { UNEVEN_WORK = 3 };
+
+enum { MOST_LEVELS = 6, MOST_OUTER_TRIALS = 8 };
+
+/* The sets of tokens */
+
+struct set_builder {
+    struct pieces *pieces;
+    int64_t *stamps, stamp; /* by token: the last set that it was added to */
+    size_t first;           /* member */
+    uint64_t hash;
+};
+
+static struct set_builder set_builder_of(struct pieces *pieces)
+{
+    return (struct set_builder){pieces,
+                                memory_zeroed(pieces->sequence->kinds.count, sizeof(int64_t)), 1,
+                                pieces->members.count};
+}
+
+static inline void set_add(struct set_builder *builder, uint16_t token)
+{
+    if (builder->stamps[token] == builder->stamp)
+        return;
+    builder->stamps[token] = builder->stamp;
+    builder->hash += hash_mix(1, token);
+    VEC_PUSH(&builder->pieces->members, token);
+}
+
+/* Returns the set's number, and begins the next. */
+static int32_t set_finish(struct set_builder *builder)
+{
+    struct pieces *pieces = builder->pieces;
+    int64_t number = *map_at(&pieces->set_numbers, builder->hash, (int64_t)pieces->sets.count);
+    if (number == (int64_t)pieces->sets.count)
+        VEC_PUSH(&pieces->sets,
+                 (struct rows){(int64_t)builder->first, (int64_t)pieces->members.count});
+    else
+        pieces->members.count = builder->first;
+    *builder = (struct set_builder){pieces, builder->stamps, builder->stamp + 1,
+                                    pieces->members.count};
+    return (int32_t)number;
+}
+
+static void cut_at_marker(struct pieces *pieces, struct rows events, int64_t marker)
+{
+    const uint16_t *tokens = pieces->sequence->tokens.items;
+    struct set_builder builder = set_builder_of(pieces);
+    while (events.first < events.end && tokens[events.first] != marker)
+        events.first++;
+    while (events.first < events.end) {
+        int32_t first = (int32_t)events.first;
+        do
+            set_add(&builder, tokens[events.first++]);
+        while (events.first < events.end && tokens[events.first] != marker);
+        VEC_PUSH(&pieces->list, (struct piece){first, set_finish(&builder)});
+    }
+    free(builder.stamps);
+}
+
+/* Joins the pieces up to the end of each stretch of marked ones. */
+static void join(struct pieces *pieces, const bool *marked)
+{
+    struct set_builder builder = set_builder_of(pieces);
+    struct piece *list = pieces->list.items;
+    size_t kept = 0, first = 0;
+    for (size_t i = 0; i < pieces->list.count; i++) {
+        struct rows set = pieces->sets.items[list[i].set];
+        for (; set.first < set.end; set.first++) /* the members move as they grow */
+            set_add(&builder, pieces->members.items[set.first]);
+        if (i + 1 == pieces->list.count || (marked[i] && !marked[i + 1])) {
+            list[kept++] = (struct piece){list[first].first, set_finish(&builder)};
+            first = i + 1;
+        }
+    }
+    pieces->list.count = kept;
+    free(builder.stamps);
+}
+
+/* Where the tokens are */
+
+/* The last piece runs on into whatever follows the loop, so it counts for no time. */
+static double span_share(const struct pieces *pieces, const struct presence *presence)
+{
+    const struct piece *list = pieces->list.items;
+    int64_t last = (int64_t)pieces->list.count - 1;
+    int64_t ns = sequence_start_ns(pieces->sequence, list[min64(presence->last + 1, last)].first) -
+                 sequence_start_ns(pieces->sequence, list[presence->first].first);
+    int64_t all_ns = sequence_start_ns(pieces->sequence, list[last].first) -
+                     sequence_start_ns(pieces->sequence, list[0].first);
+    return (double)ns / (double)max64(1, all_ns);
+}
+
+static bool is_dense(const struct presence *presence)
+{
+    return (double)presence->pieces >=
+           CORE_DENSITY * (double)(presence->last - presence->first + 1);
+}
+
+static void find_presence(struct pieces *pieces)
+{
+    size_t tokens = pieces->sequence->kinds.count;
+    memset(pieces->presence, 0, tokens * sizeof *pieces->presence);
+    for (int64_t i = 0; i < (int64_t)pieces->list.count; i++)
+        PIECE_TOKENS(pieces, i, token) {
+            struct presence *presence = &pieces->presence[*token];
+            presence->runs += !presence->pieces || presence->last + 1 < i;
+            presence->first = presence->pieces++ ? presence->first : i;
+            presence->last = i;
+        }
+    for (struct presence *presence = pieces->presence; presence < pieces->presence + tokens;
+         presence++)
+        presence->is_core = presence->pieces >= LEAST_ITERATIONS - 1 && is_dense(presence) &&
+                            span_share(pieces, presence) >= CORE_SPAN;
+}
+
+/* The marker may serve other code too. Keeps the stretch that has the whole core, and one piece on
+ * each side, since an iteration need not begin at the marker. */
+static void keep_core(struct pieces *pieces)
+{
+    find_presence(pieces);
+    int64_t count = (int64_t)pieces->list.count, first = 0, last = count - 1;
+    for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
+        if (pieces->presence[token].is_core) {
+            first = max64(first, pieces->presence[token].first - 1);
+            last = min64(last, pieces->presence[token].last + 1);
+        }
+    if (last - first + 1 == count || last - first + 1 < LEAST_ITERATIONS)
+        return;
+    pieces->end = pieces_events(pieces, last).end;
+    pieces->list.count = last - first + 1;
+    memmove(pieces->list.items, pieces->list.items + first,
+            pieces->list.count * sizeof(struct piece));
+    find_presence(pieces);
+}
+
+/* Outer loops */
+
+/* What is known of some marked pieces, and the others. */
+struct marking {
+    int64_t runs, distance; /* the usual one from run to run, in pieces */
+    bool is_uneven;         /* the distances differ */
+    bool others_idle, others_differ; /* in their work */
+};
+
+static void measure_distances(const struct pieces *pieces, const bool *marked,
+                              struct marking *marking)
+{
+    VEC(int64_t) distances = {0};
+    for (int64_t i = 0, last = -1; i < (int64_t)pieces->list.count; i++)
+        if (marked[i] && (!i || !marked[i - 1])) {
+            if (marking->runs++)
+                VEC_PUSH(&distances, i - last);
+            last = i;
+        }
+    /* The first and the last may lead to the set-up or the tear-down. */
+    size_t margin = distances.count > 3, count = distances.count - 2 * margin, odd = 0;
+    struct quantile_sample sample = {0};
+    for (size_t i = margin; i < margin + count; i++)
+        quantile_add(&sample, distances.items[i]);
+    marking->distance = quantile_at(&sample, 0.5);
+    for (size_t i = margin; i < margin + count; i++) {
+        odd += distances.items[i] != marking->distance;
+        marking->is_uneven |= distances.items[i] > 2 * marking->distance;
+    }
+    marking->is_uneven |= 10 * odd > count;
+    VEC_FREE(&distances);
+}
+
+static struct marking measure_marking(const struct pieces *pieces, const bool *marked)
+{
+    struct marking marking = {0};
+    measure_distances(pieces, marked, &marking);
+    struct quantile_sample works = {0};
+    int64_t all_ns = 0, others_ns = 0;
+    for (size_t i = 1; i + 1 < pieces->list.count; i++) {
+        int64_t ns = sequence_work_ns(pieces->sequence, pieces_events(pieces, i));
+        all_ns += ns;
+        if (!marked[i]) {
+            others_ns += ns;
+            quantile_add(&works, ns);
+        }
+    }
+    marking.others_idle = (double)others_ns < LEAST_WORK * (double)all_ns;
+    marking.others_differ = quantile_at(&works, 0.75) > UNEVEN_WORK * quantile_at(&works, 0.25);
+    return marking;
+}
+
+/* Marks the pieces that have the token. Returns whether most of them lack a core token. */
+static bool mark_token(const struct pieces *pieces, int64_t wanted, bool *marked)
+{
+    int64_t cores = 0, lacking = 0;
+    for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
+        cores += pieces->presence[token].is_core;
+    for (size_t i = 0; i < pieces->list.count; i++) {
+        int64_t own_cores = 0;
+        marked[i] = false;
+        PIECE_TOKENS(pieces, i, token) {
+            marked[i] |= *token == wanted;
+            own_cores += pieces->presence[*token].is_core;
+        }
+        lacking += marked[i] && own_cores < cores;
+    }
+    return 2 * lacking > pieces->presence[wanted].pieces;
+}
+
+static bool marks_outer_loop(const struct pieces *pieces, int64_t token, bool *marked)
+{
+    bool replaces = mark_token(pieces, token, marked);
+    struct marking marking = measure_marking(pieces, marked);
+    if (replaces && marking.distance <= MOST_STEPS_BETWEEN_VARIANTS)
+        return false;
+    return marking.distance <= MOST_STAGES || marking.is_uneven || marking.others_idle ||
+           marking.others_differ;
+}
+
+/* Of the tokens that come and go in fewer runs than `limit`, the one with most; or -1. */
+static int64_t next_outer_token(const struct pieces *pieces, int64_t limit)
+{
+    const struct presence *best = NULL;
+    for (const struct presence *presence = pieces->presence;
+         presence < pieces->presence + pieces->sequence->kinds.count; presence++)
+        if (presence->runs >= LEAST_ITERATIONS && presence->runs < limit && !is_dense(presence) &&
+            span_share(pieces, presence) >= OUTER_SPAN &&
+            (!best || presence->runs > best->runs ||
+             (presence->runs == best->runs && presence->pieces < best->pieces)))
+            best = presence;
+    return best ? best - pieces->presence : -1;
+}
+
+/* A step that calls from one site several times in a row has no token to show where it ends. But
+ * only one of its pieces holds work. */
+static bool marks_work(const struct pieces *pieces, bool *marked)
+{
+    size_t count = pieces->list.count, marks = 0;
+    struct rows all = {pieces->list.items[0].first, pieces->list.items[count - 1].first};
+    int64_t mean_ns = sequence_work_ns(pieces->sequence, all) / (int64_t)count;
+    for (size_t i = 0; i < count; i++)
+        marks += marked[i] =
+            i + 1 < count && 2 * sequence_work_ns(pieces->sequence, pieces_events(pieces, i)) > mean_ns;
+    if ((double)marks > CORE_DENSITY * (double)(count - 1))
+        return false;
+    struct marking marking = measure_marking(pieces, marked);
+    return marking.runs >= LEAST_ITERATIONS - 1 && marking.others_idle &&
+           marking.distance <= MOST_STEPS_BETWEEN_VARIANTS &&
+           2 * marking.runs * marking.distance >= (int64_t)count;
+}
+
+static bool mark_outer_loop(const struct pieces *pieces, bool *marked)
+{
+    int64_t limit = INT64_MAX;
+    for (int trial = 0; trial < MOST_OUTER_TRIALS; trial++) {
+        int64_t token = next_outer_token(pieces, limit);
+        if (token < 0)
+            break;
+        if (marks_outer_loop(pieces, token, marked))
+            return true;
+        limit = pieces->presence[token].runs;
+    }
+    return marks_work(pieces, marked);
+}
+
+struct pieces pieces_cut(const struct sequence *sequence, struct rows events, int64_t marker)
+{
+    struct pieces pieces = {sequence, .end = events.end,
+                            .presence = memory_zeroed(sequence->kinds.count, sizeof(struct presence))};
+    cut_at_marker(&pieces, events, marker);
+    bool *marked = memory_zeroed(pieces.list.count + 1, sizeof *marked);
+    for (int level = 0; pieces.list.count >= LEAST_ITERATIONS; level++) {
+        keep_core(&pieces);
+        if (level == MOST_LEVELS || !mark_outer_loop(&pieces, marked))
+            break;
+        join(&pieces, marked);
+    }
+    free(marked);
+    return pieces;
+}
+
+void pieces_free(struct pieces *pieces)
+{
+    VEC_FREE(&pieces->list);
+    VEC_FREE(&pieces->members);
+    VEC_FREE(&pieces->sets);
+    map_free(&pieces->set_numbers);
+    free(pieces->presence);
+}
