@@ -293,7 +293,8 @@ static void charge(struct blaming *blaming, struct wait wait, struct culprit cul
     const struct run *run = blaming->excess.run;
     if (culprit.wait >= 0) {
         struct wait earlier = waits_at(&run->ranks[wait.cause], culprit.wait);
-        if (earlier.end_ns < wait.end_ns || blaming->spare_passes-- > 0) {
+        if (earlier.kind != WAIT_IN_DEADLOCK &&
+            (earlier.end_ns < wait.end_ns || blaming->spare_passes-- > 0)) {
             carry(blaming, wait_key(wait.cause, culprit.wait), ns);
             return;
         }

@@ -147,14 +147,16 @@ static bool *find_deadlocked(const struct linker *linker, const struct pendings 
     return is_deadlocked;
 }
 
-/* The ranks of a deadlock get no links, since blame would go round them without end. */
 static void add_links(struct link_batch *batch, const struct pendings *pendings)
 {
     bool *is_deadlocked = find_deadlocked(batch->linker, pendings);
     VEC_EACH (&pendings->items, pending) {
         int64_t *bits = map_find(&batch->linker->pending_rows, pending->row);
-        if (*bits >= 0 && !is_deadlocked[pending->rank])
-            link_batch_add(batch, pending->row, link_unpack(*bits));
+        struct link link = link_unpack(*bits);
+        if (is_deadlocked[pending->rank])
+            link.kind = WAIT_IN_DEADLOCK;
+        if (*bits >= 0)
+            link_batch_add(batch, pending->row, link);
         *bits = -1;
     }
     free(is_deadlocked);

@@ -6,13 +6,14 @@
 
 /* X(KIND, name) */
 #define WAIT_KINDS(X)                                                  \
-    X(LATE_SENDER, "late_sender") /* these seven: on a call */         \
+    X(LATE_SENDER, "late_sender") /* these eight: on a call */         \
     X(LATE_RECEIVER, "late_receiver")                                  \
     X(EARLY_SCAN, "early_scan")                                        \
     X(LATE_POST, "late_post")                                          \
     X(EARLY_WAIT, "early_wait")                                        \
     X(FOR_LOCK, "wait_for_lock")                                       \
     X(FOR_PROGRESS, "wait_for_progress")                               \
+    X(IN_DEADLOCK, "deadlock")                                         \
     X(AT_BARRIER, "wait_at_barrier") /* these four: on a group */      \
     X(AT_NXN, "wait_at_nxn")                                           \
     X(LATE_BROADCAST, "late_broadcast")                                \

@@ -61,12 +61,13 @@ def test_a_sender_that_never_came_back_to_its_send(build):
     assert outcome(build, job) == ({(0, "wait_for_progress"): 90}, {1: 90})
 
 
-def test_a_rank_that_waits_for_a_deadlock_blames_the_rank_it_needs(build):
+def test_blame_does_not_go_round_a_deadlock(build):
     job = started(3)
     job[0].recv(10, None, source=1)
     job[1].recv(10, None, source=0)
     job[2].recv(10, None, source=0)
-    assert outcome(build, job) == ({(2, "late_sender"): 90}, {0: 90})
+    assert outcome(build, job) == (
+        {(0, "deadlock"): 90, (1, "deadlock"): 90, (2, "late_sender"): 90}, {0: 180, 1: 90})
 
 
 def test_a_rank_without_a_log_is_not_accused(build):
