@@ -56,7 +56,7 @@ def test_a_changed_byte_gives_the_same_report_or_one_line(build, whole):
 def test_a_heap_on_which_the_library_hangs(build, whole):
     """Its first object is free space of size 0. Later releases of HDF5 refuse that themselves."""
     data = bytearray(whole.read_bytes())
-    first = data.index(b"GCOL") + 16
+    first = data.rindex(b"GCOL", 0, data.index(b"mpiprof-timeline")) + 16  # one that is read
     data[first:first + 16] = bytes(16)
     assert "damaged.h5 is" in report(build, data).stderr
 

@@ -138,3 +138,22 @@ def workers_job():
     job[1].last_launch("functor", 40)
     job[1].killed(2000)
     return job
+
+
+def epochs_job():
+    """Each of two ranks opens every kind of epoch towards the other, its only neighbour."""
+    job = Job(2)
+    window = job.comm([0, 1])
+    for rank in job:
+        other = 1 - rank.rank
+        rank.init(0, 1)
+        rank.process.define("COMM_SOURCE", comm=rank.process.comm(None), source=other)
+        rank.collective("Neighbor_alltoall", 1 + rank.rank, 3)
+        calls = [("post", 1), ("start", 2), ("complete", 0), ("wait", 0), ("lock", 3),
+                 ("unlock", 0), ("lock", 4), ("flush", 0), ("unlock", 0)]
+        for place, (name, kind) in enumerate(calls):
+            epoch = [("EPOCH", dict(kind=kind, first=other, count=1))] if kind else []
+            rank.call(f"MPI_Win_{name}", 3 + place + rank.rank / 2, 4 + place, "one_sided",
+                      on=(window, other if place > 3 else -1, -1), before=epoch)
+        rank.finalize(13, 14)
+    return job
