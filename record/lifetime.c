@@ -30,7 +30,6 @@ static const int64_t period_ns = 250000000; /* the most that a kill loses */
 /* Short, so that a rank that is killed inside its first call, MPI_Init, has logged that call. */
 static const int64_t first_period_ns = 10000000;
 static const int64_t patience_ns = 10000000000;
-enum { PERIODS_PER_HEARTBEAT = 3 };
 
 static atomic_uint flushes_asked, flushes_done;
 static THREAD_LOCAL unsigned own_flush;
@@ -45,7 +44,7 @@ static void write_batch(enum batch_scope scope, enum filter_urgency urgency)
 {
     struct log_record clock;
     ticks_read_clock(&clock);
-    if (filter_is_on() && (scope == BATCH_FULL_CHUNKS || scope == BATCH_ALL))
+    if (filter_is_on() && scope == BATCH_FULL_CHUNKS)
         scope = BATCH_TO_FILTER;
     struct queue_batch batch = queue_take_batch(scope);
     output_add_all(batch.definitions);
@@ -69,9 +68,8 @@ static void write_until_closing(void)
         int64_t now_ns = ticks_read_ns(CLOCK_MONOTONIC);
         enum batch_scope scope = asked != flushes_done ? BATCH_HEARTBEAT : BATCH_FULL_CHUNKS;
         if (now_ns >= due_ns) {
-            due_ns = now_ns + (periods ? period_ns : first_period_ns);
-            bool beats = periods++ % PERIODS_PER_HEARTBEAT == 0 || scope == BATCH_HEARTBEAT;
-            scope = beats ? BATCH_HEARTBEAT : BATCH_ALL;
+            due_ns = now_ns + (periods++ ? period_ns : first_period_ns);
+            scope = BATCH_HEARTBEAT;
             source_tick_all();
         }
         write_batch(scope, asked != flushes_done ? FILTER_FLUSH : FILTER_USUAL);

@@ -283,7 +283,7 @@ struct queue_batch queue_take_batch(enum batch_scope scope)
         else if (producer->chunk && scope == BATCH_LAST)
             drop_up_to(producer->chunk, producer->stream.committed);
     }
-    bool writes_events = events.first && (scope == BATCH_FULL_CHUNKS || scope == BATCH_ALL);
+    bool writes_events = events.first && scope == BATCH_FULL_CHUNKS;
     if (writes_events || scope >= BATCH_HEARTBEAT) {
         struct log_record clock;
         ticks_read_clock(&clock);

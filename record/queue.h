@@ -81,7 +81,6 @@ enum batch_scope {
     BATCH_DEFINITIONS,
     BATCH_FULL_CHUNKS,
     BATCH_TO_FILTER, /* all, but no LOG_CLOCK, since perhaps none of it will be written */
-    BATCH_ALL,
     BATCH_HEARTBEAT, /* all, and a LOG_CLOCK even if nothing has happened */
     BATCH_LAST,
 };
