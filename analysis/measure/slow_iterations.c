@@ -32,11 +32,12 @@ static void list_slow(struct slow_search *search)
     for (size_t i = 0; i < loop->iterations.count; i++) {
         int64_t ns = loop_iteration_ns(loop, i);
         ++*map_at(&counts, loop->iterations.items[i].kind, 0);
-        if (ns <= search->limit_ns)
+        if (ns <= search->limit_ns || !i) /* the first may have warmed up */
             continue;
         ++*map_at(&slow_counts, loop->iterations.items[i].kind, 0);
-        VEC_PUSH(&search->slow, (struct slow_iteration){
-                                    (int64_t)i, ns, ratio_of((double)ns, (double)search->median_ns)});
+        VEC_PUSH(&search->slow,
+                 (struct slow_iteration){(int64_t)i, ns,
+                                         ratio_of((double)ns, (double)search->median_ns)});
     }
     VEC_EACH (&search->slow, slow) {
         uint64_t kind = loop->iterations.items[slow->index].kind;
@@ -77,7 +78,8 @@ static void walk_usual(struct slow_search *search)
     for (size_t i = count / USUAL_WALKED / 2; i < count; i++) {
         if (loop_iteration_ns(search->loop, i) > search->limit_ns)
             continue;
-        struct run view = view_shallow(search->results->run, loop_iteration_period(search->loop, i));
+        struct run view =
+            view_shallow(search->results->run, loop_iteration_period(search->loop, i));
         path_walk(&view, add_by_activity, &search->usual_path);
         quantile_add(&calls, calls_in(search, i));
         walked++;
@@ -124,8 +126,9 @@ static int64_t usual_distance(const struct slow_search *search, bool is_routine)
             last = slow->index;
         }
     int64_t distance = quantile_at(&distances, 0.3);
-    return distances.count > 1 && distance > 1 && distance == quantile_at(&distances, 0.99) ? distance
-                                                                                         : 0;
+    return distances.count > 1 && distance > 1 && distance == quantile_at(&distances, 0.99)
+               ? distance
+               : 0;
 }
 
 /* Needs them sorted by time. The typical one is that at which half the excess has been passed. */
@@ -152,18 +155,22 @@ static double usual_waiting(const struct slow_search *search)
     VEC_EACH (&search->slow, iteration)
         periods_add(&slow, loop_iteration_period(search->loop, iteration->index));
     double all_ns = 0, slow_ns = 0;
-    for (int64_t number = 0; number < run->rank_count; number += run->rank_count / RANKS_LOOKED_AT + 1)
+    for (int64_t number = 0; number < run->rank_count;
+         number += run->rank_count / RANKS_LOOKED_AT + 1)
         for (int64_t i = 0; i < waits_end(&run->ranks[number]); i++) {
             struct wait wait = waits_at(&run->ranks[number], i);
             if (!wait.ns)
                 continue;
             double density = (double)wait.ns / (double)(wait.end_ns - wait.start_ns);
-            all_ns += density * (double)period_overlap(search->phases->span, wait.start_ns, wait.end_ns);
-            slow_ns += density * (double)periods_overlap(&slow, (struct period){wait.start_ns, wait.end_ns});
+            all_ns +=
+                density * (double)period_overlap(search->phases->span, wait.start_ns, wait.end_ns);
+            slow_ns += density *
+                       (double)periods_overlap(&slow, (struct period){wait.start_ns, wait.end_ns});
         }
     VEC_FREE(&slow);
     double count = (double)search->loop->iterations.count;
-    return fmin(1, ratio_of((all_ns - slow_ns) * count / (count - (double)search->slow.count), all_ns));
+    return fmin(
+        1, ratio_of((all_ns - slow_ns) * count / (count - (double)search->slow.count), all_ns));
 }
 
 static int compare_slow(const void *left, const void *right)

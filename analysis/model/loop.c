@@ -50,7 +50,7 @@ static struct trimming trimming_of(const struct pieces *pieces)
         trimming.is_regular[token] = pieces->presence[token].is_core;
     for (size_t i = trimming.margin; i + 1 + (count > WARM_UP_PART) < count; i++)
         PIECE_TOKENS(pieces, i, token)
-            trimming.is_regular[*token] = true;
+    trimming.is_regular[*token] = true;
     return trimming;
 }
 
@@ -149,8 +149,8 @@ static void list_iterations(const struct trimming *trimming, struct loop *loop)
         VEC_PUSH(&loop->iterations, (struct loop_iteration){head.first});
         head.first = head.end;
     }
-    for (int64_t floor = head.first; next < pieces->list.count && list[next].first < loop->events.end;
-         next++) {
+    for (int64_t floor = head.first;
+         next < pieces->list.count && list[next].first < loop->events.end; next++) {
         int64_t cut = shift_cut(trimming->sequence, head, list[next].first, floor);
         VEC_PUSH(&loop->iterations, (struct loop_iteration){cut});
         floor = list[next].first + 1;
@@ -173,9 +173,9 @@ static void time_iterations(const struct sequence *sequence, struct loop *loop)
     int64_t usual_ns = quantile_at(&pauses, 0.5);
     int64_t before_ns = pause_before_ns(sequence, loop->events.first),
             after_ns = pause_before_ns(sequence, loop->events.end);
-    bool works_first = 2 * after_ns < usual_ns ||
-                       (2 * before_ns >= usual_ns &&
-                        llabs(before_ns - usual_ns) <= llabs(after_ns - usual_ns));
+    bool works_first =
+        2 * after_ns < usual_ns ||
+        (2 * before_ns >= usual_ns && llabs(before_ns - usual_ns) <= llabs(after_ns - usual_ns));
     VEC_EACH (&loop->iterations, iteration) {
         int64_t event = iteration->start_ns;
         iteration->start_ns = sequence_end_ns(sequence, event - 1) +
@@ -189,6 +189,19 @@ static void time_iterations(const struct sequence *sequence, struct loop *loop)
         loop->period.end_ns += after_ns > 2 * usual_ns ? usual_ns : after_ns;
 }
 
+/* A first step that loads code or tunes itself is part of the set-up. */
+static void drop_slow_start(struct loop *loop, int64_t usual_ns)
+{
+    size_t dropped = 0;
+    for (size_t i = 0; i < 2 && loop->iterations.count > 2 * (i + LEAST_ITERATIONS) - 2; i++)
+        if (loop_iteration_ns(loop, i) > ODD_FACTOR * usual_ns)
+            dropped = i + 1;
+    loop->iterations.count -= dropped;
+    memmove(loop->iterations.items, loop->iterations.items + dropped,
+            loop->iterations.count * sizeof *loop->iterations.items);
+    loop->period.start_ns = loop->iterations.items[0].start_ns;
+}
+
 /* A few barriers between the unlike parts of a program are no loop. */
 static bool pieces_are_alike(const struct trimming *trimming)
 {
@@ -196,7 +209,8 @@ static bool pieces_are_alike(const struct trimming *trimming)
     size_t alike = 0;
     for (size_t i = 0; i < pieces->list.count; i++) {
         size_t tokens = 0, cores = 0;
-        PIECE_TOKENS(pieces, i, token) {
+        PIECE_TOKENS(pieces, i, token)
+        {
             tokens++;
             cores += pieces->presence[*token].is_core;
         }
@@ -227,13 +241,15 @@ static void try_marker(void *trials, size_t index)
             (struct rows){first_event(&trimming, trial->events.first), end_event(&trimming)};
         if (pieces_are_alike(&trimming))
             list_iterations(&trimming, loop);
+        if (loop->iterations.count >= LEAST_ITERATIONS) {
+            time_iterations(trial->sequence, loop);
+            drop_slow_start(loop, trimming.usual_ns);
+        } else {
+            VEC_FREE(&loop->iterations);
+        }
         free(trimming.is_regular);
     }
     pieces_free(&pieces);
-    if (loop->iterations.count >= LEAST_ITERATIONS)
-        time_iterations(trial->sequence, loop);
-    else
-        VEC_FREE(&loop->iterations);
 }
 
 struct token_cover {
@@ -244,9 +260,9 @@ static struct token_cover *cover_tokens(const struct sequence *sequence, struct 
                                         bool communicating)
 {
     struct token_cover *covers = memory_zeroed(sequence->kinds.count, sizeof *covers);
-    int64_t most_ns = (sequence_end_ns(sequence, events.end - 1) -
-                       sequence_start_ns(sequence, events.first)) /
-                      COVER_PARTS;
+    int64_t most_ns =
+        (sequence_end_ns(sequence, events.end - 1) - sequence_start_ns(sequence, events.first)) /
+        COVER_PARTS;
     for (int64_t event = events.first; event < events.end; event++) {
         uint16_t token = sequence->tokens.items[event];
         if (communicating && !sequence->kinds.items[token].communicates)
@@ -284,8 +300,8 @@ static size_t choose_markers(struct marker_trial *trials, const struct sequence 
     return count;
 }
 
-/* A rare marker, such as the output's, sees several steps as one. So of the long loops, the one with
- * most iterations is right. */
+/* A rare marker, such as the output's, sees several steps as one. So of the long loops, the one
+ * with most iterations is right. */
 struct loop loop_find(const struct sequence *sequence, struct rows events, bool communicating)
 {
     struct marker_trial trials[MOST_MARKERS];
