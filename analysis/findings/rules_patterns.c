@@ -1,7 +1,7 @@
 /* Costly patterns, found in the order of each rank's events, and the rules that tell of them. */
 #include "analysis/findings/rules.h"
-#include "analysis/measure/efficiency.h"
 #include "analysis/measure/overview.h"
+#include "analysis/measure/rank_times.h"
 #include "analysis/measure/stuck.h"
 #include "analysis/model/load.h"
 #include "analysis/model/sweep.h"
@@ -449,8 +449,10 @@ struct report_finding rule_halo_no_overlap(const struct evidence *evidence)
     if (!bare->count)
         return (struct report_finding){0};
     int64_t ns = per_rank(evidence, bare->ns);
-    int64_t useful_ns = (int64_t)(RESULT(results, efficiencies)->ranks.parallel *
-                                  (double)RESULT(results, overview)->time_ns);
+    const struct rank_times *rank_times = RESULT(results, rank_times);
+    int64_t useful_ns = 0;
+    VEC_EACH (&rank_times->ranks, rank)
+        useful_ns += rank->useful_ns / (int64_t)rank_times->ranks.count;
     return finding_of(evidence, bare, min64(ns - found_ns(evidence, "small_messages"), useful_ns),
                       results_format(results,
                                      "The halo exchange overlaps nothing: each rank spends %s "

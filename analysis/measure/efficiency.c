@@ -30,20 +30,24 @@ static const struct measure ideal_run_measure = {
 static struct pop_efficiency of_ranks(const struct results *results, double ideal)
 {
     const struct rank_times *rank_times = RESULT(results, rank_times);
-    double sum = 0, most = 0, time = (double)RESULT(results, overview)->time_ns;
+    const struct overview *overview = RESULT(results, overview);
+    double sum = 0, most = 0, time = (double)overview->time_ns;
     VEC_EACH (&rank_times->ranks, result) {
         sum += (double)result->useful_ns;
         most = fmax(most, (double)result->useful_ns);
     }
     double mean = sum / (double)rank_times->ranks.count;
-    return (struct pop_efficiency){ratio_of(mean, time), ratio_of(mean, most), ratio_of(most, time),
-                                   ratio_of(most, ideal), ratio_of(ideal, time)};
+    return (struct pop_efficiency){
+        overview_ratio(overview, mean, time), overview_ratio(overview, mean, most),
+        overview_ratio(overview, most, time), overview_ratio(overview, most, ideal),
+        overview_ratio(overview, ideal, time)};
 }
 
 static struct gpu_efficiency of_devices(const struct results *results)
 {
     const struct devices *devices = RESULT(results, devices);
-    double sum = 0, most = 0, most_active = 0, time = (double)RESULT(results, overview)->time_ns;
+    const struct overview *overview = RESULT(results, overview);
+    double sum = 0, most = 0, most_active = 0, time = (double)overview->time_ns;
     VEC_EACH (&devices->list, device) {
         double stretch = device->traced_ns ? time / (double)device->traced_ns : 0;
         sum += stretch * (double)device->kernel_ns;
@@ -51,8 +55,9 @@ static struct gpu_efficiency of_devices(const struct results *results)
         most_active = fmax(most_active, stretch * (double)device->active_ns);
     }
     double mean = sum / (double)devices->list.count;
-    return (struct gpu_efficiency){ratio_of(mean, time), ratio_of(mean, most),
-                                   ratio_of(most, most_active), ratio_of(most_active, time)};
+    return (struct gpu_efficiency){
+        overview_ratio(overview, mean, time), overview_ratio(overview, mean, most),
+        overview_ratio(overview, most, most_active), overview_ratio(overview, most_active, time)};
 }
 
 static void measure_efficiencies(struct results *results, void *whole)

@@ -1,10 +1,12 @@
 """Hosts that no ping reaches: what the report makes of them."""
+import json
+
 import pytest
 from pytest import approx
 
-from analysis.reports import finished, report, started
+from analysis.reports import finished, prose, report, started, text
 from support.commands import run
-from synthetic.logs import MS, S, UNIX_NS, Host
+from synthetic.logs import MS, S, UNIX_NS, Host, Job
 
 # The rank's host is n<rank * $0>, whose wall clock skew-clock.c sets back by 7 ms for each.
 ON_HOST = 'hostname n$((${PMI_RANK:-$OMPI_COMM_WORLD_RANK} * $0)) && exec env "$@"'
@@ -54,3 +56,61 @@ def test_later_readings_of_the_wall_clock_take_out_the_drift(build):
                                 answered_ns=UNIX_NS + ns, returned_ns=raw_ns)
     starts = build.merge(finished(job, 3600_000).write("logs")).mpi.where(name="MPI_Finalize")
     assert list(starts["start_ns"]) == approx([3600 * S] * 2, abs=1000)
+
+
+def unchecked(build, source, *options):
+    return json.loads(run(build.mpiprof, "report", source, "--format", "json", *options).stdout)
+
+
+def killed_job(wall_error_ms):
+    """Without MPI_Finalize, nothing can overrule the wall clock."""
+    job = two_hosts(wall_error_ms)
+    for rank in job:
+        rank.kernel("k", 0, 500)
+        rank.call("MPI_File_write", 720, 1000, "file_io")
+        rank.killed(1000)
+    return job.write("logs")
+
+
+@pytest.mark.parametrize("wall_error_ms", [-280, 280])
+def test_no_efficiency_is_given_that_the_clocks_could_make_up(build, wall_error_ms):
+    found = unchecked(build, killed_job(wall_error_ms))
+    assert {*found["efficiency"].values(), *found["gpu_efficiency"].values()} == {None}
+    said = prose(text(build, "logs"))
+    assert "No efficiency is given: the nodes' clocks may be 280 ms apart" in said
+    assert "Parallel efficiency - GPU efficiency -" in said and "nan" not in said
+    assert "nan" not in run(build.mpiprof, "diff", "logs", "logs").stdout
+
+
+def test_a_small_error_withholds_only_a_short_time(build):
+    assert report(build, killed_job(7))["efficiency"]["parallel"] == approx(0.72, abs=0.01)
+    short = unchecked(build, "logs", "--from", "680ms", "--to", "780ms")
+    assert short["efficiency"]["parallel"] is None
+
+
+def test_ranks_that_hardly_work_have_no_known_balance(build):
+    job = two_hosts(7)
+    for rank in job:
+        rank.call("MPI_File_write", 20, 1000, "file_io")
+    found = unchecked(build, finished(job, 1000).write("logs"))
+    assert found["efficiency"]["parallel"] == approx(0.02, abs=0.01)
+    assert found["efficiency"]["load_balance"] is None
+    assert [row["name"] for row in found["verdict"]][:2] == ["efficiency", "clocks"]
+
+
+@pytest.mark.parametrize("seconds, device", [(1, None), (100, approx(0.5, abs=0.01))])
+def test_without_mpi_the_starts_of_the_logs_tell(build, seconds, device):
+    job = Job(2, mpi=None, hosts=[Host("a"), Host("b", 5000 * S, wall_error_ns=280 * MS)])
+    for rank in job:
+        rank.kernel("k", 0, 250 * seconds)
+        rank.kernel("k", 750 * seconds, 1000 * seconds)
+    assert unchecked(build, job.write("logs"))["gpu_efficiency"]["device"] == device
+
+
+def test_a_wide_bound_withholds_nothing_where_the_clocks_agree(build):
+    job = two_hosts(7)
+    job[0].barrier(200, 1000)
+    job[1].barrier(1000, 1000)
+    found = report(build, finished(job, 1000))
+    assert found["run"]["clock_error_ns"] > 799 * MS
+    assert found["efficiency"]["parallel"] == approx(0.6)
