@@ -378,7 +378,9 @@ static enum log_step advance(struct log_cursor *cursor)
         struct log_block block;
         bool loaded =
             load_block(cursor, cursor->stream->blocks.items[cursor->next_block++], &block);
-        if (!loaded || block.sequence != cursor->next_sequence || (block.flags & BLOCK_AFTER_GAP)) {
+        bool is_damage = !loaded || block.sequence != cursor->next_sequence;
+        cursor->has_met_damage |= is_damage;
+        if (is_damage || (block.flags & BLOCK_AFTER_GAP)) {
             gap |= !cursor->lost;
             cursor->lost = true;
         }
@@ -400,7 +402,7 @@ static enum log_step advance(struct log_cursor *cursor)
 enum log_step reader_lose_block(struct log_cursor *cursor)
 {
     cursor->at = cursor->end;
-    cursor->lost = true;
+    cursor->lost = cursor->has_met_damage = true;
     return STEP_GAP;
 }
 

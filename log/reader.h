@@ -78,7 +78,8 @@ struct log_cursor {
     int64_t unknown_records; /* skipped so far: a later mpiprof wrote them */
     size_t next_block;
     uint32_t next_sequence;
-    bool lost; /* skipping to the next restart */
+    bool lost;           /* skipping to the next restart */
+    bool has_met_damage; /* a gap so far was not one that the writer made */
     struct log_coder coder;
     VEC(uint8_t) buffer;
     const uint8_t *at, *end;

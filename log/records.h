@@ -66,7 +66,8 @@ struct log_end {
 };
 
 /* One exchange with another clock, whose "clock_id" is the string `peer_clock`. All four times
- * are CLOCK_MONOTONIC_RAW: sent and returned by this clock, the other two by the peer's. */
+ * are CLOCK_MONOTONIC_RAW: sent and returned by this clock, the other two by the peer's.
+ * With a peer_clock of 0 those two are a reading of this host's CLOCK_REALTIME. */
 struct log_ping {
     int64_t peer_clock;
     int64_t sent_ns, arrived_ns, answered_ns, returned_ns;
@@ -389,6 +390,27 @@ struct log_skipped {
     int64_t count;
 };
 
+enum log_lost_kind {
+    LOST_GAP,      /* the stream's gap that begins at these ticks is accounted for */
+    LOST_ANYTHING, /* but its calls could not be counted, or made persistent requests */
+    LOST_SENDS,    /* with a wildcard, this and the next two are an unknown number */
+    LOST_RECEIVES,
+    LOST_OPEN_RECEIVES, /* that had not completed when the gap ended */
+    LOST_COLLECTIVES,
+    LOST_STARTS,  /* of the persistent request whose handle is `peer` */
+    LOST_CANCELS, /* of requests that began or ended outside the gap */
+    LOST_STATUS,  /* of the receive in which the gap began */
+};
+
+/* Operations in the chunks that a thread dropped, as the disk was stalled. The first of its calls
+ * began at these ticks, and the last `duration` later. A call whose ENTER is in the log takes its
+ * own turns. record/filter/lost.c writes these, before any later record of the stream. */
+struct log_lost {
+    int64_t stream, kind, duration;
+    int64_t comm, peer, tag;
+    int64_t count;
+};
+
 /* X(kind, the name in the timeline), with what its name and detail are. Append only. */
 #define LOG_TOTAL_KINDS(X)                                     \
     X(NONE, "")                                                \
@@ -477,7 +499,8 @@ enum log_window_policy {
     X(12, SWITCH, log_window, window_switch, WINDOW, ALWAYS, NONE, IS_TIMED) \
     X(13, SKIPPED, log_skipped, skipped, WINDOW, ALWAYS, NONE, IS_TIMED)     \
     X(14, TOTAL, log_total, total, WINDOW, ALWAYS, NONE, IS_TIMED)           \
-    X(15, SUMMED, log_summed, summed, WINDOW, ALWAYS, NONE, IS_TIMED)
+    X(15, SUMMED, log_summed, summed, WINDOW, ALWAYS, NONE, IS_TIMED)        \
+    X(31, LOST, log_lost, lost, WINDOW, ALWAYS, NONE, IS_TIMED)
 
 #define LOG_MPI_RECORDS(X)                                                                      \
     X(32, ENTER, log_enter, enter, MPI, PAIRED, MPI, IS_TIMED | IS_EVENT)                       \

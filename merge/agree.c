@@ -1,5 +1,7 @@
 #include "merge/agree.h"
 
+#include "merge/series.h"
+
 /* Rows */
 
 static void pack_rank(struct rank *rank, struct parcel *parcel)
@@ -26,75 +28,6 @@ static void share_summaries(struct job *job)
     parcel_free(&parcel);
 }
 
-struct all_series {
-    struct collective_series *items;
-    size_t count, capacity;
-};
-
-static int compare_series(const void *left, const void *right)
-{
-    const struct collective_series *a = left, *b = right;
-    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->begin, b->begin);
-}
-
-static int compare_with_holder(const void *part, const void *whole)
-{
-    const struct collective_series *a = part, *b = whole;
-    return a->key == b->key && a->begin >= b->begin ? a->begin > b->count : compare_series(a, b);
-}
-
-/* Leaves, in order, the stretches of turns that any member took part in. */
-static void unite(struct all_series *all)
-{
-    size_t kept = 0;
-    VEC_SORT(all, compare_series);
-    VEC_EACH (all, series) {
-        if (!kept || compare_with_holder(series, &all->items[kept - 1]))
-            all->items[kept++] = *series;
-        else if (series->count > all->items[kept - 1].count)
-            all->items[kept - 1].count = series->count;
-    }
-    all->count = kept;
-}
-
-static struct all_series share_series(const struct job *job)
-{
-    struct all_series all = {0};
-    struct parcel parcel = {0};
-    VEC_EACH (&job->own, rank)
-        VEC_EACH (&(*rank)->series, series)
-            VEC_PUSH(&all, *series);
-    unite(&all);
-    VEC_EACH (&all, series)
-        parcel_put(&parcel, series, sizeof *series);
-    team_share(&parcel);
-    for (struct collective_series series; parcel_has_more(&parcel); VEC_PUSH(&all, series))
-        parcel_take(&parcel, &series, sizeof series);
-    parcel_free(&parcel);
-    unite(&all);
-    return all;
-}
-
-static void number_collectives(struct job *job)
-{
-    struct all_series all = share_series(job);
-    int64_t next = 0;
-    VEC_EACH (&all, series) {
-        series->first = next - series->begin;
-        next += series->count - series->begin;
-    }
-    VEC_EACH (&job->own, rank) {
-        VEC_EACH (&(*rank)->series, series) {
-            const struct collective_series *holder =
-                all.count
-                    ? bsearch(series, all.items, all.count, sizeof *series, compare_with_holder)
-                    : NULL;
-            series->first = holder ? holder->first : 0;
-        }
-    }
-    VEC_FREE(&all);
-}
-
 void agree_on_rows(struct job *job)
 {
     share_summaries(job);
@@ -105,7 +38,7 @@ void agree_on_rows(struct job *job)
             job->rows[table] += rank->summary.rows[table];
         }
     }
-    number_collectives(job);
+    series_number(job);
 }
 
 /* Time */
@@ -167,8 +100,6 @@ static struct clock_solution *solve(struct job *job)
         hosts[rank->clock] = rank->source->facts.host;
     struct clock_solution *solution =
         clock_solve(job_evidence(job), hosts, job->clocks.texts.count, job->ranks.items[0].clock);
-    for (size_t i = 0; i < solution->note_count; i++)
-        notes_add(&job->notes, NONE, "%s", solution->notes[i]);
     free(hosts);
     return solution;
 }
@@ -181,9 +112,10 @@ static void add_wall_readings(struct job *job)
                 clock_add_wall(job_evidence(job), (*rank)->clock, wall->raw_ns, wall->unix_ns);
 }
 
-void agree_on_time(struct job *job)
+/* From the evidence so far, which more may join. */
+static void share_solution(struct job *job)
 {
-    add_wall_readings(job);
+    clock_solution_free(job->solution);
     combine_workers(job);
     combine_tasks(job);
     struct parcel parcel = {0};
@@ -191,15 +123,48 @@ void agree_on_time(struct job *job)
         job->solution = solve(job);
         clock_solution_pack(job->solution, &parcel);
     }
-    clock_evidence_free(job_evidence(job));
     team_share(&parcel);
     if (job->team.task != 0)
         job->solution = clock_solution_unpack(&parcel);
     parcel_free(&parcel);
+}
+
+void agree_on_time(struct job *job)
+{
+    add_wall_readings(job);
+    share_solution(job);
+    clock_evidence_free(job_evidence(job));
+    for (size_t i = 0; job->team.task == 0 && i < job->solution->note_count; i++)
+        notes_add(&job->notes, NONE, "%s", job->solution->notes[i]);
 
     job->origin_ns = INT64_MAX;
     VEC_EACH (&job->ranks, rank) {
         int64_t ns = clock_to_reference(&job->solution->maps[rank->clock], rank->summary.first_ns);
         job->origin_ns = ns < job->origin_ns ? ns : job->origin_ns;
     }
+}
+
+/* Gaps */
+
+void agree_on_gaps(struct job *job)
+{
+    bool has_uncounted = false;
+    VEC_EACH (&job->own, rank)
+        has_uncounted |= (*rank)->has_uncounted;
+    if (!team_any(has_uncounted))
+        return;
+    struct parcel parcel = {0};
+    VEC_EACH (&job->own, rank) {
+        parcel_put_number(&parcel, (*rank)->number);
+        parcel_put_number(&parcel, (*rank)->has_uncounted);
+        parcel_put_number(&parcel, (*rank)->reaches_end);
+    }
+    team_share(&parcel);
+    while (parcel_has_more(&parcel)) {
+        struct rank *rank = job_rank(job, parcel_take_number(&parcel));
+        rank->has_uncounted = parcel_take_number(&parcel);
+        rank->reaches_end = parcel_take_number(&parcel);
+    }
+    parcel_free(&parcel);
+    share_solution(job);
 }

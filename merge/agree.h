@@ -8,3 +8,7 @@ void agree_on_rows(struct job *job);
 
 /* Solves the clocks from all workers' evidence, and fixes the origin of time. */
 void agree_on_time(struct job *job);
+
+/* Before the messages are matched, if any rank lost an unknown number of them: shares whose logs
+ * reach the end, and aligns the clocks by the pings and collectives alone. */
+void agree_on_gaps(struct job *job);

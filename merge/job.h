@@ -22,6 +22,9 @@ struct collective_series {
     int64_t key;
     int64_t begin, count; /* it has the turns from `begin` up to `count` */
     int64_t first;        /* the number that its turn 0 has, or would have, in the timeline */
+    int64_t gaps;         /* the rank's, when it began; its turns leave out what those lost */
+    int64_t
+        shared_until_ns; /* a thread lost some of its turns until then, so their order is unknown */
 };
 
 /* What the other tasks learn of a rank once its log has been read. */
@@ -39,6 +42,8 @@ struct rank {
         *source; /* NULL if it left no log, and has only the messages that others sent */
     struct rank_summary summary;
     int64_t first_row[TABLE_COUNT];
+    bool has_uncounted; /* it lost an unknown number of some operations */
+    bool reaches_end;   /* its last operations are in its log, so they can be counted from there */
 
     /* The rest is for its own task. */
     struct definitions definitions;
@@ -46,6 +51,7 @@ struct rank {
     struct tape receives;
     struct letters inbox; /* the sends to it */
     VEC(struct collective_series) series;
+    int64_t gaps; /* those that may have lost any number of collectives */
     struct notes notes;
 };
 

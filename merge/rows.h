@@ -27,8 +27,8 @@ enum message_queue {
 };
 
 /* Sends and receives are kept in the order in which they were posted. One whose call (`send` or
- * `recv_post`) is NONE stands for those skipped between two windows, and `bytes` is their number.
- */
+ * `recv_post`) is NONE stands for those skipped between two windows or lost in a gap, and `bytes`
+ * is their number, or NONE. */
 struct send_row {
     int64_t dst, comm, tag, queue, bytes;
     int64_t send, send_done;

@@ -30,6 +30,7 @@ struct tracked_request {
     struct handle_entry *entry;   /* NULL if it is spare */
     uint32_t stream;
     bool is_claimed;
+    bool may_be_freed; /* in a gap */
     alignas(max_align_t) char operation[];
 };
 
@@ -355,6 +356,7 @@ static void cancel_or_free_claimed(struct tracker *tracker, struct tracked_threa
         if (operation && thread->call->role == ROLE_CANCEL) {
             operation->is_cancelled = true;
         } else if (operation) {
+            tracker->has_freed_persistent |= operation_is_persistent(operation);
             abandon(tracker, thread->owner, operation);
             retire_claim(tracker, thread, i);
         }
@@ -421,6 +423,9 @@ static void give_handle(struct tracker *tracker, const struct tracked_thread *th
     enum entry_kind kind = call->role == ROLE_MATCHED_PROBE ? ENTRY_MESSAGE : ENTRY_REQUEST;
     struct tracked_request *request =
         add_request(tracker, kind, call->handle, thread->stream, thread->operation);
+    struct tracked_request *older = request ? request->entry->first : NULL;
+    if (older && older->may_be_freed)
+        retire(tracker, dequeue(request->entry, older->stream));
     if (request)
         queue_last(request);
 }
@@ -442,15 +447,44 @@ __attribute__((flatten)) void tracker_return(struct tracker *tracker, struct tra
 
 /* All requests */
 
-void tracker_forget(struct tracker *tracker)
+static bool forget(struct tracker *tracker, bool keeps_persistent)
 {
+    bool was_cancelling = false;
+    for (size_t i = 0; i < tracker->requests.count; i++) {
+        const struct tracked_request *request = requests_in(&tracker->requests)[i];
+        if (request->entry)
+            request->entry->first = NULL;
+    }
     for (size_t i = 0; i < tracker->requests.count; i++) {
         struct tracked_request *request = requests_in(&tracker->requests)[i];
+        struct operation *operation = operation_of(request);
         if (!request->entry || request->is_claimed)
             continue;
-        request->entry->first = NULL;
-        retire(tracker, request);
+        was_cancelling |= operation->is_active && operation->is_cancelled;
+        operation->is_active = false;
+        request->may_be_freed = true;
+        if (keeps_persistent && operation_is_persistent(operation))
+            queue_first(request);
+        else
+            retire(tracker, request);
     }
+    return was_cancelling;
+}
+
+bool tracker_forget(struct tracker *tracker)
+{
+    return forget(tracker, true);
+}
+
+bool tracker_forget_all(struct tracker *tracker)
+{
+    return forget(tracker, false);
+}
+
+struct operation *tracker_find(const struct tracker *tracker, int64_t handle)
+{
+    const struct handle_entry *entry = find_entry(tracker, ENTRY_REQUEST, (uint64_t)handle);
+    return entry ? operation_of(entry->first) : NULL;
 }
 
 struct operation *tracker_next(const struct tracker *tracker, size_t *place)

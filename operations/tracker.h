@@ -162,6 +162,7 @@ struct tracker {
     size_t bucket_count, entry_count;
     struct list requests; /* struct tracked_request *: all that were allocated, live or spare */
     struct tracked_request *spare;
+    bool has_freed_persistent;
 };
 
 /* Set the first four, and zero the rest. */
@@ -197,8 +198,14 @@ void tracker_return(struct tracker *tracker, struct tracked_thread *thread);
 /* Puts back the requests that the thread has claimed, for a call whose end will not be seen. */
 void tracker_release(struct tracked_thread *thread);
 
-/* Calls are missing, so the handles may mean anything: drops the requests that are not claimed. */
-void tracker_forget(struct tracker *tracker);
+/* Calls are missing, so the handles may mean anything: drops the requests that are not claimed. The
+ * first keeps the persistent ones, inactive, until their handles are given out again. Both return
+ * whether one was being cancelled. */
+bool tracker_forget(struct tracker *tracker);
+bool tracker_forget_all(struct tracker *tracker);
+
+/* The operation of the oldest unclaimed request with this handle, or NULL. */
+struct operation *tracker_find(const struct tracker *tracker, int64_t handle);
 
 /* Walks the operations that have a handle. `*place` starts at 0, and NULL is the end. */
 struct operation *tracker_next(const struct tracker *tracker, size_t *place);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "launch/launch.h"
+#include "record/filter/lost.h"
 #include "record/lock.h"
 
 enum { MAX_BACKLOG = 64 }; /* chunks: 8 MiB */
@@ -57,9 +58,12 @@ static void take_up_to(struct producer *producer, struct queue_piece *piece, con
     chunk->taken = length;
 }
 
-static void drop_up_to(struct chunk *chunk, const uint8_t *end)
+static void drop_up_to(struct producer *producer, const uint8_t *end)
 {
-    dropped_events += format_count_events(chunk->bytes, (size_t)(end - chunk->bytes));
+    const uint8_t *bytes = producer->chunk->bytes;
+    dropped_events += format_count_events(bytes, (size_t)(end - bytes));
+    if (producer->lost)
+        lost_add(producer->lost, bytes, (size_t)(end - bytes));
 }
 
 static void recycle(struct chunk *chunk)
@@ -74,7 +78,7 @@ static bool close_chunk(struct producer *producer)
     struct chunk *chunk = producer->chunk;
     bool dropped = chunk ? chunk->doomed : producer->sequence > 0;
     if (chunk && dropped) {
-        drop_up_to(chunk, producer->stream.at);
+        drop_up_to(producer, producer->stream.at);
         recycle(chunk);
     } else if (chunk) {
         take_up_to(producer, &chunk->last, producer->stream.at);
@@ -110,6 +114,36 @@ static void define(const struct log_record *record)
         open_chunk(&process, close_chunk(&process), false);
     if (process.chunk)
         stream->at = format_put_record(&stream->coder, stream->at, record);
+}
+
+static void end_gap(struct producer *producer)
+{
+    if (producer->lost)
+        lost_end(producer->lost, define);
+    producer->lost = NULL;
+}
+
+static void forget(const struct log_record *record)
+{
+    (void)record;
+}
+
+/* A gap is counted only if all of it went into doomed chunks. */
+static void change_chunk(struct producer *producer, bool doomed)
+{
+    const struct chunk *old = producer->chunk;
+    if (doomed && (old ? !old->doomed : !producer->has_had_chunk))
+        producer->lost = lost_begin(producer->id, old ? old->bytes : NULL,
+                                    old ? (size_t)(producer->stream.at - old->bytes) : 0);
+    open_chunk(producer, close_chunk(producer), doomed);
+    producer->has_had_chunk = true;
+    if (producer->lost && !producer->chunk) {
+        lost_end(producer->lost, forget);
+        producer->lost = NULL;
+    } else if (producer->lost && !doomed) {
+        dropped_events -= lost_give_back(producer->lost, &producer->stream);
+        end_gap(producer);
+    }
 }
 
 /* Owners */
@@ -175,6 +209,7 @@ void queue_remove_producer(struct producer *producer)
     struct chunk *chunk = producer->chunk;
     if (!close_chunk(producer) && chunk)
         chunk->last.ends_stream = true;
+    end_gap(producer);
     struct producer **link = &producers;
     while (*link != producer)
         link = &(*link)->next;
@@ -233,7 +268,7 @@ bool queue_next_chunk(struct producer *producer)
         stalled = doomed = !wait_for_room(stalled);
 
     lock_take(&lock);
-    open_chunk(producer, close_chunk(producer), doomed);
+    change_chunk(producer, doomed);
     lock_release(&lock);
     if (backlog >= backlog_that_wakes)
         lock_announce(&queue_work);
@@ -281,7 +316,9 @@ struct queue_batch queue_take_batch(enum batch_scope scope)
         if (producer->chunk && !producer->chunk->doomed)
             take_open_chunk(producer);
         else if (producer->chunk && scope == BATCH_LAST)
-            drop_up_to(producer->chunk, producer->stream.committed);
+            drop_up_to(producer, producer->stream.committed);
+        if (scope == BATCH_LAST)
+            end_gap(producer);
     }
     bool writes_events = events.first && scope == BATCH_FULL_CHUNKS;
     if (writes_events || scope >= BATCH_HEARTBEAT) {

@@ -35,7 +35,9 @@ struct chunk {
 struct producer {
     struct stream stream;
     struct producer *next;
-    struct chunk *chunk; /* NULL without memory */
+    struct chunk *chunk;     /* NULL without memory */
+    struct lost_calls *lost; /* while its chunks are doomed, unless memory is short */
+    bool has_had_chunk;
     uint32_t id, sequence;
     struct polls polls;
     uint32_t polls_taken_crc;

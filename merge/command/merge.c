@@ -42,6 +42,7 @@ static void match_one(void *context, size_t item)
 static void match_messages(struct job *job)
 {
     route_deliver(job);
+    agree_on_gaps(job);
     int64_t sends = 0;
     VEC_EACH (&job->own, rank)
         VEC_EACH (&(*rank)->inbox, letter)

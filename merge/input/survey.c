@@ -59,7 +59,7 @@ static void take_fact(struct log_facts *facts, const struct log_record *record)
         facts->has_end = true;
     } else if (record->kind == LOG_POINT) {
         facts->calls_init |= record->point.role == ROLE_INIT;
-    } else if (record->kind == LOG_SKIPPED) {
+    } else if (record->kind == LOG_SKIPPED || record->kind == LOG_LOST) {
         facts->has_skips = true;
     } else if (record->kind == LOG_MPI_WORLD && record->mpi_world.size > MAX_RANKS) {
         facts->has_too_many_ranks = true;

@@ -78,6 +78,7 @@ void route_sends(struct job *job, struct rank *rank, struct tape *sends)
             send.queue = QUEUE_UNPAIRED;
         add_send(&outbox, &send);
     }
+    rank->reaches_end &= !outbox.doubtful_channels.count;
     if (outbox.doubtful_channels.count)
         notes_add(&rank->notes, rank->number,
                   "a send was cancelled and never completed, so it and later ones with its "

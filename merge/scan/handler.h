@@ -31,6 +31,12 @@ struct time_span {
 
 #define STILL_OPEN INT64_MAX
 
+/* A LOG_LOST, with the times between which its calls began. */
+struct lost_count {
+    struct time_span span;
+    struct log_lost logged;
+};
+
 /* Which part of its run a log holds. A zeroed one stands for all of it. windows.c fills it in from
  * stream 0, and mpi.c adds the losses. */
 struct log_coverage {
@@ -39,6 +45,7 @@ struct log_coverage {
     struct time_span summed;
     VEC(struct time_span) losses; /* in which it recorded, but the log lacks events */
     VEC(struct log_skipped) skipped;
+    VEC(struct lost_count) lost;
 };
 
 struct scan {

@@ -108,6 +108,8 @@ static void on_completed(void *owner, struct operation *tracked)
 {
     struct mpi_thread *thread = owner;
     const struct paired_operation *operation = (struct paired_operation *)tracked;
+    if (thread->reader.call.logged.outcome == OUTCOME_UNKNOWN)
+        return; /* a gap cut the call, so nobody knows when it ended */
     pairing_complete(&thread->mpi->pairing, operation, &thread->acting);
     if (operation != &thread->operation && tracked->role == ROLE_ONE_SIDED)
         add_touch(thread, operation);
@@ -179,7 +181,8 @@ static void begin_call(struct mpi_thread *thread)
 {
     const struct scanned_call *call = &thread->reader.call;
     struct mpi_scan *mpi = thread->mpi;
-    if (mpi->scan->coverage.is_summed || mpi->scan->coverage.skipped.count)
+    if (mpi->scan->coverage.is_summed || mpi->scan->coverage.skipped.count ||
+        mpi->scan->coverage.lost.count)
         pairing_reach(&mpi->pairing, call->start_ns);
     thread->new_row = add_row(thread);
     if (call->is_polls) {
@@ -188,7 +191,9 @@ static void begin_call(struct mpi_thread *thread)
     }
     VEC_EACH (&call->handles, handle) {
         const struct operation *claimed = tracker_claim(&mpi->tracker, &thread->tracked, *handle);
-        if (claimed && call->handles.count == 1)
+        if (!claimed)
+            pairing_miss_request(&mpi->pairing, call->logged.role, call->start_ns);
+        else if (call->handles.count == 1)
             show_envelope(thread->new_row, ((const struct paired_operation *)claimed)->envelope);
         if (claimed && claimed->is_active && call->logged.role == ROLE_OTHER)
             add_touch(thread, (const struct paired_operation *)claimed);
@@ -243,9 +248,9 @@ static void pass_gap(struct mpi_thread *thread)
     struct call_reader *reader = &thread->reader;
     struct mpi_scan *mpi = thread->mpi;
     reader->has_gap = false;
-    mpi->scan->order_is_lost = true;
-    tracker_forget(&mpi->tracker);
-    add_loss(mpi->scan, reader->gap_ns, reader->has_call ? reader->call.start_ns : INT64_MAX);
+    struct time_span gap = {reader->gap_ns, reader->has_call ? reader->call.start_ns : INT64_MAX};
+    pairing_pass_gap(&mpi->pairing, &reader->stream, gap, &thread->operation);
+    add_loss(mpi->scan, gap.start_ns, gap.end_ns);
 }
 
 /* Returns whether the thread has more to do. */
@@ -385,7 +390,7 @@ void mpi_read_threads(struct scan *scan)
     struct mpi_scan mpi = {scan, {&hooks, sizeof(struct paired_operation), SIZE_MAX}};
     size_t count = source->file.streams.count - 1;
     struct mpi_thread *threads = memory_zeroed(count, sizeof *threads);
-    pairing_begin(&mpi.pairing, scan);
+    pairing_begin(&mpi.pairing, scan, &mpi.tracker);
     for (size_t i = 0; i < count; i++)
         open_thread(&threads[i], &mpi, i + 1);
     interleave(threads, count);
@@ -397,6 +402,7 @@ void mpi_read_threads(struct scan *scan)
         free(threads[i].tracked.claims.items);
     }
     free(threads);
+    pairing_reach_end(&mpi.pairing);
     tracker_finish(&mpi.tracker, &(struct mpi_thread){&mpi});
     tape_park(&scan->tables[TABLE_MPI]);
     pairing_end(&mpi.pairing);

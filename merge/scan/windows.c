@@ -75,6 +75,11 @@ static void take(struct scan *scan, void *state, struct scan_stream *stream,
         take_total(scan, windows, &record->total);
     } else if (record->kind == LOG_SKIPPED) {
         VEC_PUSH(&scan->coverage.skipped, record->skipped);
+    } else if (record->kind == LOG_LOST) {
+        struct time_span span = {
+            timebase_ns(&scan->timebase, record->ticks) - 1,
+            timebase_end_ns(&scan->timebase, record->ticks, record->lost.duration) + 1};
+        VEC_PUSH(&scan->coverage.lost, (struct lost_count){span, record->lost});
     } else if (record->kind == LOG_SUMMED) {
         take_summed(scan, record->summed.since_ticks, record->ticks);
     } else if (record->kind == LOG_WINDOW) {
@@ -151,6 +156,7 @@ static void end(struct scan *scan, void *state)
     VEC_FREE(&scan->coverage.windows);
     VEC_FREE(&scan->coverage.losses);
     VEC_FREE(&scan->coverage.skipped);
+    VEC_FREE(&scan->coverage.lost);
 }
 
 const struct handler windows_handler = {CLASS_WINDOW, sizeof(struct windows_state), .take = take,

@@ -44,7 +44,7 @@ struct filtered_call {
     struct filtered_operation operation;
     int64_t start_ticks, skips_at_start;
     int64_t sent_bytes;
-    bool has_been_used, began_in_totals, began_in_window, must_be_kept, is_summed;
+    bool began_in_totals, began_in_window, must_be_kept, is_summed;
     struct list held;                             /* struct held_record */
     struct log_polls summed_runs[POLLS_MAX_RUNS]; /* of polls that go on; point 0 is free */
 };
@@ -53,6 +53,7 @@ struct filtered_call {
 
 /* How many starts have been counted so far. */
 static int64_t skips;
+static bool has_had_gap;
 
 static void count(const struct filtered_operation *operation, enum log_skipped_kind kind,
                   struct log_source channel, int64_t change)
@@ -254,7 +255,6 @@ static void begin(struct filtered_call *call, const struct log_record *enter)
     call->sent_bytes = 0;
     call->began_in_window = window_decide(enter->ticks);
     call->began_in_totals = totals_are_on();
-    call->has_been_used = true;
     call->must_be_kept = false;
     call->operation.start_is_kept = false;
     call->operation.pause = NOT_SKIPPED;
@@ -277,6 +277,8 @@ static void claim(struct filtered_call *call, int64_t handle)
     enum log_role role = call->logged.role;
     const struct filtered_operation *operation =
         (struct filtered_operation *)tracker_claim(&tracker, &call->tracked, handle);
+    if (!operation && has_had_gap && (role == ROLE_START || role == ROLE_CANCEL))
+        totals_lose_pairing(window_count(call->start_ticks));
     if (!operation && role == ROLE_START)
         adopt_persistent(call, handle);
     else if (!operation)
@@ -391,9 +393,12 @@ void calls_take_gap(struct filtered_thread *thread)
     thread->began_unfiltered = false; /* whatever call it was in, the gap ends it */
     if (!call)
         return;
-    if (call->has_been_used)
-        totals_lose_pairing(window_count(call->start_ticks));
+    if (call->fate == CALL_HELD) /* as the merge would have, if it were kept */
+        tracker_post(&tracker, &call->tracked);
     tracker_release(&call->tracked);
+    has_had_gap = true;
+    if (tracker_forget(&tracker))
+        totals_lose_pairing(window_count(call->start_ticks));
     call->fate = CALL_NONE;
 }
 

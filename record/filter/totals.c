@@ -1,76 +1,9 @@
 #include "record/filter/totals.h"
 
-#include <string.h>
-
 #include "log/ticks.h"
+#include "record/filter/sum_table.h"
 #include "record/filter/window.h"
 #include "record/recorder.h"
-
-/* Sums by key, in fixed space */
-
-enum { TABLE_CAPACITY = 1 << 15 };
-
-struct skipped_key {
-    int64_t pause, kind, comm, peer, tag, number; /* as in LOG_SKIPPED */
-};
-
-/* Words that a key does not use are 0. */
-union sum_key {
-    int64_t words[sizeof(struct skipped_key) / sizeof(int64_t)];
-    struct skipped_key skipped;
-    struct total_key total;
-};
-
-struct keyed_sum {
-    union sum_key key;
-    int64_t count, bytes, ticks;
-};
-
-/* A zeroed one is empty, and its pages cost nothing until used. */
-struct sum_table {
-    int count;
-    uint16_t places[2 * TABLE_CAPACITY]; /* by hash: 1 + a place in `entries`, or 0 */
-    struct keyed_sum entries[TABLE_CAPACITY];
-};
-
-static uint16_t *place_of(struct sum_table *table, const union sum_key *key)
-{
-    uint64_t hash = 0;
-    for (size_t i = 0; i < sizeof key->words / sizeof *key->words; i++)
-        hash = hash * 1000003 + (uint64_t)key->words[i];
-    for (hash = hash * UINT64_C(0x9e3779b97f4a7c15) >> 40;; hash++) {
-        uint16_t *place = &table->places[hash % (sizeof table->places / sizeof *place)];
-        if (!*place ||
-            memcmp(table->entries[*place - 1].key.words, key->words, sizeof key->words) == 0)
-            return place;
-    }
-}
-
-/* NULL if the key is new and there are `limit` entries already. */
-static struct keyed_sum *sum_at(struct sum_table *table, const union sum_key *key, int limit)
-{
-    uint16_t *place = place_of(table, key);
-    if (!*place && table->count < limit) {
-        table->entries[table->count++] = (struct keyed_sum){.key = *key};
-        *place = (uint16_t)table->count;
-    }
-    return *place ? &table->entries[*place - 1] : NULL;
-}
-
-/* Shows `take` each entry, and removes those for which it returns true. */
-static void drain(struct sum_table *table, bool (*take)(const struct keyed_sum *entry))
-{
-    int count = table->count;
-    if (!count)
-        return;
-    table->count = 0;
-    memset(table->places, 0, sizeof table->places);
-    for (int i = 0; i < count; i++) {
-        struct keyed_sum entry = table->entries[i];
-        if (!take(&entry))
-            *sum_at(table, &entry.key, TABLE_CAPACITY) = entry;
-    }
-}
 
 /* Totals */
 
@@ -103,11 +36,11 @@ static bool log_sum(const struct keyed_sum *sum)
 
 void totals_add(struct total_key key, int64_t count, int64_t ticks, int64_t bytes)
 {
-    if (sums.count == TABLE_CAPACITY)
-        drain(&sums, log_sum);
+    if (sums.count == SUM_TABLE_CAPACITY)
+        sum_table_drain(&sums, log_sum);
     union sum_key padded = {0};
     padded.total = key;
-    struct keyed_sum *sum = sum_at(&sums, &padded, TABLE_CAPACITY);
+    struct keyed_sum *sum = sum_table_at(&sums, &padded, SUM_TABLE_CAPACITY);
     sum->count += count;
     sum->ticks += ticks;
     sum->bytes += bytes > 0 ? bytes : 0;
@@ -136,7 +69,7 @@ void totals_log(int64_t ticks, bool at_once)
     lost_events = 0;
     if (!totals_are_on())
         return;
-    drain(&sums, log_sum);
+    sum_table_drain(&sums, log_sum);
     recorder_define(
         &(struct log_record){.kind = LOG_SUMMED, .ticks = ticks, .summed = {first_event_ticks}});
     int64_t period = (ticks - ticks_at_start()) / PART_AT_RISK;
@@ -147,7 +80,7 @@ void totals_log(int64_t ticks, bool at_once)
 /* Skipped operations */
 
 /* Tags without end must leave room for the collectives. */
-enum { MAX_CHANNELS = TABLE_CAPACITY - 4096 };
+enum { MAX_CHANNELS = SUM_TABLE_CAPACITY - 4096 };
 #define NO_PAUSE INT64_MAX
 
 static struct sum_table counts;
@@ -193,7 +126,7 @@ void totals_log_skipped(void)
     if (!is_followed_by_window(earliest_pause))
         return;
     earliest_pause = NO_PAUSE;
-    drain(&counts, log_count);
+    sum_table_drain(&counts, log_count);
 }
 
 void totals_lose_tag(int64_t pause, int64_t tag)
@@ -218,7 +151,8 @@ void totals_skip(struct log_skipped skipped)
     bool is_collective = skipped.kind == SKIPPED_COLLECTIVES;
     union sum_key key = {.skipped = {skipped.pause, skipped.kind, skipped.comm, skipped.peer,
                                      skipped.tag, skipped.number}};
-    struct keyed_sum *entry = sum_at(&counts, &key, is_collective ? TABLE_CAPACITY : MAX_CHANNELS);
+    struct keyed_sum *entry =
+        sum_table_at(&counts, &key, is_collective ? SUM_TABLE_CAPACITY : MAX_CHANNELS);
     if (entry) {
         entry->count += skipped.count;
         earliest_pause = skipped.pause < earliest_pause ? skipped.pause : earliest_pause;

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "log/records.h"
+#include "record/filter/sum_table.h"
 
 /* From this time on events are summed, not kept. There is no way back. */
 void totals_start(int64_t ticks);
@@ -22,11 +23,6 @@ static inline bool totals_are_on(void)
 {
     return totals_start_ticks() != INT64_MAX;
 }
-
-struct total_key {
-    int64_t kind; /* enum log_total_kind */
-    int64_t name, detail;
-};
 
 /* One event, if it meets a window, with the part of its time that lies in one. */
 void totals_add_event(struct total_key key, int64_t from_ticks, int64_t to_ticks, int64_t bytes);

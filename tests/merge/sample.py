@@ -86,6 +86,9 @@ def cut_short_job():
     job[2].record("THREAD_RANGE", 5, duration=job[2].span(5, 6), tid=job[2].process.pid,
                   source=job[2].process.string("osrt"), name=job[2].process.string("read"))
     job[2].gap(7)
+    for kind in range(9):
+        job[2].process.definitions.append(("LOST", job[2].ticks(7), dict(
+            stream=1, kind=kind, comm=1, peer=0, tag=5, count=1)))
     job[2].process.define("DROPPED", events=3)
     job[0].recv(10, None, source=1)
     job[1].wait(11, None, job[1].irecv(10, 10.5, source=0))

@@ -23,6 +23,7 @@ def sender():
     for time in range(100):
         job[0].send(time, time + .5, 1)
         job[1].recv(time, time + .7, 0)
+    job[0].finalize(100, 101)
     job[0].process.records_per_block = 20
     return job[0].process.write(job.write("logs"))
 
@@ -34,7 +35,7 @@ def matched(timeline):
 
 
 def test_a_cut_off_log_keeps_its_whole_blocks(build, sender):
-    sender.write_bytes(sender.read_bytes()[:-10])
+    sender.write_bytes(sender.read_bytes()[:-60])
     timeline = merge(build, "logs")
     assert matched(timeline) == 90 and list(timeline.ranks["complete"]) == [0, 1]
     assert "cut off" in timeline.said and "cut off" in timeline.all_notes()
@@ -45,10 +46,10 @@ def test_a_damaged_block_costs_only_its_own_calls(build, sender, offset):
     data = bytearray(sender.read_bytes())
     magic = encoding.BLOCK_MAGIC.to_bytes(4, "little")
     starts = [i for i in range(len(data)) if data.startswith(magic, i)]
-    data[starts[-7] + offset] ^= 0x55
+    data[starts[-8] + offset] ^= 0x55
     sender.write_bytes(data)
     timeline = merge(build, "logs")
-    assert len(timeline.mpi.where(rank=0)) == 90 and matched(timeline) == 30
+    assert len(timeline.mpi.where(rank=0)) == 91 and matched(timeline) == 90
     assert "damaged" in timeline.said and sender.read_bytes() == data
 
 

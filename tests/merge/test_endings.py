@@ -46,7 +46,7 @@ def test_a_polling_thread_waits_for_all_outstanding_requests(build):
         (3, "MPI_Iprobe", "recv", 1, 6)]
 
 
-def test_nothing_is_matched_across_a_gap(build):
+def test_what_follows_a_gap_is_matched(build):
     job = Job(2)
     for time in 0, 10, 20:
         job[1].recv(time, time + 2, 0)
@@ -56,12 +56,12 @@ def test_nothing_is_matched_across_a_gap(build):
         job[0].barrier(time + 3, time + 4)
     job[0].gap(10)
     timeline = merge(build, job.write("logs"))
-    assert set(pairs(timeline)) == {(0, 0), (None, 10), (None, 20), (20, None)}
-    assert list(timeline.mpi.where(name="MPI_Barrier")["collective"]) == [0, -1, 0, 1, 2]
+    assert set(pairs(timeline)) == {(0, 0), (None, 10), (20, 20)}
+    assert list(timeline.mpi.where(name="MPI_Barrier")["collective"]) == [0, 2, 0, 1, 2]
     assert "rank 0: some MPI calls are missing" in timeline.said
 
 
-def test_a_gap_in_one_thread_stops_the_matching_of_all(build):
+def test_a_thread_whose_gap_never_ends_stops_the_matching_of_all(build):
     job = Job(2)
     job[0].thread(1).send(0, 1, 1)
     job[0].thread(1).gap(2)

@@ -1,4 +1,4 @@
-foreach(name switched_random switched_persistent scenes)
+foreach(name switched_random switched_persistent scenes stalled)
   mpiprof_mpi_program(${name} SOURCES ${name}.c)
 endforeach()
 
