@@ -41,13 +41,12 @@ def busy_seconds() -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-def launch(case: Case, mpiprof: Path | None, folder: Path) -> None:
+def launch(case: Case, mpiprof: Path, folder: Path) -> None:
     """Leaves logs/, output.txt and other-load.txt in `folder`. Exits if the program fails."""
     program = case.program
     settings = {"OMP_NUM_THREADS": "1"} | program.environment | case.environment
     env = ["env", *(f"{name}={value}" for name, value in settings.items())]
-    rank = [*([mpiprof, "-o", folder / "logs"] if mpiprof else []),
-            *program.command.split(), *case.arguments.split()]
+    rank = [mpiprof, "-o", folder / "logs", *program.command.split(), *case.arguments.split()]
     with tempfile.TemporaryDirectory(dir=folder) as work:
         shutil.copytree(Path(__file__).parent / "inputs" / program.inputs, work, dirs_exist_ok=True)
         measure(*env, "sh", "-c", program.prepare, folder=work)

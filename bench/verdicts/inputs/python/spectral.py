@@ -7,7 +7,8 @@ from stopwatch import steps, timed
 
 fft = PFFT(MPI.COMM_WORLD, (8, 8, 1024), axes=(0, 1), dtype=complex, grid=(-1, 1, 1))
 field = newDistArray(fft, False, val=1)
-transpose, first, second = fft.transfer[0], *fft.xfftn
+first, second = fft.xfftn
+transpose = fft.transfer[0]
 
 for _ in steps(4500):
     with timed("transforms"):
