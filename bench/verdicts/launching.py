@@ -1,5 +1,6 @@
 """Runs one case on two cores, and measures how much of them other work took meanwhile."""
 import os
+import resource
 import shutil
 import subprocess
 import tempfile
@@ -31,14 +32,15 @@ def busy_loops(places: tuple[Cores, ...]) -> Iterator[None]:
             loop.wait()
 
 
-def busy_seconds() -> float:
-    """Of both cores since boot, with what a hypervisor stole."""
+def others_seconds() -> float:
+    """Both cores' busy time since boot, stolen time too, less that of our finished children."""
     names, ticks = [f"cpu{core}" for core in CORES], 0
     for name, *columns in map(str.split, Path("/proc/stat").read_text().splitlines()):
         if name in names:
             user, nice, system, _idle, _iowait, irq, softirq, steal = map(int, columns[:8])
             ticks += user + nice + system + irq + softirq + steal
-    return ticks / os.sysconf("SC_CLK_TCK")
+    ours = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return ticks / os.sysconf("SC_CLK_TCK") - ours.ru_utime - ours.ru_stime
 
 
 def launch(case: Case, mpiprof: Path, folder: Path) -> None:
@@ -50,12 +52,12 @@ def launch(case: Case, mpiprof: Path, folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as work:
         shutil.copytree(Path(__file__).parent / "inputs" / program.inputs, work, dirs_exist_ok=True)
         measure(*env, "sh", "-c", program.prepare, folder=work)
+        before = others_seconds()
         with busy_loops(case.busy_loops):
-            before = busy_seconds()
             cost = measure(*env, "mpirun.openmpi", "--oversubscribe", "--timeout", TIMEOUT_S,
                            "-n", 1, *bound_to(case.ranks[0]), *rank, ":",
                            "-n", 1, *bound_to(case.ranks[1]), *rank, folder=work)
-            other_seconds = max(0, busy_seconds() - before - cost.cpu_seconds)
+        other_seconds = max(0, others_seconds() - before)
         log = Path(work, program.log).read_text(errors="replace") if program.log else ""
     (folder / "output.txt").write_text(cost.output + log)
     (folder / "other-load.txt").write_text(f"{other_seconds / cost.seconds / len(CORES):.3f}\n")

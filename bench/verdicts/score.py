@@ -49,7 +49,7 @@ def judge_case(options: argparse.Namespace, name: str, folder: Path) -> tuple[Ve
     other_load = float((folder / "other-load.txt").read_text())
     if not options.keep:
         shutil.rmtree(folder)
-    return judge(report, TRUTHS[name], setup_share), other_load > DISTURBED and not case.busy_loops
+    return judge(report, TRUTHS[name], setup_share), other_load > DISTURBED
 
 
 def judge_recorded(mpiprof: Path, name: str, source: Path) -> tuple[Verdict, bool]:
