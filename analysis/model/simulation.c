@@ -4,23 +4,41 @@
 #include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 
-/* What each kind of simulation saves. All else keeps its duration. */
+/* What a change saves, or the absence of mpiprof's delays. All else keeps its duration. */
 
-/* Of the host's time from the actor's present until `ns`. */
+static int64_t rank_number(const struct simulation *sim, const struct actor *actor)
+{
+    return actor - sim->actors;
+}
+
+/* Of the host's time from the actor's present until `ns`. Its part in MPI is taken to come first,
+ * which is wrong only inside a run of polls. */
 static int64_t host_saving_ns(const struct simulation *sim, struct actor *actor, int64_t ns)
 {
-    if (sim->kind == SIMULATE_WITHOUT_DELAYS)
+    if (!sim->change)
         return periods_overlap(&actor->delays->host, (struct period){actor->now_ns, ns});
-    int64_t before_ns = actor->free_ns;
-    actor->free_ns = sweep_until(&actor->free_time, ns);
-    return actor->free_ns - before_ns;
+    int64_t mpi_ns = sweep_until(&actor->mpi_time, ns) - actor->mpi_ns;
+    int64_t kept_ns = scaled_ns(mpi_ns, actor->call.factor);
+    actor->mpi_ns += mpi_ns;
+    actor->call.spent.recorded_ns += mpi_ns;
+    actor->call.spent.simulated_ns += kept_ns;
+    if (!sim->changes_host)
+        return mpi_ns - kept_ns;
+    struct period rest = {actor->now_ns + mpi_ns, ns};
+    return mpi_ns - kept_ns + host_work_saving_ns(&actor->host, rest, actor->mpi.first);
 }
 
 /* Of the time in which work was ready, but had not started. */
 static int64_t queue_saving_ns(const struct simulation *sim, const struct actor *actor,
-                               struct period gap)
+                               int64_t work, struct period gap, int64_t ahead_ns)
 {
-    return sim->kind == SIMULATE_WITHOUT_DELAYS ? periods_overlap(&actor->delays->queue, gap) : 0;
+    const struct change *change = sim->change;
+    if (!change)
+        return periods_overlap(&actor->delays->queue, gap);
+    struct queueing queueing = {rank_number(sim, actor), work, gap.end_ns - gap.start_ns, ahead_ns};
+    if (!change->queueing || queueing.ns <= 0)
+        return 0;
+    return queueing.ns - scaled_ns(queueing.ns, change->queueing(change->context, &queueing));
 }
 
 /* Of the work's time from `from_ns` to its end. */
@@ -28,12 +46,16 @@ static int64_t work_saving_ns(const struct simulation *sim, const struct actor *
                               int64_t from_ns)
 {
     const struct run *run = sim->run;
+    const struct change *change = sim->change;
     struct period rest = {max64(from_ns, run->window.start_ns), work_period(run, work).end_ns};
-    if (sim->kind == SIMULATE_FREE_MPI)
-        return work_communicates(run, actor->rank, work) ? max64(0, rest.end_ns - rest.start_ns)
-                                                         : 0;
-    const int64_t *ns = map_find(&actor->delays->stretched_work, work);
-    return ns ? min64(*ns, periods_overlap(&actor->delays->queue, rest)) : 0;
+    if (!change) {
+        const int64_t *ns = map_find(&actor->delays->stretched_work, work);
+        return ns ? min64(*ns, periods_overlap(&actor->delays->queue, rest)) : 0;
+    }
+    int64_t ns = rest.end_ns - rest.start_ns;
+    if (!change->work || ns <= 0)
+        return 0;
+    return ns - scaled_ns(ns, change->work(change->context, rank_number(sim, actor), work));
 }
 
 static void wake(struct simulation *sim, int32_t number)
@@ -83,14 +105,18 @@ static struct breakpoint launched(const struct simulation *sim, struct actor *ac
         int64_t ns = min64(run_get(run, COL_CUDA_START, row), start_ns);
         int64_t new_ns = ns - packed_get(&actor->cuda_shifts, row - actor->rank->cuda.first);
         /* A launch during a wait is no later than the wait's end, which only the map knows. */
-        if (sim->kind == SIMULATE_WITHOUT_DELAYS)
+        if (!sim->change)
             new_ns = min64(new_ns, time_map_apply(&actor->rank->time_map, ns, &actor->hint));
         return (struct breakpoint){ns, new_ns};
     }
     /* Without a record of its launch, it moves with its host, or the host's last MPI call. */
-    if (sim->kind == SIMULATE_WITHOUT_DELAYS)
+    if (!sim->change)
         return (struct breakpoint){start_ns,
                                    time_map_apply(&actor->rank->time_map, start_ns, &actor->hint)};
+    if (row >= 0) { /* the host stopped before it */
+        int64_t ns = min64(run_get(run, COL_CUDA_START, row), start_ns);
+        return (struct breakpoint){ns, ns - (actor->now_ns - actor->clock_ns)};
+    }
     struct rows passed = {actor->rank->mpi.first, actor->mpi.first};
     row = packed_last_below(&run->columns[COL_MPI_START], passed.first, passed.end, start_ns,
                             passed.end);
@@ -116,11 +142,20 @@ struct period simulation_work_period(const struct simulation *sim, const struct 
 static int64_t work_time_ns(const struct simulation *sim, const struct actor *actor, int64_t work,
                             int64_t ns)
 {
-    int64_t end_ns = work_period(sim->run, work).end_ns,
-            new_end_ns = simulation_work_period(sim, actor, work).end_ns;
-    if (ns >= end_ns)
-        return new_end_ns;
-    return work_is_nccl(sim->run, work) ? min64(new_end_ns, ns) : new_end_ns - (end_ns - ns);
+    struct period old = work_period(sim->run, work), new = simulation_work_period(sim, actor, work);
+    if (ns >= old.end_ns)
+        return new.end_ns;
+    bool is_nccl = work_is_nccl(sim->run, work);
+    if (!sim->change)
+        return is_nccl ? min64(new.end_ns, ns) : new.end_ns - (old.end_ns - ns);
+    int64_t from_ns = max64(old.start_ns, sim->run->window.start_ns);
+    int64_t new_from_ns = new.start_ns + (from_ns - old.start_ns);
+    if (ns <= from_ns)
+        return new_from_ns - (from_ns - ns);
+    if (is_nccl)
+        return max64(new_from_ns, new.end_ns - (old.end_ns - ns));
+    double factor = (double)(new.end_ns - new_from_ns) / (double)(old.end_ns - from_ns);
+    return new_from_ns + scaled_ns(ns - from_ns, factor);
 }
 
 /* Work is simulated when an actor asks for it, on whichever rank it lies. The functions below give
@@ -146,9 +181,10 @@ static int64_t last_start_ns(struct demand demand, int64_t member)
     while (++known <= member) {
         struct actor *actor = &sim->actors[members[known].rank];
         int64_t work = work_of(WORK_KERNEL, members[known].kernel);
-        if (rows_hold(actor->rank->work[WORK_KERNEL], work_row(work)) &&
-            place_until(demand, actor, work))
-            ns = max64(ns, members[known].start_ns - shift_of(actor, work));
+        bool moves = rows_hold(actor->rank->work[WORK_KERNEL], work_row(work)) &&
+                     place_until(demand, actor, work);
+        if (moves || sim->change)
+            ns = max64(ns, members[known].start_ns - (moves ? shift_of(actor, work) : 0));
         if (demand.asker->held)
             break;
         *map_at(&sim->nccl_starts, known, 0) = ns;
@@ -156,8 +192,8 @@ static int64_t last_start_ns(struct demand demand, int64_t member)
     return ns;
 }
 
-/* NCCL's kernel ends once its partners have started: at once if communication is free, else after
- * as long as it then took. */
+/* NCCL's kernel ends as long after its partners have started as it then took, but for what is
+ * saved. If the clocks put its end before that, it is only delayed by as much as they are. */
 static void find_end(struct demand demand, struct actor *actor, int64_t work)
 {
     const struct run *run = demand.sim->run;
@@ -175,7 +211,9 @@ static void find_end(struct demand demand, struct actor *actor, int64_t work)
     }
     int64_t end_ns = met.simulated_ns + max64(0, old.end_ns - met.recorded_ns) -
                      work_saving_ns(demand.sim, actor, work, met.recorded_ns);
-    *map_at(&actor->nccl_end_shifts, work_row(work), 0) = max64(0, old.end_ns - end_ns);
+    if (met.recorded_ns > old.end_ns)
+        end_ns = min64(end_ns, old.end_ns + max64(0, met.simulated_ns - met.recorded_ns));
+    *map_at(&actor->nccl_end_shifts, work_row(work), 0) = old.end_ns - end_ns;
 }
 
 static void place(struct demand demand, struct actor *actor, int64_t work)
@@ -183,6 +221,7 @@ static void place(struct demand demand, struct actor *actor, int64_t work)
     const struct run *run = demand.sim->run;
     int64_t start_ns = work_period(run, work).start_ns, after = work_after(run, actor->rank, work);
     struct breakpoint ready = launched(demand.sim, actor, work, start_ns);
+    int64_t launch_ns = ready.simulated_ns;
     if (after >= 0 && is_simulated(actor, after)) {
         find_end(demand, actor, after);
         if (demand.asker->held)
@@ -193,8 +232,10 @@ static void place(struct demand demand, struct actor *actor, int64_t work)
             max64(ready.simulated_ns, work_time_ns(demand.sim, actor, after, start_ns));
     }
     struct period gap = {max64(ready.recorded_ns, run->window.start_ns), start_ns};
+    int64_t saving_ns =
+        queue_saving_ns(demand.sim, actor, work, gap, ready.simulated_ns - launch_ns);
     packed_push(&actor->work_shifts[work_kind(work)],
-                ready.recorded_ns - ready.simulated_ns + queue_saving_ns(demand.sim, actor, gap));
+                ready.recorded_ns - ready.simulated_ns + saving_ns);
 }
 
 /* Simulates the starts of the actor's work up to this one. Returns whether it could. */
@@ -273,7 +314,7 @@ static struct release next_release(const struct actor *actor)
 
 static void note_breakpoint(const struct simulation *sim, struct actor *actor, int64_t late_by_ns)
 {
-    if (sim->kind != SIMULATE_WITHOUT_DELAYS)
+    if (sim->change)
         return;
     struct rank_run *rank = actor->rank;
     struct breakpoint last = rank->time_map.count ? rank->time_map.items[rank->time_map.count - 1]
@@ -323,6 +364,7 @@ static void look_at_next_call(const struct simulation *sim, struct actor *actor)
     const struct run *run = sim->run;
     int64_t row = actor->mpi.first;
     actor->next_call_ns = actor->next_release_ns = NEVER;
+    actor->next_needed_ns = INT64_MIN;
     if (row == actor->mpi.end)
         return;
     actor->next_call_ns = run_get(run, COL_MPI_START, row);
@@ -330,8 +372,8 @@ static void look_at_next_call(const struct simulation *sim, struct actor *actor)
     int64_t ns = actor->next_links.count ? last_needed_ns(run, &actor->next_links) : INT64_MIN;
     if (ns <= run->window.start_ns)
         return;
-    bool ends_polling = sim->kind == SIMULATE_WITHOUT_DELAYS &&
-                        run_follows_polls(run, actor->rank, row) &&
+    actor->next_needed_ns = ns;
+    bool ends_polling = !sim->change && run_follows_polls(run, actor->rank, row) &&
                         ns > run_get(run, COL_MPI_START, row - 1);
     if (ends_polling && holds_at(run, actor, (struct call_ref){COL_MPI_START, row - 1}, ns))
         plan_release(actor, ns, RELEASE_POLLS, row);
@@ -357,9 +399,34 @@ static void join(struct simulation *sim, const struct actor *actor, int64_t numb
     group->first_waiter = 0;
 }
 
+/* A call that takes up a run of polls goes on with their wait. */
+static void hold_in_next_call(const struct simulation *sim, struct actor *actor)
+{
+    const struct run *run = sim->run;
+    const struct change *change = sim->change;
+    struct holding_call *call = &actor->call;
+    int64_t row = actor->mpi.first;
+    if (!threads_call_holds(actor->rank, (struct call_ref){COL_MPI_START, row}))
+        return;
+    bool follows_polls = call->polls && run_follows_polls(run, actor->rank, row);
+    if (!follows_polls)
+        *call = (struct holding_call){.since_ns = actor->now_ns};
+    call->row = row;
+    call->polls = run_point(run, row)->polls;
+    call->factor = 1;
+    if (!change->call)
+        return;
+    int64_t own_ns = run_get(run, COL_MPI_DURATION, row) -
+                     (max64(actor->next_call_ns, actor->next_needed_ns) - actor->next_call_ns) -
+                     (call->polls ? run_get(run, COL_MPI_BETWEEN, row) : 0);
+    call->factor = change->call(change->context, rank_number(sim, actor), row, max64(0, own_ns));
+}
+
 static void enter_call(struct simulation *sim, struct actor *actor)
 {
     pass_time(sim, actor, actor->next_call_ns);
+    if (sim->change)
+        hold_in_next_call(sim, actor);
     note_breakpoint(sim, actor, 0);
     packed_push(&actor->mpi_shifts, actor->now_ns - actor->clock_ns);
     for (int64_t i = 0; i < actor->next_links.count; i++) {
@@ -382,13 +449,18 @@ static void enter_cuda(struct simulation *sim, struct actor *actor)
     pass_time(sim, actor, actor->next_cuda_ns);
     note_breakpoint(sim, actor, 0);
     packed_push(&actor->cuda_shifts, actor->now_ns - actor->clock_ns);
-    if (work >= 0) {
-        int64_t ns =
-            min64(work_period(run, work).end_ns, run_period(run, COL_CUDA_START, row).end_ns);
+    const struct change *change = sim->change;
+    bool is_dropped = work >= 0 && change && change->drops_sync &&
+                      change->drops_sync(change->context, rank_number(sim, actor), row);
+    int64_t ns = INT64_MIN;
+    if (work >= 0 && !is_dropped) {
+        ns = min64(work_period(run, work).end_ns, run_period(run, COL_CUDA_START, row).end_ns);
         ns = min64(ns, actor->stop_ns);
         if (holds_at(run, actor, (struct call_ref){COL_CUDA_START, row}, ns))
             plan_release(actor, max64(actor->now_ns, ns), RELEASE_CUDA, row);
     }
+    if (sim->changes_host)
+        host_work_enter_cuda(&actor->host, row, ns, is_dropped);
     look_at_next_cuda(run, actor);
 }
 
@@ -418,25 +490,38 @@ static int64_t awaited_entry_ns(struct simulation *sim, struct actor *actor, str
     return INT64_MIN;
 }
 
-static int64_t mpi_release_ns(struct simulation *sim, struct actor *actor, int64_t row)
+/* The last entry that the call needs, as recorded and as simulated. */
+static struct breakpoint mpi_release(struct simulation *sim, struct actor *actor, int64_t row)
 {
     const struct run *run = sim->run;
     struct link_list *links = &actor->entered_links;
     if (links->row != row || !links->page_end)
         link_list_move(links, run->links, row);
-    int64_t clock_ns = INT64_MIN, until_ns = needed_until_ns(run, row);
+    struct breakpoint last = {INT64_MIN, INT64_MIN};
+    int64_t until_ns = needed_until_ns(run, row);
     for (int64_t i = 0; i < links->count && !actor->held; i++) {
         struct link link = link_list_at(links, i);
         int64_t ns = link_time(run, link);
         if (ns > run->window.start_ns && ns <= until_ns)
-            clock_ns = max64(clock_ns, awaited_entry_ns(sim, actor, link, ns));
+            last = (struct breakpoint){
+                max64(last.recorded_ns, ns),
+                max64(last.simulated_ns, awaited_entry_ns(sim, actor, link, ns))};
     }
-    return clock_ns;
+    return last;
 }
 
+/* Where the window's end cuts the wait short, it is the work of that moment that counts. */
 static int64_t cuda_release_ns(struct simulation *sim, struct actor *actor, int64_t row, int64_t ns)
 {
-    return simulation_work(sim, actor, work_awaited(sim->run, actor->rank, row), ns);
+    const struct run *run = sim->run;
+    int64_t work = work_awaited(run, actor->rank, row);
+    while (sim->change && work_period(run, work).start_ns > ns) {
+        int64_t after = work_after(run, actor->rank, work);
+        if (after < 0 || work_period(run, after).end_ns < ns)
+            break;
+        work = after;
+    }
+    return simulation_work(sim, actor, work, ns);
 }
 
 /* When the actor began the wait that this release ends, or was last released if that is later. */
@@ -475,28 +560,47 @@ static void redo_wait(const struct run *run, struct actor *actor, struct release
     actor->hint = actor->hint < map->count ? actor->hint : map->count;
 }
 
+/* With a change, the clock has run on in the call. What of that was waiting is taken back, and the
+ * call's own time follows the partner's entry. Only polls have had own time before their release.
+ */
+static void redo_call(struct actor *actor, struct breakpoint partner)
+{
+    const struct holding_call *call = &actor->call;
+    int64_t own_ns = partner.recorded_ns > call->since_ns
+                         ? scaled_ns(actor->now_ns - partner.recorded_ns, call->factor)
+                         : call->spent.simulated_ns;
+    /* A forced release does not know all its partners, so it keeps its wait. */
+    if (!actor->forced)
+        actor->clock_ns -= max64(0, call->spent.simulated_ns - own_ns);
+    if (partner.simulated_ns != INT64_MIN)
+        actor->clock_ns = max64(actor->clock_ns, partner.simulated_ns + own_ns);
+}
+
 static void pass_release(struct simulation *sim, struct actor *actor)
 {
     struct release next = next_release(actor);
     enum release_kind kind = next.kind;
-    int64_t clock_ns = INT64_MIN;
+    struct breakpoint until = {INT64_MIN, INT64_MIN};
     if (kind == RELEASE_CUDA)
-        clock_ns = cuda_release_ns(sim, actor, next.row, next.ns);
+        until.simulated_ns = cuda_release_ns(sim, actor, next.row, next.ns);
     else if (kind != RELEASE_DELAY)
-        clock_ns = mpi_release_ns(sim, actor, next.row);
+        until = mpi_release(sim, actor, next.row);
     if (actor->held)
         return;
     heap_pop(&actor->releases);
     bool waited = next.ns > actor->now_ns;
     pass_time(sim, actor, next.ns);
-    clock_ns = min64(clock_ns, actor->now_ns);
-    /* With free MPI, a call's waiting is free already, and time between polls must stay. */
-    if (kind == RELEASE_DELAY || (kind == RELEASE_MPI && sim->kind == SIMULATE_FREE_MPI))
-        actor->clock_ns = max64(actor->clock_ns, clock_ns);
-    else
-        redo_wait(sim->run, actor, next, clock_ns);
-    if (kind != RELEASE_DELAY)
+    if (!sim->change)
+        until.simulated_ns = min64(until.simulated_ns, actor->now_ns);
+    if (sim->change && kind == RELEASE_MPI)
+        redo_call(actor, until);
+    else if (kind != RELEASE_DELAY)
+        redo_wait(sim->run, actor, next, until.simulated_ns);
+    if (kind != RELEASE_DELAY) {
         actor->released = (struct breakpoint){actor->now_ns, actor->clock_ns};
+        actor->call.since_ns = actor->now_ns;
+        actor->call.spent = (struct breakpoint){0};
+    }
     /* A new wait belongs inside its call, so just after the entry. */
     note_breakpoint(sim, actor, !waited && kind != RELEASE_DELAY);
     actor->forced = false;
@@ -572,7 +676,9 @@ static void start_actor(struct simulation *sim, int32_t number, struct rank_run 
         VEC_EACH (&actor->delays->host, delay)
             plan_release(actor, delay->end_ns, RELEASE_DELAY, 0);
     } else {
-        actor->free_time = sweep_start(run, rank, SWEEP_MPI);
+        actor->mpi_time = sweep_start(run, rank, SWEEP_MPI);
+        actor->host = host_work_start(run, sim->change, number);
+        actor->call = (struct holding_call){.row = -1, .factor = 1};
     }
     look_at_next_call(sim, actor);
     look_at_next_cuda(run, actor);
@@ -580,12 +686,15 @@ static void start_actor(struct simulation *sim, int32_t number, struct rank_run 
 }
 
 struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
-                                  enum simulation_kind kind)
+                                  const struct change *change)
 {
     struct simulation *sim = memory_zeroed(1, sizeof *sim);
     *sim = (struct simulation){
-        run, kind, memory_zeroed(run->rank_count, sizeof *sim->actors),
-        kind == SIMULATE_WITHOUT_DELAYS ? delays_find(run) : NULL,
+        run,
+        change,
+        change && (change->host || change->drops_sync),
+        memory_zeroed(run->rank_count, sizeof *sim->actors),
+        change ? NULL : delays_find(run),
         memory_zeroed(run->links->group_count + 1, sizeof(struct group_progress))};
     for (int32_t number = 0; number < run->rank_count; number++)
         start_actor(sim, number, &ranks[number]);
@@ -597,6 +706,80 @@ struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
     return sim;
 }
 
+/* The window's end */
+
+/* Whether the actor stopped in a call, or its polls, for which a partner only came later. */
+static bool stopped_waiting(const struct run *run, const struct actor *actor)
+{
+    int64_t row = actor->call.row;
+    if (row < 0)
+        return false;
+    while (row + 1 < actor->rank->mpi.end && run_follows_polls(run, actor->rank, row + 1))
+        row++;
+    struct link_list links = {0};
+    link_list_move(&links, run->links, row);
+    for (int64_t i = 0; i < links.count; i++) {
+        int64_t ns = link_time(run, link_list_at(&links, i));
+        if (ns > actor->stop_ns && ns <= run_period(run, COL_MPI_START, row).end_ns)
+            return true;
+    }
+    return false;
+}
+
+static struct breakpoint host_end(const struct run *run, const struct actor *actor)
+{
+    struct breakpoint waited =
+        stopped_waiting(run, actor) ? actor->call.spent : (struct breakpoint){0};
+    return (struct breakpoint){actor->now_ns - waited.recorded_ns,
+                               actor->clock_ns - waited.simulated_ns};
+}
+
+/* How far the work that started in the window had come by its end. */
+static struct breakpoint gpu_end(struct simulation *sim, struct actor *actor)
+{
+    const struct run *run = sim->run;
+    struct breakpoint end = {INT64_MIN, INT64_MIN};
+    struct rows left[WORK_KINDS] = {actor->rank->work[WORK_KERNEL], actor->rank->work[WORK_COPY]};
+    for (int64_t work; (work = work_next(run, left)) >= 0;) {
+        struct period period = work_period(run, work);
+        if (period.start_ns >= run->window.end_ns)
+            break;
+        int64_t ns = min64(period.end_ns, run->window.end_ns);
+        end = (struct breakpoint){max64(end.recorded_ns, ns),
+                                  max64(end.simulated_ns, simulation_work(sim, actor, work, ns))};
+    }
+    return end;
+}
+
+/* MPI_Finalize ends the hosts' time, and a window without MPI ends with the GPU's work. Any other
+ * end cuts through both. */
+static struct breakpoint actor_end(struct simulation *sim, struct actor *actor)
+{
+    const struct run *run = sim->run;
+    bool ends_on_gpu = run->window_kind == WINDOW_GPU;
+    if (!run->narrowed)
+        return ends_on_gpu ? gpu_end(sim, actor) : host_end(run, actor);
+    struct breakpoint host = host_end(run, actor), gpu = gpu_end(sim, actor);
+    return (struct breakpoint){max64(host.recorded_ns, gpu.recorded_ns),
+                               max64(host.simulated_ns, gpu.simulated_ns)};
+}
+
+struct simulated_times simulation_times(struct simulation *sim)
+{
+    int64_t start_ns = sim->run->window.start_ns;
+    struct simulated_times times = {0};
+    for (struct actor *actor = sim->actors; actor < sim->actors + sim->run->rank_count; actor++) {
+        if (!actor->rank->recorded)
+            continue;
+        struct breakpoint end = actor_end(sim, actor);
+        int64_t ns = max64(start_ns, end.simulated_ns) - start_ns;
+        times.changed_ns = max64(times.changed_ns, ns);
+        times.unchanged_ns = max64(times.unchanged_ns, max64(start_ns, end.recorded_ns) - start_ns);
+        times.selected_ns = max64(times.selected_ns, actor->rank->selected ? ns : 0);
+    }
+    return times;
+}
+
 void simulation_free(struct simulation *sim)
 {
     for (struct actor *actor = sim->actors; actor < sim->actors + sim->run->rank_count; actor++) {
@@ -605,7 +788,7 @@ void simulation_free(struct simulation *sim)
         packed_free(&actor->work_shifts[WORK_KERNEL]);
         packed_free(&actor->work_shifts[WORK_COPY]);
         map_free(&actor->nccl_end_shifts);
-        sweep_free(&actor->free_time);
+        sweep_free(&actor->mpi_time);
         VEC_FREE(&actor->releases);
     }
     if (sim->delays)

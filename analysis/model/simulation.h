@@ -1,10 +1,11 @@
-/* Runs the window again with some of its time made free, keeping every other duration and every
- * dependency: messages, collectives, launches, stream order, NCCL's operations and blocking CUDA
- * calls.
+/* Runs the window again with a change (change.h) or without mpiprof's own delays, keeping every
+ * other duration and every dependency: messages, collectives, launches, stream order, NCCL's
+ * operations and blocking CUDA calls.
  *
  * A rank has one clock for all its threads, so its events keep their order. An event's shift is
- * how much earlier it happens in the simulation; it is never negative. While a call holds the rank
- * (threads.h), events inside it or on other threads do not keep the clock running.
+ * how much earlier it happens in the simulation; a change for the worse makes it negative. While a
+ * call holds the rank (threads.h), events inside it or on other threads do not keep the clock
+ * running.
  *
  * An example with MPI made free, in ms (test_a_chain_of_three). Each of three ranks computes for
  * 10, but rank 1 must first receive from rank 0, and rank 2 from rank 1. A message takes 1.
@@ -22,12 +23,20 @@
 #pragma once
 
 #include "analysis/model/delays.h"
+#include "analysis/model/host_work.h"
 #include "analysis/model/links.h"
 #include "analysis/model/sweep.h"
 #include "base/map.h"
 #include "engine/heap.h"
 
-enum simulation_kind { SIMULATE_FREE_MPI, SIMULATE_WITHOUT_DELAYS };
+/* The last MPI call to hold a rank. */
+struct holding_call {
+    int64_t row; /* or -1 */
+    bool polls;
+    double factor;           /* what the change makes of its time */
+    int64_t since_ns;        /* its entry, or that of the polls before it; or the last release */
+    struct breakpoint spent; /* in MPI since then */
+};
 
 /* One rank in the simulation, and how far it has come. */
 struct actor {
@@ -38,15 +47,18 @@ struct actor {
 
     struct rank_run *rank;
     int64_t now_ns, stop_ns; /* in recorded time */
-    struct time_sweep free_time;
-    int64_t free_ns;                            /* until now */
-    const struct rank_delays *delays;           /* in place of those two, without delays */
+    struct time_sweep mpi_time;
+    int64_t mpi_ns; /* until now */
+    struct holding_call call;
+    struct host_walk host;
+    const struct rank_delays *delays;           /* in place of those four, without delays */
     struct breakpoint released;                 /* the last release that set its clock */
     struct rows mpi, cuda, work[WORK_KINDS];    /* not yet reached */
     struct link_list next_links, entered_links; /* of the next MPI call, and of an open one */
     int64_t next_call_ns, next_cuda_ns, next_release_ns;
-    struct heap releases; /* when calls that were entered get what they wait for */
-    size_t hint;          /* for time_map_apply() */
+    int64_t next_needed_ns; /* the last entry that the next call needs */
+    struct heap releases;   /* when calls that were entered get what they wait for */
+    size_t hint;            /* for time_map_apply() */
 
     int32_t first_waiter, next_waiter;  /* actors, plus 1 */
     int32_t *held_in;                   /* the list of waiters that it is on */
@@ -57,7 +69,8 @@ struct actor {
 
 struct simulation {
     struct run *run;
-    enum simulation_kind kind;
+    const struct change *change; /* NULL takes out the delays */
+    bool changes_host;
     struct actor *actors;
     struct rank_delays *delays; /* by rank, or NULL */
     struct group_progress *groups;
@@ -66,10 +79,20 @@ struct simulation {
     bool forced;            /* a dependency could not be kept */
 };
 
-/* `ranks` are the run's, or copies with fewer rows. Without delays, it writes their time maps. */
+/* `ranks` are the run's, or copies with fewer rows. With NULL for a change, it takes out the
+ * delays, and writes the ranks' time maps. */
 struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
-                                  enum simulation_kind kind);
+                                  const struct change *change);
 void simulation_free(struct simulation *sim);
+
+/* From the window's start until the last rank is done, or waits for something beyond its end. */
+struct simulated_times {
+    int64_t changed_ns, unchanged_ns;
+    int64_t selected_ns; /* with the change, until the last selected rank is */
+};
+
+/* Of a simulation with a change. */
+struct simulated_times simulation_times(struct simulation *sim);
 
 /* When the simulated work reaches the recorded time `ns`, or its end if that is earlier.
  * It may instead hold the actor, for the partner of an NCCL kernel. */

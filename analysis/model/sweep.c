@@ -56,6 +56,24 @@ static inline void find_next(struct time_sweep *sweep)
         sweep->next.end_ns = sweep->run->window.end_ns;
 }
 
+/* For a copy of a rank that lacks its early rows: the first place in `order` that is not theirs. */
+static int64_t first_place(const struct run *run, const struct rank_run *rank)
+{
+    const struct packed *order = &rank->threads->holding_calls;
+    if (rank->mpi.first == rank->threads->first_mpi || rank->mpi.first == rank->mpi.end)
+        return 0;
+    int64_t low = 0, high = order->count, ns = run_get(run, COL_MPI_START, rank->mpi.first);
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        struct call_ref call = {COL_MPI_START, packed_get(order, middle)};
+        if (threads_held(run, rank, call).start_ns < ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 struct time_sweep sweep_start(const struct run *run, const struct rank_run *rank,
                               enum sweep_kind kind)
 {
@@ -65,7 +83,7 @@ struct time_sweep sweep_start(const struct run *run, const struct rank_run *rank
         run, rank, kind, rows[kind], .now_ns = run->window.start_ns, .solid_until_ns = INT64_MIN};
     if (kind == SWEEP_MPI && rank->threads) {
         sweep.order = &rank->threads->holding_calls;
-        sweep.left = (struct rows){0, sweep.order->count};
+        sweep.left = (struct rows){first_place(run, rank), sweep.order->count};
     }
     find_next(&sweep);
     return sweep;
