@@ -1,13 +1,15 @@
 /* The rules on slow iterations, and on the time outside the loops. */
 #include "analysis/findings/rules.h"
-#include "analysis/measure/overview.h"
 #include "analysis/measure/path.h"
 #include "analysis/measure/phase_table.h"
+#include "analysis/measure/rank_times.h"
 #include "analysis/measure/slow_iterations.h"
 
 /* Steps of a recurring kind, such as those that rebuild a neighbour list, are part of the method.
- * They are worth a finding only if their excess is this share of the loop. */
+ * They are worth a finding only if their excess is this share of the loop, or if they make the
+ * ranks wait for the second share of it. */
 #define LEAST_ROUTINE_SHARE (1.0 / 3)
+#define LEAST_ROUTINE_WAITING 0.25
 
 static const char *which_iterations(struct results *results, const struct slow_group *group,
                                     int64_t iterations)
@@ -17,9 +19,9 @@ static const char *which_iterations(struct results *results, const struct slow_g
     if (group->distance)
         return results_format(results, "One iteration in %lld is slow. Number %lld, for example,",
                               (long long)group->distance, (long long)group->typical.index);
-    return results_format(results, "%lld of the %lld iterations are slow. Number %lld, for example,",
-                          (long long)group->count, (long long)iterations,
-                          (long long)group->typical.index);
+    return results_format(
+        results, "%lld of the %lld iterations are slow. Number %lld, for example,",
+        (long long)group->count, (long long)iterations, (long long)group->typical.index);
 }
 
 struct report_finding rule_slow_iterations(const struct evidence *evidence)
@@ -27,19 +29,24 @@ struct report_finding rule_slow_iterations(const struct evidence *evidence)
     struct results *results = evidence->whole;
     const struct slow_iterations *slow = RESULT(results, slow_iterations);
     const struct loop_row *loop = &RESULT(results, phase_table)->loop;
-    bool is_routine = (double)slow->routine.excess_ns > LEAST_ROUTINE_SHARE * (double)loop->ns &&
-                      slow->routine.excess_ns > slow->sporadic.excess_ns;
+    double routine_ns = (double)slow->routine.excess_ns;
+    double waiting_ns = (1 - slow->usual_waiting) *
+                        (double)RESULT(evidence->results, rank_times)->wait_ns /
+                        (double)results->run->selected_count;
+    bool is_routine = slow->routine.excess_ns > slow->sporadic.excess_ns &&
+                      (routine_ns > LEAST_ROUTINE_SHARE * (double)loop->ns ||
+                       waiting_ns > LEAST_ROUTINE_WAITING * routine_ns);
     const struct slow_group *group = is_routine ? &slow->routine : &slow->sporadic;
     const struct slow_iteration *typical = &group->typical;
     if (!group->count)
         return (struct report_finding){0};
-    struct share cause = {.kind = typical->kind, .name = typical->name, .activity = typical->activity};
-    const char *calls =
-        typical->calls <= 2 * typical->usual_calls
-            ? ""
-            : results_format(results, " It makes %s calls in place of %s.",
-                             format_count(typical->calls).text,
-                             format_count(typical->usual_calls).text);
+    struct share cause = {
+        .kind = typical->kind, .name = typical->name, .activity = typical->activity};
+    const char *calls = typical->calls <= 2 * typical->usual_calls
+                            ? ""
+                            : results_format(results, " It makes %s calls in place of %s.",
+                                             format_count(typical->calls).text,
+                                             format_count(typical->usual_calls).text);
     const char *text = results_format(
         results, "%s takes %s in place of %s.%s Of the difference, %s is %s on rank %lld.",
         which_iterations(results, group, loop->iterations), format_time(typical->ns).text,

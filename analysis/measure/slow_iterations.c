@@ -21,6 +21,26 @@ struct slow_search {
     int64_t usual_calls;
 };
 
+/* Marks the slow ones whose kind, or that of the iteration `back` before, is slow as a rule. Work
+ * after an iteration's last call may count towards the next. */
+static void find_routine(struct slow_search *search, size_t back)
+{
+    const struct loop_iteration *iterations = search->loop->iterations.items;
+    struct map counts = {0}, slow_counts = {0};
+    for (size_t i = back; i < search->loop->iterations.count; i++)
+        ++*map_at(&counts, iterations[i - back].kind, 0);
+    VEC_EACH (&search->slow, slow)
+        ++*map_at(&slow_counts, iterations[slow->index - back].kind, 0);
+    VEC_EACH (&search->slow, slow) {
+        uint64_t kind = iterations[slow->index - back].kind;
+        int64_t count = *map_find(&slow_counts, kind);
+        slow->is_routine |= count >= LEAST_ROUTINE && 2 * count > *map_find(&counts, kind);
+    }
+    map_free(&counts);
+    map_free(&slow_counts);
+}
+
+/* The first iteration is never listed, since it may have warmed up. */
 static void list_slow(struct slow_search *search)
 {
     const struct loop *loop = search->loop;
@@ -28,24 +48,15 @@ static void list_slow(struct slow_search *search)
     for (size_t i = 0; i < loop->iterations.count; i++)
         quantile_add(&deviations, llabs(loop_iteration_ns(loop, i) - search->median_ns));
     search->limit_ns = times_outlier_limit_ns(search->median_ns, quantile_at(&deviations, 0.5));
-    struct map counts = {0}, slow_counts = {0};
-    for (size_t i = 0; i < loop->iterations.count; i++) {
+    for (size_t i = 1; i < loop->iterations.count; i++) {
         int64_t ns = loop_iteration_ns(loop, i);
-        ++*map_at(&counts, loop->iterations.items[i].kind, 0);
-        if (ns <= search->limit_ns || !i) /* the first may have warmed up */
-            continue;
-        ++*map_at(&slow_counts, loop->iterations.items[i].kind, 0);
-        VEC_PUSH(&search->slow,
-                 (struct slow_iteration){(int64_t)i, ns,
-                                         ratio_of((double)ns, (double)search->median_ns)});
+        if (ns > search->limit_ns)
+            VEC_PUSH(&search->slow,
+                     (struct slow_iteration){(int64_t)i, ns,
+                                             ratio_of((double)ns, (double)search->median_ns)});
     }
-    VEC_EACH (&search->slow, slow) {
-        uint64_t kind = loop->iterations.items[slow->index].kind;
-        int64_t count = *map_find(&slow_counts, kind);
-        slow->is_routine = count >= LEAST_ROUTINE && 2 * count > *map_find(&counts, kind);
-    }
-    map_free(&counts);
-    map_free(&slow_counts);
+    find_routine(search, 0);
+    find_routine(search, 1);
 }
 
 /* What was different */

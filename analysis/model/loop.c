@@ -19,9 +19,10 @@ enum { WARM_UP_PART = 10, ODD_FACTOR = 3 };
 struct trimming {
     const struct pieces *pieces;
     const struct sequence *sequence;
-    bool *is_regular; /* by token: it occurs away from both ends */
-    int64_t usual_ns; /* of a piece */
-    size_t margin;    /* pieces that may be a warm-up */
+    bool *is_regular;   /* by token: it occurs away from both ends */
+    int64_t usual_ns;   /* of a piece */
+    size_t margin;      /* pieces that may be a warm-up */
+    size_t least_cores; /* in a piece away from the ends */
 };
 
 static int64_t piece_ns(const struct pieces *pieces, size_t index)
@@ -41,16 +42,21 @@ static struct trimming trimming_of(const struct pieces *pieces)
     size_t count = pieces->list.count;
     struct trimming trimming = {pieces, pieces->sequence,
                                 memory_zeroed(pieces->sequence->kinds.count, sizeof(bool)),
-                                .margin = count / WARM_UP_PART + 1};
+                                .margin = count / WARM_UP_PART + 1, SIZE_MAX};
     struct quantile_sample times = {0};
     for (size_t i = 0; i + 1 < count; i++)
         quantile_add(&times, piece_ns(pieces, i));
     trimming.usual_ns = quantile_at(&times, 0.5);
     for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
         trimming.is_regular[token] = pieces->presence[token].is_core;
-    for (size_t i = trimming.margin; i + 1 + (count > WARM_UP_PART) < count; i++)
-        PIECE_TOKENS(pieces, i, token)
-    trimming.is_regular[*token] = true;
+    for (size_t i = trimming.margin; i + 1 + (count > WARM_UP_PART) < count; i++) {
+        size_t cores = 0;
+        PIECE_TOKENS (pieces, i, token) {
+            trimming.is_regular[*token] = true;
+            cores += pieces->presence[*token].is_core;
+        }
+        trimming.least_cores = cores < trimming.least_cores ? cores : trimming.least_cores;
+    }
     return trimming;
 }
 
@@ -103,8 +109,8 @@ static int64_t end_event(const struct trimming *trimming)
     return event;
 }
 
-/* Whether the events have nearly all of the core. */
-static bool is_whole(const struct trimming *trimming, struct rows events)
+/* Whether the events have nearly all of the core, or `enough` of its tokens. */
+static bool is_whole(const struct trimming *trimming, struct rows events, size_t enough)
 {
     size_t tokens = trimming->sequence->kinds.count, cores = 0, found = 0;
     bool *seen = memory_zeroed(tokens, sizeof *seen);
@@ -115,7 +121,7 @@ static bool is_whole(const struct trimming *trimming, struct rows events)
         found += trimming->pieces->presence[token].is_core && seen[token];
     }
     free(seen);
-    return 4 * found > 3 * cores;
+    return 4 * found > 3 * cores || found >= enough;
 }
 
 /* From pieces to iterations */
@@ -145,7 +151,7 @@ static void list_iterations(const struct trimming *trimming, struct loop *loop)
     if (next == pieces->list.count)
         return;
     struct rows head = {loop->events.first, list[next].first};
-    if (next && is_whole(trimming, head)) {
+    if (next && is_whole(trimming, head, SIZE_MAX)) {
         VEC_PUSH(&loop->iterations, (struct loop_iteration){head.first});
         head.first = head.end;
     }
@@ -157,7 +163,7 @@ static void list_iterations(const struct trimming *trimming, struct loop *loop)
     }
     size_t count = loop->iterations.count;
     struct rows last = {count ? loop->iterations.items[count - 1].start_ns : 0, loop->events.end};
-    if (count > 1 && !is_whole(trimming, last)) {
+    if (count > 1 && !is_whole(trimming, last, trimming->least_cores)) {
         loop->events.end = last.first;
         loop->iterations.count--;
     }
@@ -209,8 +215,7 @@ static bool pieces_are_alike(const struct trimming *trimming)
     size_t alike = 0;
     for (size_t i = 0; i < pieces->list.count; i++) {
         size_t tokens = 0, cores = 0;
-        PIECE_TOKENS(pieces, i, token)
-        {
+        PIECE_TOKENS (pieces, i, token) {
             tokens++;
             cores += pieces->presence[*token].is_core;
         }

@@ -56,8 +56,8 @@ static int32_t set_finish(struct set_builder *builder)
                  (struct rows){(int64_t)builder->first, (int64_t)pieces->members.count});
     else
         pieces->members.count = builder->first;
-    *builder = (struct set_builder){pieces, builder->stamps, builder->stamp + 1,
-                                    pieces->members.count};
+    *builder =
+        (struct set_builder){pieces, builder->stamps, builder->stamp + 1, pieces->members.count};
     return (int32_t)number;
 }
 
@@ -121,7 +121,7 @@ static void find_presence(struct pieces *pieces)
     size_t tokens = pieces->sequence->kinds.count;
     memset(pieces->presence, 0, tokens * sizeof *pieces->presence);
     for (int64_t i = 0; i < (int64_t)pieces->list.count; i++)
-        PIECE_TOKENS(pieces, i, token) {
+        PIECE_TOKENS (pieces, i, token) {
             struct presence *presence = &pieces->presence[*token];
             presence->runs += !presence->pieces || presence->last + 1 < i;
             presence->first = presence->pieces++ ? presence->first : i;
@@ -159,8 +159,22 @@ static void keep_core(struct pieces *pieces)
 struct marking {
     int64_t runs, distance; /* the usual one from run to run, in pieces */
     bool is_uneven;         /* the distances differ */
+    bool is_beat; /* they differ only as when a fixed period is no whole number of pieces */
     bool others_idle, others_differ; /* in their work */
 };
+
+/* Whether no sum of the distances strays a whole piece from an even pace. */
+static bool keeps_time(const int64_t *distances, size_t count)
+{
+    enum { LEAST_TO_TELL = 4 };
+    int64_t all = 0, sum = 0;
+    for (size_t i = 0; i < count; i++)
+        all += distances[i];
+    for (int64_t i = 0; i < (int64_t)count; i++)
+        if (llabs((sum += distances[i]) * (int64_t)count - all * (i + 1)) >= (int64_t)count)
+            return false;
+    return count >= LEAST_TO_TELL;
+}
 
 static void measure_distances(const struct pieces *pieces, const bool *marked,
                               struct marking *marking)
@@ -183,6 +197,7 @@ static void measure_distances(const struct pieces *pieces, const bool *marked,
         marking->is_uneven |= distances.items[i] > 2 * marking->distance;
     }
     marking->is_uneven |= 10 * odd > count;
+    marking->is_beat = odd && keeps_time(distances.items + margin, count);
     VEC_FREE(&distances);
 }
 
@@ -214,7 +229,7 @@ static bool mark_token(const struct pieces *pieces, int64_t wanted, bool *marked
     for (size_t i = 0; i < pieces->list.count; i++) {
         int64_t own_cores = 0;
         marked[i] = false;
-        PIECE_TOKENS(pieces, i, token) {
+        PIECE_TOKENS (pieces, i, token) {
             marked[i] |= *token == wanted;
             own_cores += pieces->presence[*token].is_core;
         }
@@ -223,14 +238,33 @@ static bool mark_token(const struct pieces *pieces, int64_t wanted, bool *marked
     return 2 * lacking > pieces->presence[wanted].pieces;
 }
 
+static bool is_plain(const struct pieces *pieces, size_t index)
+{
+    PIECE_TOKENS (pieces, index, token)
+        if (!pieces->presence[*token].is_core)
+            return false;
+    return true;
+}
+
+/* Where a mark is due at the usual distance, a step of another kind has other tokens in its place.
+ */
+static void mark_variants(const struct pieces *pieces, int64_t distance, bool *marked)
+{
+    for (int64_t i = 0, last = -1; i < (int64_t)pieces->list.count; i++) {
+        marked[i] |= last >= 0 && i - last == distance && !is_plain(pieces, i);
+        last = marked[i] && !marked[i - (i > 0)] ? i : last;
+    }
+}
+
 static bool marks_outer_loop(const struct pieces *pieces, int64_t token, bool *marked)
 {
     bool replaces = mark_token(pieces, token, marked);
     struct marking marking = measure_marking(pieces, marked);
     if (replaces && marking.distance <= MOST_STEPS_BETWEEN_VARIANTS)
         return false;
-    return marking.distance <= MOST_STAGES || marking.is_uneven || marking.others_idle ||
-           marking.others_differ;
+    mark_variants(pieces, marking.distance, marked);
+    return ((marking.distance <= MOST_STAGES || marking.is_uneven) && !marking.is_beat) ||
+           marking.others_idle || marking.others_differ;
 }
 
 /* Of the tokens that come and go in fewer runs than `limit`, the one with most; or -1. */
@@ -256,7 +290,8 @@ static bool marks_work(const struct pieces *pieces, bool *marked)
     int64_t mean_ns = sequence_work_ns(pieces->sequence, all) / (int64_t)count;
     for (size_t i = 0; i < count; i++)
         marks += marked[i] =
-            i + 1 < count && 2 * sequence_work_ns(pieces->sequence, pieces_events(pieces, i)) > mean_ns;
+            i + 1 < count &&
+            2 * sequence_work_ns(pieces->sequence, pieces_events(pieces, i)) > mean_ns;
     if ((double)marks > CORE_DENSITY * (double)(count - 1))
         return false;
     struct marking marking = measure_marking(pieces, marked);
@@ -282,7 +317,8 @@ static bool mark_outer_loop(const struct pieces *pieces, bool *marked)
 struct pieces pieces_cut(const struct sequence *sequence, struct rows events, int64_t marker)
 {
     struct pieces pieces = {sequence, .end = events.end,
-                            .presence = memory_zeroed(sequence->kinds.count, sizeof(struct presence))};
+                            .presence =
+                                memory_zeroed(sequence->kinds.count, sizeof(struct presence))};
     cut_at_marker(&pieces, events, marker);
     bool *marked = memory_zeroed(pieces.list.count + 1, sizeof *marked);
     for (int level = 0; pieces.list.count >= LEAST_ITERATIONS; level++) {

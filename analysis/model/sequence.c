@@ -45,7 +45,7 @@ static void append(struct sequence_builder *builder, int64_t token, struct perio
 
 static bool is_inside(struct period window, int64_t ns)
 {
-    return ns >= window.start_ns && ns < window.end_ns;
+    return ns >= window.start_ns && ns <= window.end_ns;
 }
 
 static void append_call(struct sequence_builder *builder, const struct run *run, int64_t row)

@@ -7,6 +7,8 @@ from pytest import approx
 from support.commands import run
 from synthetic.logs import MS, Job
 
+MACHINE_RULES = "cpu_starved", "shared_gpu", "crowded_gpu"
+
 
 class Report(dict):
     """The JSON report, with its commonest look-ups in ms."""
@@ -45,9 +47,11 @@ class Report(dict):
         if "hang" not in self.texts("verdict"):
             assert efficiency["communication"] == approx(
                 efficiency["serialisation"] * efficiency["transfer"])
-        for table in "blame", "findings":
-            times = [row["ns"] for row in self[table]]
-            assert times == sorted(times, reverse=True)
+        blame = [row["ns"] for row in self["blame"]]
+        assert blame == sorted(blame, reverse=True)
+        order = [(row["rule"] not in MACHINE_RULES, row["rule"] == "setup_cost", -row["ns"])
+                 for row in self["findings"]]
+        assert order == sorted(order)
         return self
 
 
