@@ -55,12 +55,11 @@ struct report_finding rule_slow_iterations(const struct evidence *evidence)
         activity_phrase(results, &cause), (long long)typical->place.rank);
     return (struct report_finding){
         .text = text,
-        .remedy = is_routine || group->distance
-                      ? "Do that part less often, spread it over the ranks, or speed it up."
-                      : results_format(results,
-                                       "Find what is special about such steps: report "
-                                       "--iterations %lld shows this one alone.",
-                                       (long long)typical->index),
+        .remedy = is_routine ? "Do that part less often, spread it over the ranks, or speed it up."
+                             : results_format(results,
+                                              "Find what is special about such steps: report "
+                                              "--iterations %lld shows this one alone.",
+                                              (long long)typical->index),
         .ns = group->excess_ns,
         .place = typical->place};
 }

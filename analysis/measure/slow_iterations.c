@@ -137,7 +137,7 @@ static int64_t usual_distance(const struct slow_search *search, bool is_routine)
             last = slow->index;
         }
     int64_t distance = quantile_at(&distances, 0.3);
-    return distances.count > 1 && distance > 1 && distance == quantile_at(&distances, 0.99)
+    return distances.count > 1 && distance > 1 && distance == quantile_at(&distances, 0.9)
                ? distance
                : 0;
 }
@@ -178,10 +178,11 @@ static double usual_waiting(const struct slow_search *search)
             slow_ns += density *
                        (double)periods_overlap(&slow, (struct period){wait.start_ns, wait.end_ns});
         }
+    struct period span = search->phases->span;
+    double usual_share =
+        1 - ratio_of((double)periods_overlap(&slow, span), (double)(span.end_ns - span.start_ns));
     VEC_FREE(&slow);
-    double count = (double)search->loop->iterations.count;
-    return fmin(
-        1, ratio_of((all_ns - slow_ns) * count / (count - (double)search->slow.count), all_ns));
+    return fmin(1, ratio_of(all_ns - slow_ns, usual_share * all_ns));
 }
 
 static int compare_slow(const void *left, const void *right)
@@ -202,8 +203,10 @@ static void measure_slow(struct results *results, void *result)
     if (!search.slow.count)
         return;
     found->usual_waiting = usual_waiting(&search);
+    bool keep_time = usual_distance(&search, false);
+    VEC_EACH (&search.slow, slow)
+        slow->is_routine |= keep_time;
     found->routine.distance = usual_distance(&search, true);
-    found->sporadic.distance = usual_distance(&search, false);
     walk_usual(&search);
     VEC_SORT(&search.slow, compare_slow);
     sum_group(&search, true, &found->routine);

@@ -6,7 +6,7 @@
 struct slow_iteration {
     int64_t index, ns;
     double times_median;
-    bool is_routine; /* its kind of iteration recurs, and is slow as a rule */
+    bool is_routine; /* its kind is slow as a rule, or such ones come at even distances */
     /* What the critical path has most more of than in a usual iteration, and where. */
     const char *kind, *name;
     int64_t activity, more_ns;
@@ -24,8 +24,7 @@ struct slow_group {
 struct slow_iterations {
     VEC(struct slow_iteration) slowest;
     struct slow_group routine, sporadic;
-    /* The waiting that would be left if all iterations waited like the usual ones, as a fraction.
-     */
+    /* How much the ranks wait in a usual iteration, for its length, against the whole loop. */
     double usual_waiting;
 };
 

@@ -12,14 +12,18 @@
 /* What comes this often belongs to every step: the fields of a halo, the stages of a scheme. What
  * takes the place of a core token up to the second distance makes a step of another kind, as when
  * particles move between ranks. */
-enum { MOST_STAGES = 8, MOST_STEPS_BETWEEN_VARIANTS = 32 };
+enum { MOST_STAGES = 4, MOST_STEPS_BETWEEN_VARIANTS = 32 };
 
-/* Pieces are no steps if they hold under this share of the work, or if their upper quartile of work
- * is this many times the lower. */
+/* Pieces are no steps if they hold under this share of the work, or if many have this many times
+ * the work of the shortest. A busy machine lengthens some, so the longest are not looked at. */
 #define LEAST_WORK 0.1
 enum { UNEVEN_WORK = 3 };
 
-enum { MOST_LEVELS = 6, MOST_OUTER_TRIALS = 8 };
+/* A rhythm has up to this many pieces. Neighbours differ by this part of the usual work, and by
+ * this many times as much as pieces that are one period apart. */
+enum { LONGEST_RHYTHM = 8, RHYTHM_PART = 3, RHYTHM_CONTRAST = 3 };
+
+enum { RICH_CORE = 16, MOST_LEVELS = 6, MOST_OUTER_TRIALS = 8 };
 
 /* The sets of tokens */
 
@@ -134,7 +138,7 @@ static void find_presence(struct pieces *pieces)
 }
 
 /* The marker may serve other code too. Keeps the stretch that has the whole core, and one piece on
- * each side, since an iteration need not begin at the marker. */
+ * each side, since an iteration need not begin at the marker; and a last step of another kind. */
 static void keep_core(struct pieces *pieces)
 {
     find_presence(pieces);
@@ -142,7 +146,8 @@ static void keep_core(struct pieces *pieces)
     for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
         if (pieces->presence[token].is_core) {
             first = max64(first, pieces->presence[token].first - 1);
-            last = min64(last, pieces->presence[token].last + 1);
+            last =
+                min64(last, pieces->presence[token].last + 1 + (pieces->presence[token].runs > 1));
         }
     if (last - first + 1 == count || last - first + 1 < LEAST_ITERATIONS)
         return;
@@ -159,9 +164,21 @@ static void keep_core(struct pieces *pieces)
 struct marking {
     int64_t runs, distance; /* the usual one from run to run, in pieces */
     bool is_uneven;         /* the distances differ */
-    bool is_beat; /* they differ only as when a fixed period is no whole number of pieces */
+    /* They are multiples of one, or differ only as a fixed period does that is no whole number of
+     * pieces. */
+    bool is_scheduled;
     bool others_idle, others_differ; /* in their work */
 };
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
 
 /* Whether no sum of the distances strays a whole piece from an even pace. */
 static bool keeps_time(const int64_t *distances, size_t count)
@@ -189,15 +206,18 @@ static void measure_distances(const struct pieces *pieces, const bool *marked,
     /* The first and the last may lead to the set-up or the tear-down. */
     size_t margin = distances.count > 3, count = distances.count - 2 * margin, odd = 0;
     struct quantile_sample sample = {0};
+    int64_t common = 0;
     for (size_t i = margin; i < margin + count; i++)
         quantile_add(&sample, distances.items[i]);
     marking->distance = quantile_at(&sample, 0.5);
     for (size_t i = margin; i < margin + count; i++) {
         odd += distances.items[i] != marking->distance;
+        common = common_divisor(common, distances.items[i]);
         marking->is_uneven |= distances.items[i] > 2 * marking->distance;
     }
     marking->is_uneven |= 10 * odd > count;
-    marking->is_beat = odd && keeps_time(distances.items + margin, count);
+    marking->is_scheduled = (odd && keeps_time(distances.items + margin, count)) ||
+                            (common > MOST_STAGES && common == quantile_at(&sample, 0));
     VEC_FREE(&distances);
 }
 
@@ -216,16 +236,22 @@ static struct marking measure_marking(const struct pieces *pieces, const bool *m
         }
     }
     marking.others_idle = (double)others_ns < LEAST_WORK * (double)all_ns;
-    marking.others_differ = quantile_at(&works, 0.75) > UNEVEN_WORK * quantile_at(&works, 0.25);
+    marking.others_differ = quantile_at(&works, 0.6) > UNEVEN_WORK * quantile_at(&works, 0.1);
     return marking;
+}
+
+static int64_t count_cores(const struct pieces *pieces)
+{
+    int64_t cores = 0;
+    for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
+        cores += pieces->presence[token].is_core;
+    return cores;
 }
 
 /* Marks the pieces that have the token. Returns whether most of them lack a core token. */
 static bool mark_token(const struct pieces *pieces, int64_t wanted, bool *marked)
 {
-    int64_t cores = 0, lacking = 0;
-    for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
-        cores += pieces->presence[token].is_core;
+    int64_t cores = count_cores(pieces), lacking = 0;
     for (size_t i = 0; i < pieces->list.count; i++) {
         int64_t own_cores = 0;
         marked[i] = false;
@@ -256,15 +282,62 @@ static void mark_variants(const struct pieces *pieces, int64_t distance, bool *m
     }
 }
 
+/* The median difference in work between pieces that lie so far apart; with 0, the median work. */
+static int64_t work_contrast_ns(const struct pieces *pieces, size_t distance)
+{
+    struct quantile_sample differences = {0};
+    size_t count = pieces->list.count - distance - 1;
+    for (size_t taken = 0; taken < count && taken < QUANTILE_ROOM; taken++) {
+        size_t i = count <= QUANTILE_ROOM ? taken : hash_mix(0, taken) % count;
+        int64_t ns = sequence_work_ns(pieces->sequence, pieces_events(pieces, i));
+        if (distance)
+            ns -= sequence_work_ns(pieces->sequence, pieces_events(pieces, i + distance));
+        quantile_add(&differences, llabs(ns));
+    }
+    return quantile_at(&differences, 0.5);
+}
+
+/* Where all calls come from one routine, only the work between them shows the step: long, short,
+ * long, short. Returns the period, or 0. */
+static size_t find_rhythm(const struct pieces *pieces)
+{
+    int64_t contrast_ns = work_contrast_ns(pieces, 1);
+    if (RHYTHM_PART * contrast_ns <= work_contrast_ns(pieces, 0))
+        return 0;
+    for (size_t period = 2; period <= LONGEST_RHYTHM; period++)
+        if (pieces->list.count > period * 2 * LEAST_ITERATIONS &&
+            RHYTHM_CONTRAST * work_contrast_ns(pieces, period) < contrast_ns)
+            return period;
+    return 0;
+}
+
+static bool marks_rhythm(const struct pieces *pieces, bool *marked)
+{
+    size_t period = find_rhythm(pieces);
+    for (size_t i = 0; period && i < pieces->list.count; i++)
+        marked[i] = (i + 1) % period == 0;
+    return period;
+}
+
+/* Whether whole steps of two kinds take turns, as when a scheme changes its direction each time. */
+static bool alternates(const struct pieces *pieces, const bool *marked, int64_t distance)
+{
+    size_t others = 0;
+    for (size_t i = 0; distance == 2 && i < pieces->list.count; i++)
+        others += !marked[i] && !is_plain(pieces, i);
+    return count_cores(pieces) >= RICH_CORE && 3 * others > pieces->list.count;
+}
+
 static bool marks_outer_loop(const struct pieces *pieces, int64_t token, bool *marked)
 {
     bool replaces = mark_token(pieces, token, marked);
     struct marking marking = measure_marking(pieces, marked);
-    if (replaces && marking.distance <= MOST_STEPS_BETWEEN_VARIANTS)
+    if ((replaces && marking.distance <= MOST_STEPS_BETWEEN_VARIANTS) ||
+        alternates(pieces, marked, marking.distance))
         return false;
     mark_variants(pieces, marking.distance, marked);
-    return ((marking.distance <= MOST_STAGES || marking.is_uneven) && !marking.is_beat) ||
-           marking.others_idle || marking.others_differ;
+    return ((marking.distance <= MOST_STAGES || marking.is_uneven) && !marking.is_scheduled) ||
+           marking.others_idle || (marking.others_differ && !find_rhythm(pieces));
 }
 
 /* Of the tokens that come and go in fewer runs than `limit`, the one with most; or -1. */
@@ -311,7 +384,7 @@ static bool mark_outer_loop(const struct pieces *pieces, bool *marked)
             return true;
         limit = pieces->presence[token].runs;
     }
-    return marks_work(pieces, marked);
+    return marks_work(pieces, marked) || marks_rhythm(pieces, marked);
 }
 
 struct pieces pieces_cut(const struct sequence *sequence, struct rows events, int64_t marker)

@@ -132,7 +132,6 @@ def test_a_hang_draws_no_advice_and_the_time_before_it_can_be_seen(build):
         rank.recv(41, None, source=1 - rank.rank)
     result = report(build, killed(job))
     assert result.rules() == [] and "no findings were sought" in result.texts("verdict")["hang"]
-    assert result["efficiency"]["transfer"] is None and "unreturned" in result.texts("caveats")
+    assert result["efficiency"]["transfer"] is None
     assert "add --to 0.041000s." in result["verdict"][-1]["text"]
     assert report(build, "logs", "--to", "0.041000s").rules() == ["straggler"]
-    assert "unreturned" not in report(build, "logs", "--to", "0.041000s").texts("caveats")

@@ -22,8 +22,10 @@ def test_waiting_for_a_straggler_outside_the_selection_is_not_taking_turns(build
         rank.synchronize(0, entry)
         rank.barrier(entry, 40)
     result = report(build, finished(job, 40), "--ranks", "0")
-    assert result.rules() == []
+    assert [(row["rule"], row["ranks"]) for row in result["findings"]] == [("straggler", "2")]
+    assert "rank 2, outside --ranks, is a straggler" in result["findings"][0]["text"]
     assert "outside --ranks, such as rank 2" in result.texts("verdict")["efficiency"]
+    assert "They wait for rank 2" in result.texts("verdict")["blame"]
     assert "--replay-ranks 2,0 " in result["run"]["next_command"]
 
 
@@ -90,4 +92,4 @@ def test_two_ranks_that_take_turns_have_no_culprit(build):
     for rank, first, second in zip(job, (0, 11), (20, 11)):
         rank.barrier(first, 11)
         rank.barrier(second, 20)
-    assert "No one rank is to blame" in report(build, finished(job, 20)).texts("verdict")["blame"]
+    assert "Several ranks are late" in report(build, finished(job, 20)).texts("verdict")["blame"]

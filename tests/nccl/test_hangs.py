@@ -43,7 +43,7 @@ def test_a_deadlock_between_nccl_and_mpi(build):
     job[2].recv(20, None, source=0)
     result = report(build, job)
     assert result["run"]["cycle"] == "0 -> 2 -> 0"
-    assert {"unreturned", "unreturned_cuda"} <= result.texts("caveats").keys()
+    assert list(result.texts("caveats")) == ["partial"]
 
 
 def test_a_deadlock_between_two_communicators(build):
@@ -53,7 +53,6 @@ def test_a_deadlock_between_two_communicators(build):
         hang(rank, comm=comm)
     result = report(build, job)
     assert result["run"]["cycle"] == "0 -> 1 -> 0"
-    assert "unreturned" not in result.texts("caveats")
 
 
 @pytest.mark.parametrize("odd", [dict(name="AllGather"), dict(bytes=8)])

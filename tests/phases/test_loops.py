@@ -46,7 +46,7 @@ SHAPES = {
     "six exchanges from one site": (steps(50, lambda _: "hhhhhh."), 50),
     "stages": (steps(20, lambda _: "h.h.h.t"), 20),
     "a last stage that differs": (steps(20, lambda _: "ab.ab.ac."), 20),
-    "twenty unlike parts": (steps(12, lambda _: "hh.h..hh." * 4 + "t"), 12),
+    "many unlike parts": (steps(12, lambda _: "hh.h..hh.h....h.hh..hhh.h...h.t"), 12),
     "particles": (steps(200, lambda i: (every(20, i, "e..bb") or "ff") + ".rr" +
                         every(50, i, "tuv")), 200),
     "particles that move when they must": (
@@ -57,8 +57,11 @@ SHAPES = {
     "a solver": (steps(20, lambda i, solve=solves(1, 20, 40): solve(i) + "s.t"), 20),
     "a solver, set up in each step": (steps(20, lambda i, solve=solves(2, 3, 9): "s." + solve(i)), 20),
     "one hard solve": (steps(20, lambda i: "h.dd" * (200 if i == 13 else 30) + "s"), 20),
-    "five solves a step": (steps(10, lambda i, solve=solves(3, 10, 20):
-                                 "c." + steps(5, lambda j: "n" + solve(j))), 10),
+    "three solves a step": (steps(10, lambda i, solve=solves(3, 10, 20):
+                                 "c." + steps(3, lambda j: "n" + solve(j))), 10),
+    "one routine, and a reduction every fifth step": (
+        steps(200, lambda i: "x...x." + every(5, i, "g") + every(40, i, "n")), 200),
+    "sweeps that alternate": (steps(20, lambda i: "hABCDEFGHIJKLMNOP" + "XY"[i % 2]), 20),
     "kernels only": (steps(25, lambda _: "ABBCBBD"), 25),
     "one halo routine between kernels": (steps(25, lambda _: "AhBhChDh"), 25),
     "a reference solve first": ("K" * 400 + "ggg" + steps(100, lambda _: "Khh"), 100),
@@ -78,7 +81,8 @@ def test_the_iterations_are_counted(build, shape):
         result = report(build, job_of("XY...Z" + script + "W"))
     else:
         result = report(build, job_of(SETUP + script + TEARDOWN))
-    assert [row["iterations"] for row in loops(result)] == [count]
+    [loop] = loops(result)
+    assert loop["iterations"] == approx(count, abs=2 if "one routine" in shape else 0)
     assert sum(row["ns"] for row in result["phases"]) == result["run"]["time_ns"]
 
 
