@@ -33,8 +33,8 @@ include(cmake/mpi.cmake)
 include(cmake/cuda.cmake)
 include(cmake/layout.cmake)
 
-foreach(folder base log launch operations options counters engine symbols record pmpi host cupti timeline slurm merge analysis
-               doctor cli examples packaging)
+foreach(folder base log launch operations options counters engine symbols record pmpi machine host cupti timeline slurm merge
+               analysis doctor cli examples packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -235,3 +235,22 @@ ROW_HOLDS(sample_row, name, SAMPLES, NAME);
 ROW_HOLDS(sample_row, time_ns, SAMPLES, TIME);
 ROW_HOLDS(sample_row, end_ns, SAMPLES, DURATION);
 ROW_HOLDS(sample_row, value_bits, SAMPLES, VALUE);
+
+struct cpu_use_row {
+    int64_t start_ns, end_ns;
+    int64_t cpu_ns, own_cpu_ns, threads, thread_cpu_ns, delay_ns, turns;
+    int64_t cpus, busy_ns, stolen_ns, throttled_ns;
+};
+ROW_IS_PLAIN(cpu_use_row, CPU_USE, 1);
+ROW_HOLDS(cpu_use_row, start_ns, CPU_USE, START);
+ROW_HOLDS(cpu_use_row, end_ns, CPU_USE, DURATION);
+ROW_HOLDS(cpu_use_row, cpu_ns, CPU_USE, CPU);
+ROW_HOLDS(cpu_use_row, own_cpu_ns, CPU_USE, OWN_CPU);
+ROW_HOLDS(cpu_use_row, threads, CPU_USE, THREADS);
+ROW_HOLDS(cpu_use_row, thread_cpu_ns, CPU_USE, THREAD_CPU);
+ROW_HOLDS(cpu_use_row, delay_ns, CPU_USE, DELAY);
+ROW_HOLDS(cpu_use_row, turns, CPU_USE, TURNS);
+ROW_HOLDS(cpu_use_row, cpus, CPU_USE, CPUS);
+ROW_HOLDS(cpu_use_row, busy_ns, CPU_USE, BUSY);
+ROW_HOLDS(cpu_use_row, stolen_ns, CPU_USE, STOLEN);
+ROW_HOLDS(cpu_use_row, throttled_ns, CPU_USE, THROTTLED);

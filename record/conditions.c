@@ -31,6 +31,8 @@ static const char *const variables[] = {
     "NCCL_PROTO",
     "OMPI_MCA_btl",
     "OMPI_MCA_coll",
+    "OMPI_MCA_mpi_oversubscribe",
+    "OMPI_MCA_mpi_yield_when_idle",
     "OMPI_MCA_pml",
     "OMP_NUM_THREADS",
     "OMP_PLACES",

@@ -316,6 +316,21 @@ enum { TIMELINE_VERSION = 1, MAX_RANKS = 1 << 20 };
     X(SAMPLES, DURATION, "duration_ns", DURATION) /* that the value is the mean of, or 0 */        \
     X(SAMPLES, VALUE, "value", F64)                                                                \
                                                                                                    \
+    /* What each rank got of the CPUs, by rank and time. */                                        \
+    RANKED(T, X, CPU_USE, "cpu_use")                                                               \
+    X(CPU_USE, START, "start_ns", TIME)                                                            \
+    X(CPU_USE, DURATION, "duration_ns", DURATION)                                                  \
+    X(CPU_USE, CPU, "cpu_ns", UNIT(I64, "ns")) /* of all its threads */                            \
+    X(CPU_USE, OWN_CPU, "own_cpu_ns", UNIT(I64, "ns")) /* of that, mpiprof's */                    \
+    X(CPU_USE, THREADS, "threads", I32) /* that worked */                                          \
+    X(CPU_USE, THREAD_CPU, "thread_cpu_ns", UNIT(I64, "ns")) /* of the most delayed of them */     \
+    X(CPU_USE, DELAY, "delay_ns", UNIT(I64, "ns")) /* its time on a run queue */                   \
+    X(CPU_USE, TURNS, "turns", I64)                                                                \
+    X(CPU_USE, CPUS, "cpus", STRING)                                                               \
+    X(CPU_USE, BUSY, "busy_ns", UNIT(I64, "ns")) /* of those CPUs, with any process */             \
+    X(CPU_USE, STOLEN, "stolen_ns", UNIT(I64, "ns"))                                               \
+    X(CPU_USE, THROTTLED, "throttled_ns", UNIT(I64, "ns"))                                         \
+                                                                                                   \
     /* When each rank recorded, by rank and time. One without a row recorded all its run. */       \
     RANKED(T, X, WINDOWS, "windows")                                                               \
     X(WINDOWS, START, "start_ns", TIME)                                                            \

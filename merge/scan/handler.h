@@ -21,6 +21,7 @@
     X(gpu)               \
     X(gpu_memory)        \
     X(samples)           \
+    X(cpu_use)           \
     X(nccl)              \
     X(process)           \
     X(windows)

@@ -297,6 +297,19 @@ class Recorder:
                             answered_ns=peer.raw_ns(round(answered * unit)),
                             returned_ns=host.raw_ns(round(returned * unit)))
 
+    def cpu_use(self, start, end, cpu, delay=0, threads=1, cpus=None, turns=None, all_cpu=None,
+                own=0, busy=None, stolen=0, throttled=0):
+        """A reading. `cpu` and `delay` are one working thread's, and None is not known. By default
+        the rank has the CPU of its number, and each of its waits for that takes 4 ms."""
+        def ns(time):
+            return -1 if time is None else round(time * self.process.job.unit)
+        self.process.definitions.append(("CPU_USE", self.ticks(start), dict(
+            duration=self.span(start, end), own_cpu_ns=ns(own), threads=threads,
+            cpu_ns=ns(threads * cpu + own if all_cpu is None else all_cpu), thread_cpu_ns=ns(cpu),
+            delay_ns=ns(delay), turns=ns(delay or 0) // (4 * MS) + 1 if turns is None else turns,
+            cpus=self.process.string(cpus or str(self.rank)), busy_ns=ns(busy),
+            stolen_ns=ns(None if busy is None else stolen), throttled_ns=ns(throttled))))
+
     def range(self, name, start, end, source="nvtx", domain=""):
         """Source "mpiprof" is a delay that a measurement caused."""
         string = self.process.string
