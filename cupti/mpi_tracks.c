@@ -19,11 +19,14 @@ static const char *const mpi_libraries[] = {
 static const char *const thread_starters[] = {"libc.",      "libc-",      "libpthread",
                                               "libstdc++.", "libmpiprof", NULL};
 
+/* Theirs lie between MPI's and ours, or between two of MPI's. */
+static const char *const go_betweens[] = {"libcuda", "libcupti", "libnccl", "libevent", NULL};
+
 struct stack_look {
     int frames;
     bool has_mpi;
-    bool starts_in_mpi; /* the outermost frame so far, but for the thread's starters */
-    bool is_whole;      /* so far: it ends with those */
+    bool
+        is_whole; /* so far: it ends with a thread's starters, and holds nothing of the program's */
 };
 
 static bool is_among(const char *path, const char *const *beginnings)
@@ -34,22 +37,23 @@ static bool is_among(const char *path, const char *const *beginnings)
     return *beginnings != NULL;
 }
 
+/* It stops at the first frame that is not a known library's, which settles the question. Beyond it
+ * may lie generated code, or a fiber's stack that ends in garbage, on which libgcc crashes. */
 static _Unwind_Reason_Code look_at_frame(struct _Unwind_Context *context, void *data)
 {
     struct stack_look *look = data;
-    struct module module;
-    if (++look->frames > MOST_FRAMES) {
-        look->is_whole = false;
-        return _URC_END_OF_STACK;
-    }
     const char *address = (const char *)_Unwind_GetIP(context);
-    if (!address || !module_find(address - 1, &module))
-        return _URC_NO_REASON;
+    if (!address)
+        return _URC_END_OF_STACK;
+    struct module module;
+    look->is_whole = false;
+    if (++look->frames > MOST_FRAMES || !module_find(address - 1, &module))
+        return _URC_END_OF_STACK;
+    bool is_mpi = is_among(module.name, mpi_libraries);
+    look->has_mpi |= is_mpi;
     look->is_whole = is_among(module.name, thread_starters);
-    if (!look->is_whole)
-        look->starts_in_mpi = is_among(module.name, mpi_libraries);
-    look->has_mpi |= look->starts_in_mpi;
-    return _URC_NO_REASON;
+    bool is_known = is_mpi || look->is_whole || is_among(module.name, go_betweens);
+    return is_known ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 static struct stack_look look_at_stack(void)
@@ -68,7 +72,7 @@ void mpi_tracks_see_thread(void)
         return;
     was_seen = true;
     struct stack_look look = look_at_stack();
-    if (look.is_whole && look.starts_in_mpi)
+    if (look.is_whole && look.has_mpi)
         recorder_define(&(struct log_record){
             .kind = LOG_THREAD_NAME, .text = TRACK_OF_MPI, .thread_name = {launch_thread_id()}});
 }

@@ -1,6 +1,6 @@
 /* Names the threads that a CUDA-aware MPI starts and the streams that it makes, so that the merge
  * can count their work as MPI's. They are known by the libraries on the call stack, which is looked
- * at once for each. Both functions keep errno. */
+ * at once for each, and no further than to the program's first frame. Both functions keep errno. */
 #pragma once
 
 #include <stdint.h>

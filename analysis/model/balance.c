@@ -259,3 +259,12 @@ int64_t balance_most_saving_ns(const struct run *run)
     pool_for(run->rank_count, 1, add_waiting, &sum);
     return sum.ns / run->selected_count;
 }
+
+int64_t change_balance_saving_ns(const struct run *run)
+{
+    struct balance_plan *balance = balance_plan(run, false);
+    struct change change = balance_change(balance);
+    int64_t ns = min64(change_saving_ns(run, &change), balance_most_saving_ns(run));
+    balance_free(balance);
+    return max64(0, ns);
+}

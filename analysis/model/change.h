@@ -44,8 +44,8 @@ struct change {
     bool is_exact; /* else a very large run is judged from a sample of its time (slices.h) */
 };
 
-/* By how much the window would be shorter. It runs loops of the pool. */
+/* By how much the window would be shorter. It runs loops of the pool (slices.c). */
 int64_t change_saving_ns(const struct run *run, const struct change *change);
 
-/* The same if the selected ranks' work were even (balance.h). */
+/* The same if the selected ranks' work were even (balance.c). */
 int64_t change_balance_saving_ns(const struct run *run);

@@ -254,3 +254,9 @@ void slices_visit(const struct run *run, const struct change *change)
 {
     choose_and_simulate(&(struct run_slicing){run, change}, false);
 }
+
+int64_t change_saving_ns(const struct run *run, const struct change *change)
+{
+    struct simulated_times times = slices_simulate(run, change);
+    return times.unchanged_ns - times.changed_ns;
+}

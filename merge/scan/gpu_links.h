@@ -2,12 +2,8 @@
  * their launches, and to what they waited for. */
 #pragma once
 
+#include "merge/scan/gpu_stream.h"
 #include "merge/scan/handler.h"
-
-static inline uint64_t gpu_stream_key(int64_t context, int64_t stream)
-{
-    return hash_mix(hash_mix(0, (uint64_t)context), (uint64_t)stream);
-}
 
 /* What the log says of the order of the GPU's work. */
 struct gpu_orderings {

@@ -1,7 +1,7 @@
 #include "merge/scan/gpu_owners.h"
 
 #include "log/own_names.h"
-#include "merge/scan/gpu_links.h"
+#include "merge/scan/gpu_stream.h"
 
 /* Who has been seen to use a stream, or to make calls of a name. */
 enum { BY_MPI = 1, BY_PROGRAM = 2 };

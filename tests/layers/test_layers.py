@@ -93,12 +93,16 @@ def test_a_folder_builds_only_its_own_sources(layers):
 
 
 def test_guest_libraries_cannot_end_the_process(build):
-    """The core ends one whose own threads have all called pthread_exit. The MPI wrappers hold
-    libgcc's unwinder, which names abort."""
+    """The core ends one whose own threads have all called pthread_exit. The MPI wrappers and
+    the CUDA collector hold libgcc's unwinder, which names abort. No code of ours there does."""
     found = {library.name: set(re.findall(r" (_?exit|abort|__assert_fail)@",
                                           run("nm", "-D", "-u", library).stdout))
              for library in (build.path / "lib/mpiprof").glob("*.so")}
     assert found.pop("libmpiprof.so") <= {"exit"}
-    for abi in build.facts["mpis"]:
-        assert found.pop(f"libmpiprof-{abi}.so") <= {"abort"}
+    collectors = [name for name in found if re.fullmatch(r"libmpiprof-cuda\d+\.so", name)]
+    for name in [f"libmpiprof-{abi}.so" for abi in build.facts["mpis"]] + collectors:
+        assert found.pop(name) <= {"abort"}
+    objects = [path for folder in ("pmpi", "cupti") for path in (build.path / folder).rglob("*.o")
+               if "generate_wrappers" not in str(path)]
+    assert objects and " abort\n" not in run("nm", "-u", *objects).stdout
     assert found and {name: calls for name, calls in found.items() if calls} == {}
