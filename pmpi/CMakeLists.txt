@@ -13,7 +13,7 @@ add_dependencies(shim generated_wrappers)
 target_link_libraries(core PRIVATE shim)
 
 foreach(abi IN LISTS MPI_ABIS)
-  mpiprof_guest_library(wrappers_${abi} mpiprof-${abi} abi.c bytes.c call.c callbacks.c comms.c
+  mpiprof_guest_library(wrappers_${abi} mpiprof-${abi} abi.c bytes.c call.c callbacks.c comms.c files.c
                         points.c requests.c topology.c ${CMAKE_CURRENT_BINARY_DIR}/wrappers.c)
   target_compile_definitions(wrappers_${abi} PRIVATE ABI_NAME="${abi}")
   add_dependencies(wrappers_${abi} generated_wrappers)

@@ -250,6 +250,18 @@ struct comm *comms_adopt(MPI_Comm handle)
     return comm ? publish(comm, HANDLE(handle), "(made inside another MPI call)") : &comms_unknown;
 }
 
+void comms_move(struct comm *comm, int64_t handle)
+{
+    if (!recorder_is_active())
+        return;
+    lock_take(&lock);
+    lookup_set(&comms_by_handle, (uint64_t)comm->handle, 0);
+    comm->handle = handle;
+    if (!lookup_set(&comms_by_handle, (uint64_t)handle, (uintptr_t)comm))
+        release(comm);
+    lock_release(&lock);
+}
+
 void comms_rename(const struct comm *comm, const char *name)
 {
     if (comm->shape.id)

@@ -55,6 +55,9 @@ struct comm *comms_adopt(MPI_Comm handle);
 /* Logs that the thread's call has opened an epoch with this group. */
 void comms_put_epoch(enum log_epoch_kind kind, MPI_Group group);
 
+/* Gives it another handle. Without memory it is forgotten. */
+void comms_move(struct comm *comm, int64_t handle);
+
 void comms_rename(const struct comm *comm, const char *name);
 
 /* Before MPI frees it, since another thread may get the handle at once. */

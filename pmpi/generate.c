@@ -27,6 +27,8 @@ enum wrapper_hook {
     HOOK_LAST,
     HOOK_POLL,
     HOOK_BY,
+    HOOK_ON,
+    HOOK_FAILED,
     HOOK_COUNT
 };
 
@@ -95,8 +97,8 @@ static void parse_type(struct parser *parser, char *line)
 
 static void parse_hook(struct parser *parser, char *line)
 {
-    static const char *const names[HOOK_COUNT] = {"bytes",  "before", "after", "always",
-                                                  "hidden", "last",   "poll",  "by"};
+    static const char *const names[HOOK_COUNT] = {"bytes", "before", "after", "always", "hidden",
+                                                  "last",  "poll",   "by",    "on",     "failed"};
     const char *name = cut(&line, " ");
     for (int hook = 0; hook < HOOK_COUNT; hook++) {
         if (strcmp(name, names[hook]) != 0)
@@ -277,6 +279,11 @@ static void put_naming(FILE *out, const struct mpi_function *function, const cha
         fprintf(out, "%scall_enter_level(call, level);\n", before);
         return;
     }
+    if (function->hooks[HOOK_ON]) {
+        fprintf(out, "%scall_%s_on(call, %s, PEER_NONE, TAG_NONE);\n", before, action,
+                function->hooks[HOOK_ON]);
+        return;
+    }
     if (!object && !old_object) {
         fprintf(out, "%scall_%s(call);\n", before, action);
         return;
@@ -314,8 +321,9 @@ static void put_body(FILE *out, const struct mpi_function *function)
         put_forwarding(out, function, "    int code = ");
     }
 
+    put_hook(out, function, HOOK_FAILED, "    if (code != MPI_SUCCESS)\n        %s;\n");
     fputs("    if (call_failed(call, code))\n        return call_exit_failed(code);\n", out);
-    if (first_of(function, "comm"))
+    if (first_of(function, "comm") && !function->hooks[HOOK_ON])
         fputs("    call_know_comm(call, comm);\n", out);
     if (has_status && first_of(function, "source message"))
         fputs("    call_put_received(status);\n", out);
@@ -364,6 +372,7 @@ static void put_wrappers(FILE *out, const struct function_table *table)
     fputs("#include \"base/hash.h\"\n"
           "#include \"pmpi/bytes.h\"\n"
           "#include \"pmpi/call.h\"\n"
+          "#include \"pmpi/files.h\"\n"
           "#include \"pmpi/requests.h\"\n"
           "#include \"pmpi/topology.h\"\n"
           "#include \"record/recorder.h\"\n",

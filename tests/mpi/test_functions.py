@@ -121,6 +121,8 @@ def test_windows_and_files_count_once(mpi, io):
                  for name, size in zip(own.text("name"), own["bytes"])]
         assert found[1:-1] == expected(rank)
         assert list(own.where(name="MPI_Put")["peer"]) == [1 - rank]
+        files = {comm for name, comm in zip(own.text("name"), own["comm"]) if "_File_" in name}
+        assert [timeline.comms.text("name")[comm] for comm in files] == ["data"]
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
