@@ -1,5 +1,7 @@
 #include "analysis/measure/summaries.h"
 
+#include "analysis/measure/call_costs.h"
+#include "analysis/measure/range_times.h"
 #include "analysis/model/coverage.h"
 #include "analysis/model/load.h"
 #include "analysis/model/waits.h"
@@ -90,6 +92,7 @@ enum summary_subject { CALLS, SITES, WAIT_SITES, CUDA_CALLS, KERNELS, COPIES, RA
 struct summing {
     const struct run *run;
     struct rank_tally all[SUBJECTS];
+    struct rank_tally in_mpi; /* by range: its time in MPI, and as `other_ns` the waiting */
 };
 
 struct rank_summing {
@@ -100,6 +103,7 @@ struct rank_summing {
     struct total *by_point; /* dense, since every call looks one up */
     struct totals_reader recorded;
     struct map range_ends; /* for once_ns() */
+    struct rank_tally in_mpi;
 };
 
 struct key_pair {
@@ -116,23 +120,6 @@ static struct key_pair pair_of_key(int64_t key)
     return (struct key_pair){(uint32_t)key, key >> 32};
 }
 
-/* What remains of `ns`, a part of the call, without its share of the time between polls. */
-static int64_t inside_ns(struct period call, int64_t between_ns, int64_t ns)
-{
-    if (between_ns && ns < call.end_ns - call.start_ns)
-        between_ns = (int64_t)((double)between_ns *
-                               ratio_of((double)ns, (double)(call.end_ns - call.start_ns)));
-    return max64(0, ns - between_ns);
-}
-
-static int64_t call_ns(const struct rank_summing *summing, int64_t row, struct period call)
-{
-    const struct run *run = summing->run;
-    int64_t ns = period_overlap(run->window, call.start_ns,
-                                row == summing->rank->finalize ? INT64_MAX : call.end_ns);
-    return inside_ns(call, run_get(run, COL_MPI_BETWEEN, row), ns);
-}
-
 /* Events of one key that overlap, by recursion or on several threads, count once. Takes them in
  * order of their starts, and returns what remains of this one's `ns`. */
 static int64_t once_ns(const struct run *run, struct map *ends, int64_t key, struct period event,
@@ -147,25 +134,6 @@ static int64_t once_ns(const struct run *run, struct map *ends, int64_t key, str
 
 /* A rank may start calling before the last has left MPI_Init. Those calls have no time in the
  * window, but they are counted, so that the counts are the program's. */
-/* The time of the calls that a callback made inside this one, which counts as theirs. */
-static int64_t called_back_ns(const struct rank_summing *summing, int64_t row, struct period call)
-{
-    const struct run *run = summing->run;
-    int64_t ns = 0, passed_ns = call.start_ns, next = row + 1, end = summing->rank->mpi.end;
-    if (next == end || run_get(run, COL_MPI_START, next) >= call.end_ns ||
-        run_point(run, row)->polls)
-        return 0;
-    for (; next < end && run_get(run, COL_MPI_START, next) < call.end_ns; next++) {
-        struct period inner = run_period(run, COL_MPI_START, next);
-        if (run_get(run, COL_MPI_THREAD, next) != run_get(run, COL_MPI_THREAD, row) ||
-            inner.start_ns < passed_ns)
-            continue;
-        ns += call_ns(summing, next, inner);
-        passed_ns = inner.end_ns;
-    }
-    return ns;
-}
-
 static void sum_calls(struct rank_summing *summing)
 {
     const struct run *run = summing->run;
@@ -173,7 +141,7 @@ static void sum_calls(struct rank_summing *summing)
     for (int64_t row = summing->rank->mpi.first; row < summing->rank->mpi.end; row++) {
         struct period call = run_period(run, COL_MPI_START, row);
         bool is_inside = !run->narrowed || period_holds(run->window, call.start_ns, call.end_ns);
-        int64_t ns = is_inside ? call_ns(summing, row, call) : -1;
+        int64_t ns = is_inside ? call_window_ns(run, summing->rank, row, call) : -1;
         if (run->coverage.is_partial)
             ns = totals_event_ns(&summing->recorded, summing->rank - run->ranks, COL_MPI_START, row,
                                  ns);
@@ -184,7 +152,7 @@ static void sum_calls(struct rank_summing *summing)
         total->bytes += max64(0, cursor_at(&summing->bytes, row));
         if (summing->rank->threads_overlap)
             ns = once_ns(run, &ends, run_point(run, row)->name, call, ns);
-        total->ns += max64(0, ns - called_back_ns(summing, row, call));
+        total->ns += max64(0, ns - call_called_back_ns(run, summing->rank, row, call));
     }
     map_free(&ends);
 }
@@ -253,7 +221,7 @@ static struct total *add_event(struct rank_summing *summing, enum summary_subjec
         return NULL;
     struct total *total = tally_at(&summing->own[subject], key);
     if (subject == CUDA_CALLS)
-        ns = inside_ns(event, between_queries_ns(summing, row, event), ns);
+        ns = call_inside_ns(event, between_queries_ns(summing, row, event), ns);
     total->count += subject == CUDA_CALLS ? max64(1, run_get(run, COL_CUDA_CALLS, row)) : 1;
     total->ns += subject == RANGES ? once_ns(run, &summing->range_ends, key, event, ns) : ns;
     return total;
@@ -341,6 +309,19 @@ static void sum_launched(struct rank_summing *summing, int64_t *launched_ns)
     free(parents);
 }
 
+static void sum_ranges(struct rank_summing *summing)
+{
+    const struct run *run = summing->run;
+    const struct rank_run *rank = summing->rank;
+    struct range_timer timer = range_timer_start(run, rank, &summing->in_mpi);
+    for (int64_t row = rank->ranges.first, seen = 0; row < rank->ranges.end; row++)
+        if (!run_skips_range(run, row, &seen) && !run_is_delay(run, row) &&
+            add_event(summing, RANGES, range_key(run, row), COL_RANGES_START, row))
+            range_timer_add(&timer, range_key(run, row), row);
+    range_timer_finish(&timer);
+    map_free(&summing->range_ends);
+}
+
 static void sum_gpu_and_ranges(struct rank_summing *summing)
 {
     const struct run *run = summing->run;
@@ -348,10 +329,7 @@ static void sum_gpu_and_ranges(struct rank_summing *summing)
     for (int64_t row = rank->cuda.first; row < rank->cuda.end; row++)
         if (run_get(run, COL_CUDA_MPI, row) < 0)
             add_event(summing, CUDA_CALLS, run_get(run, COL_CUDA_NAME, row), COL_CUDA_START, row);
-    for (int64_t row = rank->ranges.first, seen = 0; row < rank->ranges.end; row++)
-        if (!run_skips_range(run, row, &seen) && !run_is_delay(run, row))
-            add_event(summing, RANGES, range_key(run, row), COL_RANGES_START, row);
-    map_free(&summing->range_ends);
+    sum_ranges(summing);
     int64_t *launched_ns =
         memory_zeroed(rank->ranges.end - rank->ranges.first + 1, sizeof *launched_ns);
     for (int kind = WORK_KERNEL; kind <= WORK_COPY; kind++)
@@ -384,6 +362,7 @@ static void sum_ranks(void *context, struct rows ranks)
         totals_visit(&summing.recorded, rank, add_total, &summing);
         for (int subject = 0; subject < SUBJECTS; subject++)
             tally_add_rank(&shared->all[subject], &summing.own[subject], rank);
+        tally_add_rank(&shared->in_mpi, &summing.in_mpi, rank);
     }
     cursor_free(&summing.calls);
     cursor_free(&summing.bytes);
@@ -428,6 +407,19 @@ static void measure_summaries(struct results *results, void *result)
         summaries_sort(lists[subject]);
         tally_free(&summing.all[subject]);
     }
+    VEC_EACH (&summaries->ranges, range) {
+        const struct total *total =
+            tally_at(&summing.in_mpi, pair_key(range->name_string, range->detail_string));
+        range->wait_ns = total->other_ns / ranks;
+        VEC_PUSH(&summaries->range_summaries, (struct range_summary){*range, total->ns / ranks});
+    }
+    tally_free(&summing.in_mpi);
+}
+
+static void release_ranges(void *result)
+{
+    struct summaries *summaries = result;
+    VEC_FREE(&summaries->ranges);
 }
 
 static const struct field call_fields[] = {
@@ -480,6 +472,8 @@ static const struct field range_fields[] = {
     FIELD(summary, "count", "count", COUNT, count),
     SPREAD_FIELDS("min"),
     OPTIONAL_FIELD(summary, "mean_gpu_ns", "mean GPU", TIME, gpu_ns),
+    OPTIONAL_FIELD(range_summary, "mean_mpi_ns", "mean MPI", TIME, mpi_ns),
+    OPTIONAL_FIELD(summary, "mean_wait_ns", "mean wait", TIME, wait_ns),
     {0},
 };
 
@@ -494,7 +488,7 @@ static const struct sheet sheets[] = {
     {"cuda_calls", "CUDA calls (time of a rank)", named_fields, SHEET_LIST(summaries, cuda_calls),
      SHEET_BRIEF},
     {"ranges", "Ranges (time of a rank, and of the GPU work that they launched)", range_fields,
-     SHEET_LIST(summaries, ranges)},
+     SHEET_LIST(summaries, range_summaries)},
     {0},
 };
 
@@ -503,5 +497,6 @@ const struct measure summaries_measure = {
     .size = sizeof(struct summaries),
     .stages = RUN_WAITS,
     .sheets = sheets,
+    .release = release_ranges,
     .uses_own_cursors = true,
 };

@@ -4,8 +4,15 @@
 
 #include "analysis/measure/tally.h"
 
+/* The table's fields take it for its first member. */
+struct range_summary {
+    struct summary summary; /* whose wait_ns is the part of mpi_ns spent waiting */
+    int64_t mpi_ns;         /* a rank's mean */
+};
+
 struct summaries {
     struct summary_list calls, sites, wait_sites, cuda_calls, kernels, copies, ranges;
+    VEC(struct range_summary) range_summaries; /* in the order of `ranges` */
 };
 
 extern const struct measure summaries_measure;

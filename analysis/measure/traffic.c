@@ -140,9 +140,10 @@ static const struct field matrix_fields[] = {
 };
 
 static const struct sheet sheets[] = {
-    {"traffic", "Messages", scope_fields, SHEET_LIST(traffic, scopes)},
-    {"message_sizes", "Message sizes", size_fields, SHEET_LIST(traffic, sizes)},
-    {"matrix", "Busiest pairs of ranks", matrix_fields, SHEET_LIST(traffic, matrix), SHEET_BRIEF},
+    {"traffic", "Point-to-point messages", scope_fields, SHEET_LIST(traffic, scopes)},
+    {"message_sizes", "Sizes of point-to-point messages", size_fields, SHEET_LIST(traffic, sizes)},
+    {"matrix", "Busiest pairs of ranks (point-to-point messages only)", matrix_fields,
+     SHEET_LIST(traffic, matrix), SHEET_BRIEF},
     {0},
 };
 
