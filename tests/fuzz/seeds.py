@@ -19,9 +19,18 @@ COLUMNS = [(TABLES[table], name)
 OUTPUTS, SELECTIONS = 5, 4  # as in exercise.c
 
 
+def starved_job():
+    """Its ranks also share a GPU."""
+    job = sample_job(steps=2)
+    for rank in job:
+        rank.cpu_use(20, 26, cpu=1, delay=4, busy=6, stolen=.5, throttled=.5)
+        rank.kernel("shared", 10 + rank.rank, 13 + rank.rank, (9, 9.1), device="GPU-0", stream=3)
+    return job
+
+
 def jobs():
     return [sample_job(steps=1), cut_short_job(), sifted_job(), workers_job(), epochs_job(),
-            Simulation(*random_program(2, steps=25), delays=True).job]
+            starved_job(), Simulation(*random_program(2, steps=25), delays=True).job]
 
 
 def numbers(*values):
