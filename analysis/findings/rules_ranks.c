@@ -5,7 +5,7 @@
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/slow_iterations.h"
 #include "analysis/measure/summaries.h"
-#include "analysis/model/backwalk.h"
+#include "analysis/model/change.h"
 #include "analysis/model/waits.h"
 
 /* Stragglers are at most one rank in this many, and the rest lie in the lowest third of the way
@@ -107,6 +107,23 @@ static struct balance balance_of(const struct results *results)
     return balance;
 }
 
+/* If the busiest rank lies outside --ranks, it is all ranks' work that must be evened out. */
+static int64_t balance_saving_ns(const struct run *run, struct balance balance)
+{
+    if (run->ranks[balance.busiest->rank].selected)
+        return change_balance_saving_ns(run);
+    struct run all = *run;
+    all.ranks = memory_zeroed(run->rank_count + 1, sizeof *all.ranks);
+    all.selected_count = 0;
+    for (int64_t rank = 0; rank < run->rank_count; rank++) {
+        all.ranks[rank] = run->ranks[rank];
+        all.selected_count += all.ranks[rank].selected = run->ranks[rank].recorded;
+    }
+    int64_t ns = change_balance_saving_ns(&all);
+    free(all.ranks);
+    return ns;
+}
+
 static bool comes_of_stalls(const struct evidence *evidence)
 {
     return RESULT(evidence->whole, slow_iterations)->usual_waiting < LEAST_USUAL_WAITING;
@@ -163,8 +180,10 @@ struct report_finding rule_straggler(const struct evidence *evidence)
         count == 1 ? "is a straggler. It works" : "are stragglers. They work",
         count == 1 ? "" : "up to ", format_time(most_ns).text, format_time(balance.median_ns).text,
         blame_sentence(results, rank), binding_fault(results, rank));
-    return (struct report_finding){
-        .text = text, .ranks = list, .ns = balance.lost_ns, .place = place_of(results, rank)};
+    return (struct report_finding){.text = text,
+                                   .ranks = list,
+                                   .ns = balance_saving_ns(results->run, balance),
+                                   .place = place_of(results, rank)};
 }
 
 struct report_finding rule_imbalance(const struct evidence *evidence)
@@ -182,7 +201,7 @@ struct report_finding rule_imbalance(const struct evidence *evidence)
         blame_sentence(results, -1), binding_fault(results, rank));
     return (struct report_finding){.text = text,
                                    .ranks = busy_ranks(results, balance, &count),
-                                   .ns = balance.lost_ns,
+                                   .ns = balance_saving_ns(results->run, balance),
                                    .place = place_of(results, rank)};
 }
 

@@ -14,10 +14,8 @@
  * particles move between ranks. */
 enum { MOST_STAGES = 4, MOST_STEPS_BETWEEN_VARIANTS = 32 };
 
-/* Pieces are no steps if they hold under this share of the work, or if many have this many times
- * the work of the shortest. A busy machine lengthens some, so the longest are not looked at. */
+/* Pieces are no steps if they hold under this share of the work. */
 #define LEAST_WORK 0.1
-enum { UNEVEN_WORK = 3 };
 
 /* A rhythm has up to this many pieces. Neighbours differ by this part of the usual work, and by
  * this many times as much as pieces that are one period apart. */
@@ -167,7 +165,7 @@ struct marking {
     /* They are multiples of one, or differ only as a fixed period does that is no whole number of
      * pieces. */
     bool is_scheduled;
-    bool others_idle, others_differ; /* in their work */
+    bool others_idle; /* they hold next to no work */
 };
 
 static int64_t common_divisor(int64_t a, int64_t b)
@@ -225,18 +223,13 @@ static struct marking measure_marking(const struct pieces *pieces, const bool *m
 {
     struct marking marking = {0};
     measure_distances(pieces, marked, &marking);
-    struct quantile_sample works = {0};
     int64_t all_ns = 0, others_ns = 0;
     for (size_t i = 1; i + 1 < pieces->list.count; i++) {
         int64_t ns = sequence_work_ns(pieces->sequence, pieces_events(pieces, i));
         all_ns += ns;
-        if (!marked[i]) {
-            others_ns += ns;
-            quantile_add(&works, ns);
-        }
+        others_ns += marked[i] ? 0 : ns;
     }
     marking.others_idle = (double)others_ns < LEAST_WORK * (double)all_ns;
-    marking.others_differ = quantile_at(&works, 0.6) > UNEVEN_WORK * quantile_at(&works, 0.1);
     return marking;
 }
 
@@ -298,15 +291,21 @@ static int64_t work_contrast_ns(const struct pieces *pieces, size_t distance)
 }
 
 /* Where all calls come from one routine, only the work between them shows the step: long, short,
- * long, short. Returns the period, or 0. */
+ * long, short. */
+static bool has_rhythm(const struct pieces *pieces, size_t period)
+{
+    if (pieces->list.count <= period * LEAST_ITERATIONS)
+        return false;
+    int64_t contrast_ns = work_contrast_ns(pieces, 1);
+    return RHYTHM_PART * contrast_ns > work_contrast_ns(pieces, 0) &&
+           RHYTHM_CONTRAST * work_contrast_ns(pieces, period) < contrast_ns;
+}
+
+/* The shortest period, or 0. With few pieces, one could appear by chance. */
 static size_t find_rhythm(const struct pieces *pieces)
 {
-    int64_t contrast_ns = work_contrast_ns(pieces, 1);
-    if (RHYTHM_PART * contrast_ns <= work_contrast_ns(pieces, 0))
-        return 0;
     for (size_t period = 2; period <= LONGEST_RHYTHM; period++)
-        if (pieces->list.count > period * 2 * LEAST_ITERATIONS &&
-            RHYTHM_CONTRAST * work_contrast_ns(pieces, period) < contrast_ns)
+        if (pieces->list.count > period * 2 * LEAST_ITERATIONS && has_rhythm(pieces, period))
             return period;
     return 0;
 }
@@ -337,7 +336,7 @@ static bool marks_outer_loop(const struct pieces *pieces, int64_t token, bool *m
         return false;
     mark_variants(pieces, marking.distance, marked);
     return ((marking.distance <= MOST_STAGES || marking.is_uneven) && !marking.is_scheduled) ||
-           marking.others_idle || (marking.others_differ && !find_rhythm(pieces));
+           marking.others_idle || (has_rhythm(pieces, marking.distance) && !find_rhythm(pieces));
 }
 
 /* Of the tokens that come and go in fewer runs than `limit`, the one with most; or -1. */
@@ -384,7 +383,7 @@ static bool mark_outer_loop(const struct pieces *pieces, bool *marked)
             return true;
         limit = pieces->presence[token].runs;
     }
-    return marks_work(pieces, marked) || marks_rhythm(pieces, marked);
+    return marks_rhythm(pieces, marked) || marks_work(pieces, marked);
 }
 
 struct pieces pieces_cut(const struct sequence *sequence, struct rows events, int64_t marker)
