@@ -1,0 +1,1 @@
+mpiprof_mpi_program(controlled SOURCES controlled.c)
