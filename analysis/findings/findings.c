@@ -2,6 +2,8 @@
 #include "analysis/findings/findings.h"
 
 #include "analysis/findings/focus.h"
+#include "analysis/findings/rules_io.h"
+#include "analysis/findings/rules_transfer.h"
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/overview.h"
 #include "analysis/measure/slow_iterations.h"
@@ -38,18 +40,20 @@ static const struct finding_rule {
     {"slow_node", rule_slow_node, TIER_PROGRAM, PATTERN,
      "Give each rank cores of its own (srun --cpus-per-task, --cpu-bind=cores). If they have them, "
      "run without that node (sbatch --exclude) to confirm it."},
+    {"io_bound", rule_io_bound, TIER_PROGRAM, LOSS},
     {"straggler", rule_straggler, TIER_PROGRAM, LOSS,
      "Move some of that work to the other ranks, or speed it up there."},
     {"imbalance", rule_imbalance, TIER_PROGRAM, LOSS,
      "Divide the work by its cost. The \"max\" columns below show which parts differ."},
     {"serialisation", rule_serialisation, TIER_PROGRAM, LOSS, NULL, true},
-    {"small_messages", rule_small_messages, TIER_PROGRAM, LOSS,
-     "Pack what goes to the same rank into one message, or use a collective."},
+    {"collective_bound", rule_collective_bound, TIER_PROGRAM, LOSS, NULL, true},
+    {"small_messages", rule_packable_messages, TIER_PROGRAM, LOSS, NULL, true},
     {"host_staging", rule_host_staging, TIER_PROGRAM, PATTERN,
      "Pass the device pointers to a CUDA-aware MPI. Without one, copy asynchronously from pinned "
      "memory while a kernel runs."},
     {"halo_no_overlap", rule_halo_no_overlap, TIER_PROGRAM, LOSS,
      "Post MPI_Irecv and MPI_Isend, compute the interior, then wait and compute the boundary."},
+    {"message_bound", rule_message_bound, TIER_PROGRAM, LOSS, NULL, true},
     {"pageable_copies", rule_pageable_copies, TIER_PROGRAM, PATTERN,
      "Allocate those buffers with cudaMallocHost, or pin them once with cudaHostRegister."},
     {"needless_sync", rule_needless_sync, TIER_PROGRAM, PATTERN,
@@ -116,7 +120,7 @@ static void apply_rules(struct results *whole, struct candidates *candidates)
     }
 }
 
-static void account_for_loss(struct candidates *candidates, double lost)
+static void account_for_loss(struct candidates *candidates, double lost, int64_t loop_ns)
 {
     const struct report_finding *list = candidates->list.items;
     while (lost > NOTABLE_LOSS && !candidates->machine_ns) {
@@ -124,7 +128,7 @@ static void account_for_loss(struct candidates *candidates, double lost)
         double accounted = 0;
         for (size_t i = 0; i < COUNT_OF(rules) && rules[i].tier != TIER_PHASE; i++)
             if (candidates->is_drawn[i])
-                accounted += list[i].fraction;
+                accounted += (double)max64(list[i].ns, list[i].covered_ns) / (double)loop_ns;
             else if (best == COUNT_OF(rules) || list[i].ns > list[best].ns)
                 best = i;
         if (2 * accounted >= lost || best == COUNT_OF(rules) || list[best].fraction < LEAST)
@@ -147,8 +151,9 @@ static void draw_findings(struct results *results, void *result)
         return;
     struct candidates candidates = {0};
     apply_rules(results, &candidates);
-    account_for_loss(&candidates,
-                     1 - RESULT(RESULT(results, focus)->results, efficiencies)->ranks.parallel);
+    const struct results *loop = RESULT(results, focus)->results;
+    account_for_loss(&candidates, 1 - RESULT(loop, efficiencies)->ranks.parallel,
+                     RESULT(loop, overview)->time_ns);
     findings->blames_machine = candidates.machine_ns;
     for (enum rule_tier tier = 0; tier < TIER_COUNT; tier++) {
         size_t first = findings->list.count;

@@ -2,14 +2,17 @@
 
 #include "analysis/findings/rules.h"
 #include "analysis/measure/blame.h"
+#include "analysis/measure/comm_labels.h"
 #include "analysis/measure/devices.h"
 #include "analysis/measure/efficiency.h"
+#include "analysis/measure/files.h"
 #include "analysis/measure/overview.h"
 #include "analysis/measure/path.h"
 #include "analysis/measure/phase_table.h"
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/stuck.h"
 #include "analysis/measure/summaries.h"
+#include "analysis/measure/transfers.h"
 #include "analysis/model/view.h"
 
 #define NEARLY_ALL 0.99
@@ -18,11 +21,12 @@
 #define SHARED_MEASURES                                                                     \
     &overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,        \
         &gpu_health_measure, &blame_measure, &efficiencies_measure, &critical_path_measure, \
-        &stuck_measure
+        &stuck_measure, &files_measure, &comm_labels_measure
 
 static void find_focus(struct results *results, void *result)
 {
-    static const struct measure *const wanted[] = {SHARED_MEASURES, &patterns_measure, NULL};
+    static const struct measure *const wanted[] = {SHARED_MEASURES, &patterns_measure,
+                                                   &transfers_measure, NULL};
     const struct phases *phases = &RESULT(results, phase_table)->phases;
     struct focus *focus = result;
     focus->is_loop = phases->longest && !RESULT(results, stuck)->spoils_run;

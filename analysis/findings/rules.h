@@ -10,6 +10,7 @@ struct report_finding {
     const char *phase;           /* NULL for the loop */
     const char *ranks;           /* NULL for all */
     int64_t ns;                  /* by how much fixing it would shorten the phase */
+    int64_t covered_ns;          /* the loss that it accounts for, if that is more than it saves */
     double fraction;             /* of the loop; for another phase, of the run */
     bool uncertain;              /* no larger than the clock error */
     struct timeline_place place; /* a typical instance */

@@ -1,5 +1,6 @@
 /* The rules on ranks that wait for each other. */
 #include "analysis/findings/rules.h"
+#include "analysis/findings/rules_io.h"
 #include "analysis/measure/blame.h"
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/rank_times.h"
@@ -133,6 +134,7 @@ static bool comes_of_stalls(const struct evidence *evidence)
 static bool is_explained(const struct evidence *evidence, int64_t lost_ns)
 {
     return lost_ns < evidence->least_ns || comes_of_stalls(evidence) ||
+           2 * io_imbalance_ns(evidence, balance_of(evidence->results).busiest->rank) >= lost_ns ||
            2 * max64(found_ns(evidence, "slow_gpu"), found_ns(evidence, "slow_node")) >= lost_ns;
 }
 

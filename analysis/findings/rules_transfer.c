@@ -132,6 +132,7 @@ struct report_finding transfer_finding(const struct evidence *evidence, transfer
         .text = results_format(results, "%s The saving assumes that %s.", symptoms, assumptions),
         .remedy = remedies,
         .ns = saved_ns,
+        .covered_ns = min64(ns, 2 * saved_ns),
         .place = results_place(results, first->max_rank, first->example.period)};
 }
 

@@ -40,6 +40,10 @@
     X("wait_sites", summaries_measure)                \
     X("calls", summaries_measure)                     \
     X("sites", summaries_measure)                     \
+    X("collectives", comm_use_measure)                \
+    X("communicators", comm_use_measure)              \
+    X("file_series", files_measure)                   \
+    X("files", files_measure)                         \
     X("kernels", summaries_measure)                   \
     X("kernel_metrics", kernel_report_measure)        \
     X("copies", summaries_measure)                    \
@@ -53,6 +57,7 @@
     X("repeats", repetitions_measure)                 \
     X("outliers", repetitions_measure)                \
     X("iterations", repetitions_measure)              \
+    X("data_moved", comm_use_measure)                 \
     X("traffic", traffic_measure)                     \
     X("message_sizes", traffic_measure)               \
     X("matrix", traffic_measure)                      \

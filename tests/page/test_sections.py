@@ -44,6 +44,7 @@ def test_charts_tell_of_what_is_pointed_at(view, ring):
         "Messages": "12",
         "Bytes": "48 KiB"
     }
+    assert "Point-to-point messages only. It leaves out" in page.text("#communication")
 
 
 def test_measured_kernels_have_a_roofline_and_stand_side_by_side(view, ring):

@@ -52,6 +52,14 @@ function describeCell({offsetX, offsetY, target}) {
     ];
 }
 
+function coverage() {
+    const others = report.data_moved.filter((row) => !row.in_matrix);
+    const amounts = others.map((row) => `${format.bytes(row.bytes)} (${row.name})`);
+    return amounts.length > 0
+        ? `Point-to-point messages only. It leaves out ${amounts.join(", ")}.`
+        : "Point-to-point messages, which carry all the data of this run.";
+}
+
 function matrix() {
     const canvas = element(
         "canvas",
@@ -76,6 +84,7 @@ function matrix() {
     return card(
         "Communication matrix",
         choice,
+        element("h4", coverage()),
         element(
             "div.matrix",
             axis("across", "receiver"),
