@@ -70,7 +70,7 @@ static const struct finding_rule {
 };
 
 /* Every rule's result, in the table's order, with no text if it does not apply. */
-struct candidates {
+struct rule_results {
     struct finding_list list;
     bool is_drawn[COUNT_OF(rules)];
     int64_t machine_ns; /* the largest saving among the machine's faults that are drawn */
@@ -97,13 +97,13 @@ static struct report_finding apply_rule(const struct finding_rule *rule,
     return finding;
 }
 
-static bool is_explained(const struct candidates *candidates, size_t index)
+static bool is_explained(const struct rule_results *candidates, size_t index)
 {
     return rules[index].tier == TIER_PROGRAM &&
            (double)candidates->list.items[index].ns <= EXPLAINED * (double)candidates->machine_ns;
 }
 
-static void apply_rules(struct results *whole, struct candidates *candidates)
+static void apply_rules(struct results *whole, struct rule_results *candidates)
 {
     struct results *loop = RESULT(whole, focus)->results;
     struct evidence evidence = {loop, whole, &candidates->list,
@@ -120,7 +120,7 @@ static void apply_rules(struct results *whole, struct candidates *candidates)
     }
 }
 
-static void account_for_loss(struct candidates *candidates, double lost, int64_t loop_ns)
+static void account_for_loss(struct rule_results *candidates, double lost, int64_t loop_ns)
 {
     const struct report_finding *list = candidates->list.items;
     while (lost > NOTABLE_LOSS && !candidates->machine_ns) {
@@ -149,7 +149,7 @@ static void draw_findings(struct results *results, void *result)
     struct findings *findings = result;
     if (RESULT(results, overview)->time_ns <= 0 || RESULT(results, stuck)->spoils_run)
         return;
-    struct candidates candidates = {0};
+    struct rule_results candidates = {0};
     apply_rules(results, &candidates);
     const struct results *loop = RESULT(results, focus)->results;
     account_for_loss(&candidates, 1 - RESULT(loop, efficiencies)->ranks.parallel,

@@ -11,6 +11,9 @@
 #define LEAST_ROUTINE_SHARE (1.0 / 3)
 #define LEAST_ROUTINE_WAITING 0.25
 
+/* A stall is the system's noise if it is shorter than this, and than this part of the loop. */
+enum { LONGEST_NOISE_NS = 50000000, NOISE_PARTS = 100 };
+
 static const char *which_iterations(struct results *results, const struct slow_group *group,
                                     int64_t iterations)
 {
@@ -38,7 +41,9 @@ struct report_finding rule_slow_iterations(const struct evidence *evidence)
                        waiting_ns > LEAST_ROUTINE_WAITING * routine_ns);
     const struct slow_group *group = is_routine ? &slow->routine : &slow->sporadic;
     const struct slow_iteration *typical = &group->typical;
-    if (!group->count)
+    int64_t excess_ns = typical->ns - loop->median_ns;
+    if (!group->count ||
+        (!is_routine && excess_ns < min64(LONGEST_NOISE_NS, loop->ns / NOISE_PARTS)))
         return (struct report_finding){0};
     struct share cause = {
         .kind = typical->kind, .name = typical->name, .activity = typical->activity};
@@ -51,8 +56,8 @@ struct report_finding rule_slow_iterations(const struct evidence *evidence)
         results, "%s takes %s in place of %s.%s Of the difference, %s is %s on rank %lld.",
         which_iterations(results, group, loop->iterations), format_time(typical->ns).text,
         format_time(loop->median_ns).text, calls,
-        format_time(min64(typical->more_ns, typical->ns - loop->median_ns)).text,
-        activity_phrase(results, &cause), (long long)typical->place.rank);
+        format_time(min64(typical->more_ns, excess_ns)).text, activity_phrase(results, &cause),
+        (long long)typical->place.rank);
     return (struct report_finding){
         .text = text,
         .remedy = is_routine ? "Do that part less often, spread it over the ranks, or speed it up."

@@ -1,5 +1,7 @@
 #include "analysis/model/pieces.h"
 
+#include <math.h>
+
 #include "base/hash.h"
 #include "base/quantile.h"
 
@@ -20,6 +22,10 @@ enum { MOST_STAGES = 4, MOST_STEPS_BETWEEN_VARIANTS = 32 };
 /* A rhythm has up to this many pieces. Neighbours differ by this part of the usual work, and by
  * this many times as much as pieces that are one period apart. */
 enum { LONGEST_RHYTHM = 8, RHYTHM_PART = 3, RHYTHM_CONTRAST = 3 };
+
+/* Pieces with no more work than this are a burst, which ends at one with this many times as much.
+ */
+enum { BURST_WORK_NS = 20000, BURST_CONTRAST = 20 };
 
 enum { RICH_CORE = 16, MOST_LEVELS = 6, MOST_OUTER_TRIALS = 8 };
 
@@ -372,6 +378,30 @@ static bool marks_work(const struct pieces *pieces, bool *marked)
            2 * marking.runs * marking.distance >= (int64_t)count;
 }
 
+/* A step may send thousands of messages from one site, and compute once. A busy machine makes long
+ * pieces too, but not at even distances. */
+static bool marks_bursts(const struct pieces *pieces, bool *marked)
+{
+    int64_t count = (int64_t)pieces->list.count, usual_ns = work_contrast_ns(pieces, 0), last = -1;
+    if (usual_ns > BURST_WORK_NS)
+        return false;
+    struct quantile_sample distances = {0};
+    for (int64_t i = 0; i < count; i++) {
+        marked[i] = sequence_work_ns(pieces->sequence, pieces_events(pieces, i)) >
+                    BURST_CONTRAST * max64(usual_ns, 1000);
+        if (marked[i] && last >= 0)
+            quantile_add(&distances, i - last);
+        last = marked[i] ? i : last;
+    }
+    int64_t distance = quantile_at(&distances, 0.9), kept = 0;
+    for (int64_t i = 0; i < count; i++)
+        kept += marked[i] = marked[i] && ((i >= distance && marked[i - distance]) ||
+                                          (i + distance < count && marked[i + distance]));
+    return distance > 1 && kept >= LEAST_ITERATIONS &&
+           fabs((double)((kept + 1) * distance) / (double)count - 1) <
+               1 - CORE_DENSITY + 1 / (double)kept;
+}
+
 static bool mark_outer_loop(const struct pieces *pieces, bool *marked)
 {
     int64_t limit = INT64_MAX;
@@ -383,7 +413,8 @@ static bool mark_outer_loop(const struct pieces *pieces, bool *marked)
             return true;
         limit = pieces->presence[token].runs;
     }
-    return marks_rhythm(pieces, marked) || marks_work(pieces, marked);
+    return marks_rhythm(pieces, marked) || marks_work(pieces, marked) ||
+           marks_bursts(pieces, marked);
 }
 
 struct pieces pieces_cut(const struct sequence *sequence, struct rows events, int64_t marker)

@@ -62,6 +62,7 @@ SHAPES = {
     "one routine, and a reduction every fifth step": (
         steps(200, lambda i: "x...x." + every(5, i, "g") + every(40, i, "n")), 200),
     "sweeps that alternate": (steps(20, lambda i: "hABCDEFGHIJKLMNOP" + "XY"[i % 2]), 20),
+    "a burst of messages": (steps(12, lambda _: "." + "m" * 300), 12),
     "kernels only": (steps(25, lambda _: "ABBCBBD"), 25),
     "one halo routine between kernels": (steps(25, lambda _: "AhBhChDh"), 25),
     "a reference solve first": ("K" * 400 + "ggg" + steps(100, lambda _: "Khh"), 100),
