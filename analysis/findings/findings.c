@@ -3,6 +3,7 @@
 
 #include "analysis/findings/focus.h"
 #include "analysis/findings/rules_io.h"
+#include "analysis/findings/rules_machine.h"
 #include "analysis/findings/rules_transfer.h"
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/overview.h"
@@ -32,9 +33,12 @@ static const struct finding_rule {
     double least_fraction;
     const char *remedy;
     bool compares_clocks;
+    bool generalises; /* the rule above it, and is not drawn beside that */
 } rules[] = {
+    {"cpu_starved", rule_cpu_starved, TIER_MACHINE, PATTERN},
     {"crowded_gpu", rule_crowded_gpu, TIER_MACHINE, PATTERN,
      "Give each rank its own GPU: srun --gpus-per-task=1, or cudaSetDevice(the rank on its node)."},
+    {"shared_gpu", rule_shared_gpu, TIER_MACHINE, PATTERN, .generalises = true},
     {"slow_gpu", rule_slow_gpu, TIER_PROGRAM, PATTERN,
      "Run without that node (sbatch --exclude) to confirm it, and tell the site."},
     {"slow_node", rule_slow_node, TIER_PROGRAM, PATTERN,
@@ -99,6 +103,8 @@ static struct report_finding apply_rule(const struct finding_rule *rule,
 
 static bool is_explained(const struct rule_results *candidates, size_t index)
 {
+    if (rules[index].generalises)
+        return candidates->is_drawn[index - 1];
     return rules[index].tier == TIER_PROGRAM &&
            (double)candidates->list.items[index].ns <= EXPLAINED * (double)candidates->machine_ns;
 }

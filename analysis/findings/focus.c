@@ -3,6 +3,7 @@
 #include "analysis/findings/rules.h"
 #include "analysis/measure/blame.h"
 #include "analysis/measure/comm_labels.h"
+#include "analysis/measure/cpu_use.h"
 #include "analysis/measure/devices.h"
 #include "analysis/measure/efficiency.h"
 #include "analysis/measure/files.h"
@@ -21,7 +22,7 @@
 #define SHARED_MEASURES                                                                     \
     &overview_measure, &conditions_measure, &rank_times_measure, &summaries_measure,        \
         &gpu_health_measure, &blame_measure, &efficiencies_measure, &critical_path_measure, \
-        &stuck_measure, &files_measure, &comm_labels_measure
+        &stuck_measure, &files_measure, &comm_labels_measure, &cpu_use_measure
 
 static void find_focus(struct results *results, void *result)
 {

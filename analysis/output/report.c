@@ -31,6 +31,7 @@
     X("gpu_efficiency", efficiencies_measure)         \
     X("time", rank_times_measure)                     \
     X("ranks", rank_table_measure)                    \
+    X("cpu_use", cpu_use_measure)                     \
     X("blame", blame_measure)                         \
     X("critical_path", critical_path_measure)         \
     X("critical_path.by_name", critical_path_measure) \
