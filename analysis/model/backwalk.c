@@ -2,7 +2,7 @@
 
 #include "analysis/model/threads.h"
 #include "analysis/model/waits.h"
-#include "analysis/model/work.h"
+#include "analysis/model/work_awaited.h"
 #include "engine/pool.h"
 
 /* What a rank's host does outside MPI: which range it is in, and when CUDA holds it up. */

@@ -8,7 +8,7 @@ struct host_walk host_work_start(const struct run *run, const struct change *cha
     int64_t range = change->host && starts->count
                         ? packed_last_below(starts, 0, starts->count, run->window.start_ns, 0)
                         : 0;
-    return (struct host_walk){run, change, rank, max64(0, range), -1, {INT64_MIN, INT64_MIN}};
+    return (struct host_walk){run, change, rank, max64(0, range), -1};
 }
 
 void host_work_enter_cuda(struct host_walk *walk, int64_t row, int64_t blocked_until_ns,
@@ -20,8 +20,10 @@ void host_work_enter_cuda(struct host_walk *walk, int64_t row, int64_t blocked_u
         return;
     walk->cuda = row;
     walk->held = threads_held(walk->run, rank, call);
-    walk->blocked_until_ns = blocked_until_ns;
-    walk->is_dropped = is_dropped;
+    if (is_dropped)
+        walk->dropped = walk->held;
+    else if (blocked_until_ns > max64(walk->held.start_ns, walk->blocked.end_ns))
+        walk->blocked = (struct period){walk->held.start_ns, blocked_until_ns};
 }
 
 /* Names the stretch, and cuts it short where the name changes. */
@@ -49,20 +51,26 @@ static void name_stretch(struct host_walk *walk, struct host_stretch *stretch)
             : activity_of(ACTIVITY_LEAD_IN, packed_get(&walk->run->mpi_points, stretch->next_call));
 }
 
+/* Whether the period begins inside the other. It is cut short where that ceases to be so, or not.
+ */
+static bool cut_at(struct period *period, struct period other)
+{
+    if (period->start_ns >= other.end_ns)
+        return false;
+    bool is_inside = period->start_ns >= other.start_ns;
+    period->end_ns = min64(period->end_ns, is_inside ? other.end_ns : other.start_ns);
+    return is_inside;
+}
+
 /* The factor of the first stretch of its period, to which it is cut. */
 static double first_factor(struct host_walk *walk, struct host_stretch *stretch)
 {
-    struct period *period = &stretch->period;
-    if (period->start_ns < walk->held.start_ns) {
-        period->end_ns = min64(period->end_ns, walk->held.start_ns);
-    } else if (period->start_ns < walk->held.end_ns) {
-        bool is_blocked = period->start_ns < walk->blocked_until_ns;
-        period->end_ns =
-            min64(period->end_ns, is_blocked ? walk->blocked_until_ns : walk->held.end_ns);
-        if (is_blocked || walk->is_dropped)
-            return is_blocked;
+    if (cut_at(&stretch->period, walk->blocked))
+        return 1;
+    if (cut_at(&stretch->period, walk->dropped))
+        return 0;
+    if (cut_at(&stretch->period, walk->held))
         stretch->cuda = walk->cuda;
-    }
     if (!walk->change->host)
         return 1;
     name_stretch(walk, stretch);

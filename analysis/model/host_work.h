@@ -10,11 +10,9 @@ struct host_walk {
     int64_t rank;
     int64_t range; /* the first of the rank's innermost ranges that is not known to be over */
 
-    /* The last CUDA call that held the rank. */
-    int64_t cuda;
+    int64_t cuda; /* the last CUDA call that held the rank */
     struct period held;
-    int64_t blocked_until_ns;
-    bool is_dropped;
+    struct period blocked, dropped; /* by that call, or by an earlier one on another thread */
 };
 
 struct host_walk host_work_start(const struct run *run, const struct change *change, int64_t rank);

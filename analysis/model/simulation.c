@@ -2,7 +2,7 @@
 
 #include "analysis/model/threads.h"
 #include "analysis/model/waits.h"
-#include "analysis/model/work.h"
+#include "analysis/model/work_awaited.h"
 
 /* What a change saves, or the absence of mpiprof's delays. All else keeps its duration. */
 

@@ -1,15 +1,13 @@
 #include "analysis/model/work.h"
 
-#include "analysis/model/threads.h"
-
 int64_t work_launch(const struct run *run, const struct rank_run *rank, int64_t work)
 {
     int64_t row = WORK_GET(run, work, launch);
     return rows_hold(rank->cuda, row) ? row : -1;
 }
 
-static int64_t later_of(const struct run *run, const struct rank_run *rank, int64_t kernel_row,
-                        int64_t copy_row)
+int64_t work_later_of(const struct run *run, const struct rank_run *rank, int64_t kernel_row,
+                      int64_t copy_row)
 {
     int64_t kernel =
         rows_hold(rank->work[WORK_KERNEL], kernel_row) ? work_of(WORK_KERNEL, kernel_row) : -1;
@@ -28,18 +26,9 @@ static bool comes_before(const struct run *run, int64_t a, int64_t b)
 
 int64_t work_after(const struct run *run, const struct rank_run *rank, int64_t work)
 {
-    int64_t after =
-        later_of(run, rank, WORK_GET(run, work, after_kernel), WORK_GET(run, work, after_copy));
+    int64_t after = work_later_of(run, rank, WORK_GET(run, work, after_kernel),
+                                  WORK_GET(run, work, after_copy));
     return after >= 0 && comes_before(run, after, work) ? after : -1;
-}
-
-int64_t work_awaited(const struct run *run, const struct rank_run *rank, int64_t cuda_row)
-{
-    if (!run_get(run, COL_CUDA_BLOCKING, cuda_row) || run_get(run, COL_CUDA_MPI, cuda_row) >= 0 ||
-        !threads_call_holds(rank, (struct call_ref){COL_CUDA_START, cuda_row}))
-        return -1;
-    return later_of(run, rank, run_get(run, COL_CUDA_WAITED_KERNEL, cuda_row),
-                    run_get(run, COL_CUDA_WAITED_MEMCPY, cuda_row));
 }
 
 bool work_is_mpis(const struct run *run, const struct rank_run *rank, int64_t work)

@@ -52,9 +52,9 @@ int64_t work_launch(const struct run *run, const struct rank_run *rank, int64_t 
 /* The last to end of the work that it had to follow. That comes earlier in work_next()'s order. */
 int64_t work_after(const struct run *run, const struct rank_run *rank, int64_t work);
 
-/* The work that a CUDA call of the program's own had to wait for, even if it was long over.
- * None if the call does not hold up the rank (threads.h). */
-int64_t work_awaited(const struct run *run, const struct rank_run *rank, int64_t cuda_row);
+/* The later to end of a kernel and a copy, either of which may be none. */
+int64_t work_later_of(const struct run *run, const struct rank_run *rank, int64_t kernel_row,
+                      int64_t copy_row);
 
 /* Whether the MPI library launched it; and whether it is that or NCCL's. */
 bool work_is_mpis(const struct run *run, const struct rank_run *rank, int64_t work);
