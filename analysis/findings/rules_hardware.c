@@ -4,7 +4,10 @@
 #include "analysis/findings/rules.h"
 #include "analysis/measure/devices.h"
 #include "analysis/measure/overview.h"
+#include "analysis/measure/phase_table.h"
 #include "analysis/measure/rank_times.h"
+#include "analysis/model/change.h"
+#include "analysis/model/work.h"
 #include "base/hash.h"
 #include "base/units.h"
 
@@ -138,29 +141,73 @@ static const char *slow_gpu_cause(struct results *results, const struct device_h
     return throttled;
 }
 
+/* A typical iteration of the loop, else the whole window. */
+static struct timeline_place typical_place(const struct evidence *evidence, int64_t rank)
+{
+    const struct phase_table *table = RESULT(evidence->whole, phase_table);
+    const struct loop *loop = table->phases.longest;
+    struct period period = evidence->results->run->window;
+    int64_t least_ns = INT64_MAX;
+    for (size_t i = 0; loop && i < loop->iterations.count; i++) {
+        int64_t ns = llabs(loop_iteration_ns(loop, i) - table->loop.median_ns);
+        period = ns < least_ns ? loop_iteration_period(loop, i) : period;
+        least_ns = min64(least_ns, ns);
+    }
+    return results_place(evidence->results, rank, period);
+}
+
+struct slow_gpus {
+    const struct run *run;
+    double *slowdowns; /* by device; 0 for one that is not slow */
+};
+
+/* Other GPUs that are as slow would hide what one of them costs, so they are sped up with it. */
+static double slow_gpus_at_median_speed(void *context, int64_t rank, int64_t work)
+{
+    const struct slow_gpus *slow = context;
+    const struct run *run = slow->run;
+    int64_t device = WORK_GET(run, work, device);
+    if (work_kind(work) != WORK_KERNEL || device < 0 ||
+        work_communicates(run, &run->ranks[rank], work))
+        return 1;
+    return 1 / (1 + slow->slowdowns[device]);
+}
+
 /* One slow kernel with no sign of a cause is more likely to have more work to do. */
 struct report_finding rule_slow_gpu(const struct evidence *evidence)
 {
     struct results *results = evidence->results;
-    struct report_finding worst = {0};
+    struct slow_gpus slow = {
+        results->run,
+        memory_zeroed(timeline_rows(results->run->timeline, TABLE_DEVICES) + 1, sizeof(double))};
+    const struct device_health *worst = NULL;
+    int64_t others = -1;
     VEC_EACH (&RESULT(results, gpu_health)->list, device) {
-        if (!(device->slowdown > SLOW - 1) || device->slower_ns <= worst.ns)
+        if (!(device->slowdown > SLOW - 1) ||
+            (!device->slow_throughout && !*slow_gpu_cause(results, device)))
             continue;
-        const char *cause = slow_gpu_cause(results, device);
-        if (!*cause && !device->slow_throughout)
-            continue;
-        worst = (struct report_finding){
-            .ranks = device->use.ranks,
-            .ns = device->slower_ns,
-            .place = results_place(results, device->use.first_rank, results->run->window)};
-        worst.text = results_format(results,
-                                    "The GPU of rank%s %s (%s on %s) takes %s longer than the "
-                                    "median GPU over the same kernels and grids.%s",
-                                    format_plural(device->use.rank_count),
-                                    format_brief(device->use.ranks).text, device->use.uuid,
-                                    device->use.host, format_percent(device->slowdown).text, cause);
+        slow.slowdowns[device->use.device] = device->slowdown;
+        worst = !worst || device->slower_ns > worst->slower_ns ? device : worst;
+        others++;
     }
-    return worst;
+    struct change change = {&slow, .work = slow_gpus_at_median_speed};
+    int64_t ns = worst ? change_saving_ns(results->run, &change) : 0;
+    free(slow.slowdowns);
+    if (!worst)
+        return (struct report_finding){0};
+    const char *text = results_format(
+        results,
+        "The GPU of rank%s %s (%s on %s) takes %s longer than the median GPU over the same kernels "
+        "and grids.%s",
+        format_plural(worst->use.rank_count), format_brief(worst->use.ranks).text, worst->use.uuid,
+        worst->use.host, format_percent(worst->slowdown).text, slow_gpu_cause(results, worst));
+    if (others)
+        text = results_format(results, "%s %lld other GPU%s slow too.", text, (long long)others,
+                              others == 1 ? " is" : "s are");
+    return (struct report_finding){.text = text,
+                                   .ranks = worst->use.ranks,
+                                   .ns = ns,
+                                   .place = typical_place(evidence, worst->use.first_rank)};
 }
 
 static int compare_nodes(const void *left, const void *right)
@@ -199,6 +246,32 @@ static const char *ranks_on_host(struct results *results, const char *host)
     return list;
 }
 
+static double host_factor_of_rank(void *factors, const struct host_stretch *stretch)
+{
+    return ((const double *)factors)[stretch->rank];
+}
+
+/* If the node's ranks did their host work, on average, as fast as the others do. */
+static int64_t node_saving_ns(struct results *results, const char *host)
+{
+    const struct rank_times *rank_times = RESULT(results, rank_times);
+    double sums_ns[2] = {0}, counts[2] = {0};
+    VEC_EACH (&rank_times->ranks, result) {
+        bool is_there = !strcmp(result->host, host);
+        sums_ns[is_there] += (double)(result->useful_ns - result->blocked_ns);
+        counts[is_there]++;
+    }
+    double *factors = memory_zeroed(results->run->rank_count, sizeof *factors);
+    for (int64_t rank = 0; rank < results->run->rank_count; rank++)
+        factors[rank] = 1;
+    VEC_EACH (&rank_times->ranks, result)
+        if (!strcmp(result->host, host))
+            factors[result->rank] = ratio_of(sums_ns[0] / counts[0], sums_ns[1] / counts[1]);
+    int64_t ns = change_saving_ns(results->run, &(struct change){factors, host_factor_of_rank});
+    free(factors);
+    return ns;
+}
+
 /* A node is slow if all its ranks are, and no other node's. */
 struct report_finding rule_slow_node(const struct evidence *evidence)
 {
@@ -220,9 +293,8 @@ struct report_finding rule_slow_node(const struct evidence *evidence)
                        "more, and no other rank for more than %s.%s",
                        slowest.host, (long long)slowest.ranks, format_time(slowest.least_ns).text,
                        format_time(others_ns).text, binding_fault(results, slowest.first_rank));
-    return (struct report_finding){
-        .text = text,
-        .ranks = ranks_on_host(results, slowest.host),
-        .ns = slowest.least_ns - others_ns,
-        .place = results_place(results, slowest.first_rank, results->run->window)};
+    return (struct report_finding){.text = text,
+                                   .ranks = ranks_on_host(results, slowest.host),
+                                   .ns = node_saving_ns(results, slowest.host),
+                                   .place = typical_place(evidence, slowest.first_rank)};
 }

@@ -1,371 +1,68 @@
-/* Costly patterns, found in the order of each rank's events, and the rules that tell of them. */
+/* The rules on costly patterns (patterns.h). Each saving is that of a simulation with the fix. */
+#include <math.h>
+
+#include "analysis/findings/patterns_gpu.h"
+#include "analysis/findings/patterns_halo.h"
 #include "analysis/findings/rules.h"
-#include "analysis/measure/overview.h"
 #include "analysis/measure/rank_times.h"
 #include "analysis/measure/stuck.h"
+#include "analysis/model/change.h"
 #include "analysis/model/load.h"
-#include "analysis/model/sweep.h"
-#include "analysis/model/waits.h"
 #include "analysis/model/work.h"
 #include "engine/pool.h"
 
-enum pattern_kind {
-    PATTERN_SMALL_MESSAGES, /* ns: what they may have cost; count: those sent */
-    PATTERN_BARE_EXCHANGE, /* transfer time of calls that complete a message with nothing running */
-    PATTERN_STAGING,       /* copies of just what an MPI call sends or has received */
-    PATTERN_PAGEABLE,
-    PATTERN_NEEDLESS_SYNC, /* GPU idle time between two kernels with only a sync between them */
-    PATTERN_LAUNCH_GAP,    /* GPU idle time between short kernels launched one by one */
-    PATTERN_COUNT
-};
+/* The search of all ranks */
 
-enum { SMALL_MESSAGE_BYTES = 1024 };
-
-/* Totals of the selected ranks, and the costliest instance. */
-struct pattern_total {
-    int64_t ns, count, bytes;
-    int64_t rank, row; /* of /mpi, /memcpys or /kernels */
-    struct period period;
-    int64_t worst_ns;
-};
-
-struct patterns {
-    struct pattern_total by_kind[PATTERN_COUNT];
-};
-
-/* One thread's search, a rank at a time. */
-struct pattern_search {
+struct pattern_gathering {
     const struct run *run;
-    const struct rank_run *rank;
-    struct cursor mpi_bytes, device_buffers;
-    const uint8_t *unpaired; /* a bit for each call whose partner left no log; NULL if none did */
-    struct pattern_total own[PATTERN_COUNT];
+    const struct rank_times *times;
+    struct patterns *all;
+    int64_t *hosts;
 };
 
-static void pattern_add(struct pattern_total *pattern, int64_t row, struct period period,
-                        int64_t ns, int64_t bytes)
+static void search_ranks(void *context, struct rows part)
 {
-    pattern->ns += ns;
-    pattern->count++;
-    pattern->bytes += bytes;
-    if (ns > pattern->worst_ns) {
-        pattern->worst_ns = ns;
-        pattern->row = row;
-        pattern->period = period;
+    const struct pattern_gathering *gathering = context;
+    struct patterns *all = gathering->all;
+    for (int64_t i = part.first; i < part.end; i++) {
+        const struct rank_result *times = &gathering->times->ranks.items[i];
+        struct pattern_search search = {gathering->run, times->rank,
+                                        &gathering->run->ranks[times->rank], all,
+                                        &all->ranks[times->rank]};
+        patterns_halo_search(&search, gathering->hosts,
+                             times->kernel_ns ? times->kernel_ns : times->useful_ns);
+        patterns_gpu_search(&search);
+        for (int kind = 0; kind < PATTERN_COUNT; kind++) {
+            if (search.samples[kind].count)
+                search.own->by_kind[kind].typical = instances_median(&search.samples[kind]);
+            VEC_FREE(&search.samples[kind].kept);
+        }
+        pool_lock();
+        all->pinned_ns += search.pinned_ns;
+        all->pinned_bytes += search.pinned_bytes;
+        pool_unlock();
     }
 }
 
-/* Patterns in copies, launches and synchronising calls. */
-
-enum {
-    STAGED_BYTES = 1024,    /* less is a result that the host needs, not a halo */
-    STAGED_CALLS = 12,      /* how far from its copy the MPI call may be */
-    PAGEABLE_BYTES = 65536, /* smaller copies gain little from pinning */
-    SHORT_KERNEL_NS = 20000,
-    NO_HOST_WORK_NS = 50000,
-    MOST_CALLS_BETWEEN = 16,
-};
-
-static bool may_send(enum log_role role)
+static void add_up(struct patterns *patterns, enum pattern_kind kind)
 {
-    return role != ROLE_RECV && role != ROLE_MATCHED_RECV;
-}
-
-static bool may_receive(enum log_role role)
-{
-    return role != ROLE_SEND;
-}
-
-static bool is_point_to_point(enum log_role role)
-{
-    return log_role_has(role, ROLE_SENDS | ROLE_DELIVERS | ROLE_PROBES) || role == ROLE_START ||
-           role == ROLE_COMPLETE;
-}
-
-/* The host buffers' sizes of the MPI calls around a copy, read forwards only. */
-struct nearby_calls {
-    int64_t read_until;
-    int64_t bytes[2 * STAGED_CALLS];
-};
-
-static void read_nearby(struct pattern_search *search, struct nearby_calls *nearby,
-                        struct rows rows)
-{
-    for (int64_t row = max64(rows.first, nearby->read_until); row < rows.end; row++)
-        nearby->bytes[row % COUNT_OF(nearby->bytes)] =
-            cursor_at(&search->device_buffers, row) > 0 ? -1 : cursor_at(&search->mpi_bytes, row);
-    nearby->read_until = max64(nearby->read_until, rows.end);
-}
-
-/* Whether a call soon after the copy sends as much, or one shortly before it received as much. */
-static bool is_staged(struct pattern_search *search, struct nearby_calls *nearby, int64_t next_call,
-                      bool to_host, int64_t bytes)
-{
-    struct rows all = search->rank->mpi;
-    struct rows around = {max64(all.first, next_call - STAGED_CALLS),
-                          min64(all.end, next_call + STAGED_CALLS)};
-    read_nearby(search, nearby, around);
-    for (int64_t row = to_host ? next_call : around.first; row < (to_host ? around.end : next_call);
-         row++)
-        if (nearby->bytes[row % COUNT_OF(nearby->bytes)] == bytes &&
-            (to_host ? may_send : may_receive)(run_point(search->run, row)->role))
-            return true;
-    return false;
-}
-
-/* A blocking copy costs its whole call, but for the wait for earlier work. */
-static struct period cost_of(const struct pattern_search *search, int64_t work)
-{
-    const struct run *run = search->run;
-    int64_t launch = work_launch(run, search->rank, work),
-            after = work_after(run, search->rank, work);
-    if (launch < 0 || !run_get(run, COL_CUDA_BLOCKING, launch))
-        return work_period(run, work);
-    struct period call = run_period(run, COL_CUDA_START, launch);
-    if (after >= 0)
-        call.start_ns = min64(call.end_ns, max64(call.start_ns, work_period(run, after).end_ns));
-    return call;
-}
-
-static void find_in_copies(struct pattern_search *search)
-{
-    const struct run *run = search->run;
-    const struct rank_run *rank = search->rank;
-    struct nearby_calls nearby = {0};
-    int64_t call = rank->mpi.first;
-    for (int64_t row = rank->work[WORK_COPY].first; row < rank->work[WORK_COPY].end; row++) {
-        int64_t work = work_of(WORK_COPY, row), bytes = run_get(run, COL_MEMCPYS_BYTES, row);
-        struct period cost = cost_of(search, work);
-        int64_t ns = period_overlap(run->window, cost.start_ns, cost.end_ns);
-        enum log_copy_kind kind = run_word(run, COL_MEMCPYS_KIND, row);
-        bool to_host = kind == COPY_TO_HOST;
-        if (!ns || bytes < STAGED_BYTES || work_communicates(run, rank, work) ||
-            !(to_host || kind == COPY_TO_DEVICE))
-            continue;
-        call = packed_last_below(&run->columns[COL_MPI_START], rank->mpi.first, rank->mpi.end,
-                                 cost.start_ns, call);
-        if (is_staged(search, &nearby, call + 1, to_host, bytes))
-            pattern_add(&search->own[PATTERN_STAGING], row, cost, ns, bytes);
-        if (bytes >= PAGEABLE_BYTES &&
-            run_word(run, COL_MEMCPYS_HOST_MEMORY, row) == MEMORY_PAGEABLE)
-            pattern_add(&search->own[PATTERN_PAGEABLE], row, cost, ns, bytes);
-    }
-}
-
-/* The one kind of pattern that the host's calls between two launches allow, or -1. A sync is needed
- * if the host then does something: an MPI call, a copy, or work of its own. */
-static int pattern_between(const struct pattern_search *search, int64_t launch, int64_t next_launch,
-                           int64_t *call)
-{
-    const struct run *run = search->run;
-    if (launch < 0 || next_launch <= launch || next_launch - launch > MOST_CALLS_BETWEEN)
-        return -1;
-    int kind = PATTERN_LAUNCH_GAP;
-    int64_t free_from_ns = run_period(run, COL_CUDA_START, launch).end_ns;
-    for (int64_t row = launch + 1; row < next_launch; row++) {
-        if (!run_get(run, COL_CUDA_BLOCKING, row))
-            continue;
-        int64_t name = run_get(run, COL_CUDA_NAME, row);
-        if (timeline_name_facts(run->timeline, name).action != ACTION_SYNCHRONIZE)
-            return -1;
-        kind = PATTERN_NEEDLESS_SYNC;
-        free_from_ns = run_period(run, COL_CUDA_START, row).end_ns;
-    }
-    int64_t next_ns = run_get(run, COL_CUDA_START, next_launch);
-    struct rows mpi = search->rank->mpi;
-    *call = packed_last_below(&run->columns[COL_MPI_START], mpi.first, mpi.end, next_ns, *call);
-    bool called_mpi = *call >= mpi.first &&
-                      run_get(run, COL_MPI_START, *call) > run_get(run, COL_CUDA_START, launch);
-    return called_mpi || next_ns - free_from_ns > NO_HOST_WORK_NS ? -1 : kind;
-}
-
-static void check_gap(struct pattern_search *search, int64_t before, int64_t after,
-                      struct period gap, int64_t *call)
-{
-    const struct run *run = search->run;
-    int64_t ns = period_overlap(run->window, gap.start_ns, gap.end_ns);
-    if (!ns || work_kind(before) != WORK_KERNEL || work_kind(after) != WORK_KERNEL)
-        return;
-    int kind = pattern_between(search, work_launch(run, search->rank, before),
-                               work_launch(run, search->rank, after), call);
-    struct period kernel = work_period(run, before);
-    /* What a gap has beyond that limit is another process's turn on the GPU. */
-    if (kind == PATTERN_NEEDLESS_SYNC ||
-        (kind == PATTERN_LAUNCH_GAP && kernel.end_ns - kernel.start_ns < SHORT_KERNEL_NS))
-        pattern_add(&search->own[kind], work_row(before), gap, min64(ns, 2 * NO_HOST_WORK_NS), 0);
-}
-
-static void find_in_gaps(struct pattern_search *search)
-{
-    struct rows left[2] = {search->rank->work[0], search->rank->work[1]};
-    int64_t last = -1, busy_until_ns = INT64_MIN, call = search->rank->mpi.first;
-    for (int64_t work; (work = work_next(search->run, left)) >= 0;) {
-        struct period period = work_period(search->run, work);
-        if (last >= 0 && period.start_ns > busy_until_ns)
-            check_gap(search, last, work, (struct period){busy_until_ns, period.start_ns}, &call);
-        if (period.end_ns >= busy_until_ns) {
-            busy_until_ns = period.end_ns;
-            last = work;
+    struct pattern_total *total = &patterns->by_kind[kind];
+    int64_t most_ns = -1;
+    for (int64_t rank = 0; rank < patterns->rank_count; rank++) {
+        const struct pattern_total *own = &patterns->ranks[rank].by_kind[kind];
+        total->ns += own->ns;
+        total->count += own->count;
+        total->bytes += own->bytes;
+        if (own->count && own->ns > most_ns) {
+            total->typical = own->typical;
+            most_ns = own->ns;
         }
     }
 }
 
-/* Patterns in MPI calls */
-
-/* A small message costs its two ends at most this much, and an exchange repeats this often. */
-enum { MESSAGE_COST_NS = 10000, LEAST_EXCHANGES = 10 };
-
-/* An exchange with kernels beside a quarter of it was meant to overlap, and may have no more work.
- */
-enum { HIDDEN_SHARE = 4 };
-
-struct call_scan {
-    struct time_sweep kernels;
-    int64_t next_wait;
-    int64_t left_ns, since_post_ns; /* when the last call ended; host time since a send began */
-    int64_t messaging_ns, messages, small_messages, sends, receives;
-};
-
-static int64_t wait_in(const struct rank_run *rank, int64_t row, int64_t *next)
+static uint8_t *new_marks(const struct run *run, enum table table)
 {
-    while (*next < waits_count(rank) && packed_get(&rank->waits.value, *next) < row)
-        ++*next;
-    bool waited = *next < waits_count(rank) && packed_get(&rank->waits.value, *next) == row;
-    return waited ? packed_get(&rank->waits.duration, (*next)++) : 0;
-}
-
-static void count_message(struct pattern_search *search, struct call_scan *scan, int64_t row,
-                          enum log_role role, struct period call)
-{
-    int64_t bytes = cursor_at(&search->mpi_bytes, row);
-    if (bytes < 0)
-        return;
-    scan->messages++;
-    scan->small_messages += bytes <= SMALL_MESSAGE_BYTES;
-    scan->sends += may_send(role);
-    scan->receives += may_receive(role);
-    if (bytes <= SMALL_MESSAGE_BYTES && may_send(role))
-        pattern_add(&search->own[PATTERN_SMALL_MESSAGES], row, call, call.end_ns - call.start_ns,
-                    bytes);
-}
-
-/* An exchange hides behind nothing if the host did less since posting it than it then spends on
- * completing it, and no kernel runs meanwhile. Waiting for a late rank is another fault. */
-static void check_overlap(struct pattern_search *search, struct call_scan *scan, int64_t row,
-                          struct period call)
-{
-    if (scan->since_post_ns >= call.end_ns - call.start_ns)
-        return;
-    call.start_ns += wait_in(search->rank, row, &scan->next_wait);
-    int64_t ns = period_overlap(search->run->window, call.start_ns, call.end_ns);
-    int64_t hidden_ns = sweep_within(&scan->kernels, call.start_ns, call.end_ns);
-    if (ns > HIDDEN_SHARE * hidden_ns)
-        pattern_add(&search->own[PATTERN_BARE_EXCHANGE], row, call, ns - hidden_ns, 0);
-}
-
-static void scan_call(struct pattern_search *search, struct call_scan *scan, int64_t row)
-{
-    const struct call_point *point = run_point(search->run, row);
-    struct period call = run_period(search->run, COL_MPI_START, row);
-    scan->since_post_ns += max64(0, call.start_ns - scan->left_ns);
-    scan->left_ns = call.end_ns;
-    if (!is_point_to_point(point->role) || point->polls ||
-        !period_holds(search->run->window, call.start_ns, call.end_ns))
-        return;
-    if (search->unpaired && search->unpaired[row / 8] >> row % 8 & 1)
-        return;
-    scan->messaging_ns += call.end_ns - call.start_ns;
-    if (point->role != ROLE_COMPLETE) {
-        count_message(search, scan, row, point->role, call);
-        scan->since_post_ns = 0;
-    }
-    if (point->blocks && point->role != ROLE_START)
-        check_overlap(search, scan, row, call);
-}
-
-static void find_in_calls(struct pattern_search *search)
-{
-    struct call_scan scan = {sweep_start(search->run, search->rank, SWEEP_KERNELS)};
-    for (int64_t row = search->rank->mpi.first; row < search->rank->mpi.end; row++)
-        scan_call(search, &scan, row);
-    sweep_free(&scan.kernels);
-    double small_share = scan.messages ? (double)scan.small_messages / (double)scan.messages : 0;
-    search->own[PATTERN_SMALL_MESSAGES].ns = min64(
-        (int64_t)(small_share * (double)scan.messaging_ns), scan.small_messages * MESSAGE_COST_NS);
-    int64_t bare = search->own[PATTERN_BARE_EXCHANGE].count;
-    if (min64(bare, min64(scan.sends, scan.receives)) < LEAST_EXCHANGES)
-        search->own[PATTERN_BARE_EXCHANGE] = (struct pattern_total){0};
-}
-
-/* All ranks */
-
-struct pattern_gathering {
-    const struct run *run;
-    struct pattern_total *all;
-    const uint8_t *unpaired;
-};
-
-static void add_rank(struct pattern_total *all, struct pattern_total own, int64_t rank)
-{
-    struct pattern_total sum = *all;
-    own.rank = rank;
-    if (own.count && (!sum.count || own.worst_ns > sum.worst_ns ||
-                      (own.worst_ns == sum.worst_ns && rank < sum.rank)))
-        *all = own;
-    all->ns = sum.ns + own.ns;
-    all->count = sum.count + own.count;
-    all->bytes = sum.bytes + own.bytes;
-}
-
-static void search_ranks(void *context, struct rows ranks)
-{
-    const struct pattern_gathering *gathering = context;
-    const struct run *run = gathering->run;
-    struct pattern_search search = {run, NULL, timeline_cursor(run->timeline, COL_MPI_BYTES),
-                                    timeline_cursor(run->timeline, COL_MPI_DEVICE_BUFFER),
-                                    gathering->unpaired};
-    for (int64_t rank = ranks.first; rank < ranks.end; rank++) {
-        search.rank = &run->ranks[rank];
-        if (!search.rank->selected)
-            continue;
-        memset(search.own, 0, sizeof search.own);
-        find_in_calls(&search);
-        find_in_copies(&search);
-        find_in_gaps(&search);
-        pool_lock();
-        for (int kind = 0; kind < PATTERN_COUNT; kind++)
-            add_rank(&gathering->all[kind], search.own[kind], rank);
-        pool_unlock();
-    }
-    cursor_free(&search.mpi_bytes);
-    cursor_free(&search.device_buffers);
-}
-
-static void mark_unpaired(const struct run *run, enum column partner, enum column call,
-                          uint8_t *bits)
-{
-    for (int64_t message = 0; message < timeline_rows(run->timeline, TABLE_MESSAGES); message++) {
-        int64_t rank = timeline_value(run->timeline, partner, message);
-        int64_t row = rank >= 0 && !run->ranks[rank].recorded
-                          ? timeline_value(run->timeline, call, message)
-                          : -1;
-        if (row >= 0)
-            bits[row / 8] |= 1U << row % 8;
-    }
-}
-
-/* In these calls, waiting cannot be told from moving data. */
-static uint8_t *find_unpaired(const struct run *run)
-{
-    bool any_absent = false;
-    for (int64_t rank = 0; rank < run->rank_count; rank++)
-        any_absent |= !run->ranks[rank].recorded;
-    if (!any_absent)
-        return NULL;
-    uint8_t *bits = memory_zeroed(run->mpi_points.count / 8 + 1, 1);
-    mark_unpaired(run, COL_MESSAGES_SRC, COL_MESSAGES_RECV, bits);
-    mark_unpaired(run, COL_MESSAGES_DST, COL_MESSAGES_SEND_DONE, bits);
-    return bits;
+    return memory_zeroed(timeline_rows(run->timeline, table) + 1, 1);
 }
 
 static void find_patterns(struct results *results, void *result)
@@ -374,48 +71,91 @@ static void find_patterns(struct results *results, void *result)
     struct patterns *patterns = result;
     if (RESULT(results, stuck)->spoils_run)
         return;
-    uint8_t *unpaired = find_unpaired(run);
-    pool_for(run->rank_count, 1, search_ranks,
-             &(struct pattern_gathering){run, patterns->by_kind, unpaired});
-    free(unpaired);
+    *patterns = (struct patterns){.ranks = memory_zeroed(run->rank_count, sizeof *patterns->ranks),
+                                  .rank_count = run->rank_count,
+                                  .mpi_marks = new_marks(run, TABLE_MPI),
+                                  .cuda_marks = new_marks(run, TABLE_CUDA),
+                                  .kernel_marks = new_marks(run, TABLE_KERNELS),
+                                  .copy_marks = new_marks(run, TABLE_MEMCPYS)};
+    struct pattern_gathering gathering = {run, RESULT(results, rank_times), patterns,
+                                          memory_zeroed(run->rank_count, sizeof(int64_t))};
+    for (int64_t rank = 0; rank < run->rank_count; rank++)
+        gathering.hosts[rank] = timeline_value(run->timeline, COL_RANKS_HOST, rank);
+    pool_for((int64_t)gathering.times->ranks.count, 1, search_ranks, &gathering);
+    free(gathering.hosts);
+    for (enum pattern_kind kind = 0; kind < PATTERN_COUNT; kind++)
+        add_up(patterns, kind);
+}
+
+static void release_patterns(void *result)
+{
+    struct patterns *patterns = result;
+    for (int64_t rank = 0; rank < patterns->rank_count; rank++) {
+        map_free(&patterns->ranks[rank].halo_most_ns);
+        VEC_FREE(&patterns->ranks[rank].launching);
+    }
+    free(patterns->ranks);
+    free(patterns->mpi_marks);
+    free(patterns->cuda_marks);
+    free(patterns->kernel_marks);
+    free(patterns->copy_marks);
 }
 
 const struct measure patterns_measure = {
     .compute = find_patterns,
     .size = sizeof(struct patterns),
-    .stages = RUN_WAITS,
-    .needs = {&stuck_measure},
+    .stages = RUN_ALL,
+    .needs = {&stuck_measure, &rank_times_measure},
+    .release = release_patterns,
 };
 
-/* The rules that put a pattern into words. The time at stake is a rank's mean. */
+/* What all the rules share */
 
-/* For each rank: a pattern that is rarer is not worth a finding. */
-enum { MANY_MESSAGES = 1000, MANY_COPIES = 4, MANY_GAPS = 20 };
+/* On one rank: a pattern that is rarer is not worth a finding. */
+enum { MANY_COPIES = 4, MANY_GAPS = 20 };
 
-/* Pinned copies are at least twice as fast. */
-#define PINNING_SAVES 0.5
+/* The context of a change. */
+struct pattern_fix {
+    const struct run *run;
+    const struct patterns *patterns;
+    enum pattern_kind kind;
+    const struct pattern_total *total;
+    double pinned_gb_per_s;
+};
 
-static int64_t per_rank(const struct evidence *evidence, int64_t total)
+static struct pattern_fix fix_of(const struct evidence *evidence, enum pattern_kind kind)
 {
-    return total / evidence->results->run->selected_count;
+    const struct patterns *patterns = RESULT(evidence->results, patterns);
+    return (struct pattern_fix){evidence->results->run, patterns, kind, &patterns->by_kind[kind]};
 }
 
-static struct report_finding finding_of(const struct evidence *evidence,
-                                        const struct pattern_total *pattern, int64_t ns,
-                                        const char *text)
+/* The ranks that have the pattern, or NULL if all do. */
+static const char *ranks_with(struct results *results, const struct pattern_fix *fix)
 {
+    struct rank_list ranks = {0};
+    for (int rank = 0; rank < fix->patterns->rank_count; rank++)
+        if (fix->patterns->ranks[rank].by_kind[fix->kind].count)
+            VEC_PUSH(&ranks, rank);
+    const char *list = (int64_t)ranks.count < fix->run->selected_count
+                           ? results_rank_list(results, ranks.items, ranks.count)
+                           : NULL;
+    VEC_FREE(&ranks);
+    return list;
+}
+
+/* No fix saves more than all instances take together. Returns a finding without a text. */
+static struct report_finding simulate_fix(const struct evidence *evidence, struct change change,
+                                          int64_t least_count)
+{
+    const struct pattern_fix *fix = change.context;
+    struct pattern_instance typical = fix->total->typical;
+    if (!fix->total->count || fix->total->ns < evidence->least_ns ||
+        fix->patterns->ranks[typical.rank].by_kind[fix->kind].count < least_count)
+        return (struct report_finding){0};
     return (struct report_finding){
-        .text = text,
-        .ns = ns,
-        .place = results_place(evidence->results, pattern->rank, pattern->period)};
-}
-
-static const char *call_phrase(struct results *results, int64_t row)
-{
-    const struct call_point *point = run_point(results->run, row);
-    const char *site = timeline_string(results->run->timeline, point->site);
-    return results_format(results, "%s%s%s", timeline_string(results->run->timeline, point->name),
-                          *site ? " in " : "", site);
+        .ns = max64(0, change_saving_ns(fix->run, &change)),
+        .ranks = ranks_with(evidence->results, fix),
+        .place = results_place(evidence->results, typical.rank, typical.period)};
 }
 
 static struct brief kernel_name(const struct run *run, int64_t row)
@@ -423,108 +163,233 @@ static struct brief kernel_name(const struct run *run, int64_t row)
     return format_brief(timeline_string(run->timeline, run_get(run, COL_KERNELS_NAME, row)));
 }
 
-struct report_finding rule_small_messages(const struct evidence *evidence)
+/* Halos */
+
+static double hide_exchange(void *context, int64_t rank, int64_t row, int64_t own_ns)
 {
-    const struct pattern_total *small =
-        &RESULT(evidence->results, patterns)->by_kind[PATTERN_SMALL_MESSAGES];
-    if (per_rank(evidence, small->count) < MANY_MESSAGES)
-        return (struct report_finding){0};
-    int64_t ns = per_rank(evidence, small->ns);
-    return finding_of(evidence, small, ns,
-                      results_format(evidence->results,
-                                     "The ranks sent %s small messages, of %s on average, which "
-                                     "cost each rank %s. One source is %s.",
-                                     format_count(small->count).text,
-                                     format_bytes(small->bytes / small->count).text,
-                                     format_time(ns).text,
-                                     call_phrase(evidence->results, small->row)));
+    const struct pattern_fix *fix = context;
+    if (!own_ns || !pattern_is_marked(fix->patterns->mpi_marks, row, PATTERN_BARE_HALO))
+        return 1;
+    const struct rank_patterns *own = &fix->patterns->ranks[rank];
+    int64_t most_ns = *map_find(&own->halo_most_ns, packed_get(&fix->run->mpi_points, row));
+    return 1 - (1 - own->halo_factor) * (double)min64(own_ns, most_ns) / (double)own_ns;
 }
 
-/* A transfer can hide behind no more work than there is. */
 struct report_finding rule_halo_no_overlap(const struct evidence *evidence)
 {
-    struct results *results = evidence->results;
-    const struct pattern_total *bare =
-        &RESULT(evidence->results, patterns)->by_kind[PATTERN_BARE_EXCHANGE];
-    if (!bare->count)
+    struct pattern_fix fix = fix_of(evidence, PATTERN_BARE_HALO);
+    struct report_finding finding =
+        simulate_fix(evidence, (struct change){&fix, .call = hide_exchange}, 1);
+    /* Where the messages' number is the cost, overlap is the wrong remedy. */
+    if (finding.ns <= found_ns(evidence, "small_messages"))
         return (struct report_finding){0};
-    int64_t ns = per_rank(evidence, bare->ns);
-    const struct rank_times *rank_times = RESULT(results, rank_times);
-    int64_t useful_ns = 0;
-    VEC_EACH (&rank_times->ranks, rank)
-        useful_ns += rank->useful_ns / (int64_t)rank_times->ranks.count;
-    return finding_of(evidence, bare, min64(ns - found_ns(evidence, "small_messages"), useful_ns),
-                      results_format(results,
-                                     "The halo exchange overlaps nothing: each rank spends %s "
-                                     "moving data while it neither computes "
-                                     "nor runs a kernel, as at %s.",
-                                     format_time(ns).text, call_phrase(results, bare->row)));
+    const struct call_point *point = run_point(fix.run, fix.total->typical.row);
+    const char *site = timeline_string(fix.run->timeline, point->site);
+    finding.text = results_format(
+        evidence->results,
+        "The halo exchange overlaps nothing: a rank neither computes nor runs a kernel while the "
+        "data moves. That typically takes %s in %s%s%s.",
+        format_time(fix.total->typical.ns).text, timeline_string(fix.run->timeline, point->name),
+        *site ? " in " : "", site);
+    const struct rank_run *rank = &fix.run->ranks[fix.total->typical.rank];
+    if (rank->work[WORK_KERNEL].first < rank->work[WORK_KERNEL].end)
+        finding.remedy = "Compute the boundary first, and exchange it while the interior's kernel "
+                         "runs in another stream.";
+    return finding;
+}
+
+/* Copies */
+
+/* From a launch or a pinned copy's call to the start of the work on an idle GPU, at most. */
+enum { LATENCY_NS = 10000 };
+
+static bool is_fixed_copy(const struct pattern_fix *fix, int64_t work)
+{
+    return work_kind(work) == WORK_COPY &&
+           pattern_is_marked(fix->patterns->copy_marks, work_row(work), fix->kind);
+}
+
+static double drop_copy(void *context, int64_t rank, int64_t work)
+{
+    (void)rank;
+    return !is_fixed_copy(context, work);
+}
+
+static double drop_copy_call(void *context, const struct host_stretch *stretch)
+{
+    const struct pattern_fix *fix = context;
+    return !pattern_is_marked(fix->patterns->cuda_marks, stretch->cuda, fix->kind);
+}
+
+static double drop_copy_queueing(void *context, const struct queueing *queueing)
+{
+    return !is_fixed_copy(context, queueing->work);
+}
+
+/* Data that only goes one way is input or output, which the host needs. */
+static bool stages_both_ways(const struct patterns *patterns)
+{
+    for (int64_t rank = 0; rank < patterns->rank_count; rank++)
+        if (min64(patterns->ranks[rank].staged_out, patterns->ranks[rank].staged_in) >= MANY_COPIES)
+            return true;
+    return false;
 }
 
 struct report_finding rule_host_staging(const struct evidence *evidence)
 {
-    const struct pattern_total *staged =
-        &RESULT(evidence->results, patterns)->by_kind[PATTERN_STAGING];
-    if (per_rank(evidence, staged->count) < MANY_COPIES)
+    struct pattern_fix fix = fix_of(evidence, PATTERN_STAGING);
+    if (!stages_both_ways(fix.patterns))
         return (struct report_finding){0};
-    int64_t ns = per_rank(evidence, staged->ns);
-    return finding_of(evidence, staged, ns,
-                      results_format(evidence->results,
-                                     "Device data is staged through the host: %s copies (%s) move "
-                                     "just what an MPI call then sends "
-                                     "or has received. They cost each rank %s.",
-                                     format_count(staged->count).text,
-                                     format_bytes(staged->bytes).text, format_time(ns).text));
+    struct change change = {&fix, drop_copy_call, .work = drop_copy,
+                            .queueing = drop_copy_queueing};
+    struct report_finding finding = simulate_fix(evidence, change, MANY_COPIES);
+    if (finding.ns)
+        finding.text =
+            results_format(evidence->results,
+                           "Device data is staged through the host: %s copies (%s) move just what "
+                           "an MPI call then "
+                           "sends or has received. One typically takes %s.",
+                           format_count(fix.total->count).text, format_bytes(fix.total->bytes).text,
+                           format_time(fix.total->typical.ns).text);
+    return finding;
+}
+
+/* What the run's own pinned copies reach; else what is usual for the PCIe of the GPU's time. */
+static double pinned_gb_per_s(const struct pattern_fix *fix)
+{
+    if (fix->patterns->pinned_ns)
+        return (double)fix->patterns->pinned_bytes / (double)fix->patterns->pinned_ns;
+    int64_t device = run_get(fix->run, COL_MEMCPYS_DEVICE, fix->total->typical.row);
+    int64_t major = timeline_value(fix->run->timeline, COL_DEVICES_COMPUTE_MAJOR, device);
+    return major >= 9 ? 52 : major == 8 ? 25 : 12;
+}
+
+static double pin_copy(void *context, int64_t rank, int64_t work)
+{
+    (void)rank;
+    const struct pattern_fix *fix = context;
+    if (!is_fixed_copy(fix, work))
+        return 1;
+    double ns = (double)run_get(fix->run, COL_MEMCPYS_BYTES, work_row(work)) / fix->pinned_gb_per_s;
+    return fmin(1, ratio_of(ns, (double)run_get(fix->run, COL_MEMCPYS_DURATION, work_row(work))));
+}
+
+/* The call stages the data while the copy runs, so it shrinks as the copies do. */
+static double pin_copy_call(void *context, const struct host_stretch *stretch)
+{
+    const struct pattern_fix *fix = context;
+    if (!pattern_is_marked(fix->patterns->cuda_marks, stretch->cuda, fix->kind))
+        return 1;
+    const struct pattern_total *own = &fix->patterns->ranks[stretch->rank].by_kind[fix->kind];
+    double ns = (double)own->bytes / fix->pinned_gb_per_s + (double)(own->count * LATENCY_NS);
+    return fmin(1, ratio_of(ns, (double)own->ns));
+}
+
+static double pin_copy_queueing(void *context, const struct queueing *queueing)
+{
+    return is_fixed_copy(context, queueing->work) ? fmin(1, LATENCY_NS / (double)queueing->ns) : 1;
 }
 
 struct report_finding rule_pageable_copies(const struct evidence *evidence)
 {
-    const struct pattern_total *copies =
-        &RESULT(evidence->results, patterns)->by_kind[PATTERN_PAGEABLE];
-    if (per_rank(evidence, copies->count) < MANY_COPIES)
+    struct pattern_fix fix = fix_of(evidence, PATTERN_PAGEABLE);
+    struct pattern_instance typical = fix.total->typical;
+    if (!fix.total->count ||
+        (found_ns(evidence, "host_staging") &&
+         pattern_is_marked(fix.patterns->copy_marks, typical.row, PATTERN_STAGING)))
         return (struct report_finding){0};
-    int64_t ns = per_rank(evidence, copies->ns);
-    return finding_of(evidence, copies, (int64_t)(PINNING_SAVES * (double)ns),
-                      results_format(evidence->results,
-                                     "%s copies (%s) use pageable host memory. They cost each rank "
-                                     "%s, at %.1f GB/s; pinned memory "
-                                     "is usually twice as fast or more.",
-                                     format_count(copies->count).text,
-                                     format_bytes(copies->bytes).text, format_time(ns).text,
-                                     (double)copies->bytes / (double)copies->ns));
+    fix.pinned_gb_per_s = pinned_gb_per_s(&fix);
+    double gb_per_s =
+        ratio_of((double)run_get(fix.run, COL_MEMCPYS_BYTES, typical.row), (double)typical.ns);
+    if (gb_per_s >= fix.pinned_gb_per_s)
+        return (struct report_finding){0};
+    struct change change = {&fix, pin_copy_call, .work = pin_copy, .queueing = pin_copy_queueing};
+    struct report_finding finding = simulate_fix(evidence, change, MANY_COPIES);
+    if (finding.ns)
+        finding.text = results_format(
+            evidence->results,
+            "%s copies (%s) use pageable host memory, and typically reach %.1f GB/s. Pinned memory "
+            "%s %.0f GB/s %s.",
+            format_count(fix.total->count).text, format_bytes(fix.total->bytes).text, gb_per_s,
+            fix.patterns->pinned_ns ? "reaches" : "usually reaches", fix.pinned_gb_per_s,
+            fix.patterns->pinned_ns ? "in this run" : "with such a GPU");
+    return finding;
+}
+
+/* Synchronisations and launches */
+
+/* Work that is launched in time starts as soon as the work before it ends: the latency of its
+ * launch passes meanwhile. A gap that it had although it was launched in time has another cause. */
+static double hide_latency(void *context, const struct queueing *queueing)
+{
+    const struct run *run = ((const struct pattern_fix *)context)->run;
+    const struct rank_run *rank = &run->ranks[queueing->rank];
+    int64_t launch = work_launch(run, rank, queueing->work),
+            after = work_after(run, rank, queueing->work);
+    if (launch < 0 || after < 0 || queueing->ns <= HANDOVER_NS)
+        return 1;
+    int64_t was_ahead_ns =
+        max64(0, work_period(run, after).end_ns - run_get(run, COL_CUDA_START, launch));
+    int64_t gained_ns = min64(queueing->ahead_ns, LATENCY_NS) - was_ahead_ns;
+    return (double)clamp64(queueing->ns - gained_ns, HANDOVER_NS, queueing->ns) /
+           (double)queueing->ns;
+}
+
+static bool is_needless(void *context, int64_t rank, int64_t row)
+{
+    (void)rank;
+    return pattern_is_marked(((const struct pattern_fix *)context)->patterns->cuda_marks, row,
+                             PATTERN_NEEDLESS_SYNC);
 }
 
 struct report_finding rule_needless_sync(const struct evidence *evidence)
 {
-    const struct pattern_total *gaps =
-        &RESULT(evidence->results, patterns)->by_kind[PATTERN_NEEDLESS_SYNC];
-    if (per_rank(evidence, gaps->count) < MANY_GAPS)
-        return (struct report_finding){0};
-    int64_t ns = per_rank(evidence, gaps->ns);
-    return finding_of(evidence, gaps, ns,
-                      results_format(evidence->results,
-                                     "%s times the host synchronises and then only launches the "
-                                     "next kernel, as after %s. That "
-                                     "leaves each rank's GPU idle for %s.",
-                                     format_count(gaps->count).text,
-                                     kernel_name(evidence->results->run, gaps->row).text,
-                                     format_time(ns).text));
+    struct pattern_fix fix = fix_of(evidence, PATTERN_NEEDLESS_SYNC);
+    struct change change = {&fix, .queueing = hide_latency, .drops_sync = is_needless};
+    struct report_finding finding = simulate_fix(evidence, change, MANY_GAPS);
+    if (finding.ns)
+        finding.text = results_format(
+            evidence->results,
+            "The host waits for a kernel only to queue more work behind it, %s times in all, as "
+            "after %s. Each time the GPU typically stands idle for %s.",
+            format_count(fix.total->count).text, kernel_name(fix.run, fix.total->typical.row).text,
+            format_time(fix.total->typical.ns).text);
+    return finding;
+}
+
+static double drop_launching(void *context, const struct host_stretch *stretch)
+{
+    const struct pattern_fix *fix = context;
+    return !periods_overlap(&fix->patterns->ranks[stretch->rank].launching, stretch->period);
+}
+
+static double queue_in_graph(void *context, const struct queueing *queueing)
+{
+    const struct pattern_fix *fix = context;
+    bool is_node =
+        work_kind(queueing->work) == WORK_KERNEL &&
+        pattern_is_marked(fix->patterns->kernel_marks, work_row(queueing->work), fix->kind);
+    return is_node ? fmin(1, HANDOVER_NS / (double)queueing->ns) : hide_latency(context, queueing);
 }
 
 struct report_finding rule_launch_bound(const struct evidence *evidence)
 {
-    const struct pattern_total *gaps =
-        &RESULT(evidence->results, patterns)->by_kind[PATTERN_LAUNCH_GAP];
-    if (per_rank(evidence, gaps->count) < MANY_GAPS)
-        return (struct report_finding){0};
-    int64_t ns = per_rank(evidence, gaps->ns);
-    return finding_of(evidence, gaps, ns,
-                      results_format(evidence->results,
-                                     "Launching sets the pace: after %s short kernels, such as %s, "
-                                     "the GPU waits %s on average for "
-                                     "the next. That is %s for each rank.",
-                                     format_count(gaps->count).text,
-                                     kernel_name(evidence->results->run, gaps->row).text,
-                                     format_time(gaps->ns / gaps->count).text,
-                                     format_time(ns).text));
+    struct pattern_fix fix = fix_of(evidence, PATTERN_LAUNCH_GAP);
+    struct change change = {&fix, drop_launching, .queueing = queue_in_graph};
+    struct report_finding finding = simulate_fix(evidence, change, MANY_GAPS);
+    if (finding.ns)
+        finding.text = results_format(
+            evidence->results,
+            "Launching sets the pace: after %s short kernels, such as %s, the GPU typically waits "
+            "%s for the next.",
+            format_count(fix.total->count).text, kernel_name(fix.run, fix.total->typical.row).text,
+            format_time(fix.total->typical.ns).text);
+    return finding;
+}
+
+/* Its row in findings.c goes with it. */
+struct report_finding rule_small_messages(const struct evidence *evidence)
+{
+    (void)evidence;
+    return (struct report_finding){0};
 }

@@ -6,8 +6,10 @@ from analysis.reports import report
 
 
 def case_report(gpu, ranks, *arguments):
-    gpu.mpi.profile(ranks, gpu.mpi.program("analysis_gpu_cases"), *arguments, timeout=60)
-    return report(gpu.build, "logs")
+    logs = "-".join(arguments)
+    gpu.mpi.profile(ranks, gpu.mpi.program("analysis_gpu_cases"), *arguments, output=logs,
+                    timeout=60)
+    return report(gpu.build, logs)
 
 
 def test_the_kernel_is_named_and_not_the_synchronising_call(gpu):
@@ -29,3 +31,10 @@ def test_a_fault_is_the_first_finding(gpu, rule):
 @pytest.mark.parametrize("rule", MENDABLE)
 def test_the_mended_program_does_not_draw_it(gpu, rule):
     assert rule not in case_report(gpu, 1, rule, "mended").rules()
+
+
+@pytest.mark.parametrize("rule", ["needless_sync", "halo_no_overlap"])
+def test_the_saving_comes_true(gpu, rule):
+    faulty, mended = case_report(gpu, 1, rule), case_report(gpu, 1, rule, "mended")
+    assert faulty["run"]["time_ns"] - faulty["findings"][0]["ns"] == approx(
+        mended["run"]["time_ns"], rel=0.1)
