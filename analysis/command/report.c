@@ -19,6 +19,7 @@ static struct report_command command = {
                        "job may still run.",
               .examples = "mpiprof report mpiprof-4711.0\n"
                           "mpiprof report run.h5 -o run.html\n"
+                          "mpiprof report run.h5 --what-if balance --what-if kernel:stencil=2\n"
                           "mpiprof report run.h5 --range iteration:100-199 --table waits"},
 };
 
@@ -88,10 +89,13 @@ int main(int argc, char **argv)
     command.sheets = report_sheets(NULL);
     struct output_request request = request_parse(&command, argv);
     struct timeline *timeline = source_open(request.inputs[0]);
+    request.selection.proposals = &request.proposals;
+    bool is_ready = timeline && proposals_match(&request.proposals, timeline) == 0;
     struct results *results =
-        timeline ? report_compute(timeline, &request.selection, request.table) : NULL;
+        is_ready ? report_compute(timeline, &request.selection, request.table) : NULL;
     bool done = results && write_output(request, results) == 0;
     results_free(results);
+    proposals_free(&request.proposals);
     timeline_close(timeline);
     return done ? EXIT_OK : EXIT_FAILED;
 }

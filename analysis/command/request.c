@@ -84,6 +84,9 @@ static const struct flag report_flags[] = {
     OUTPUT_FLAGS(ALL_FORMATS),
     {"save", 0, NULL, "write beside the timeline, as .txt or .html, and replace only a report",
      flags_take_switch, MEMBER(saves)},
+    {"what-if", 0, "CHANGE", "predict the time if a part ran F times as fast: balance, network=F, "
+     "rank:N=F, kernel:NAME=F, range:NAME=F or function:NAME=F; may repeat",
+     proposal_take, MEMBER(proposals)},
     SELECTION_FLAGS(MEMBER(selection), "the timeline's origin"),
     {0},
 };
@@ -110,6 +113,9 @@ static int finish_request(void *whole, char *const *inputs)
 
     if (request->table && request->format == FORMAT_HTML)
         return fail(0, "the page holds every table; leave out --table");
+    if (request->table && request->proposals.count && strcmp(request->table, "what_if") != 0)
+        return fail(0, "--what-if does not change the table %s; use --table what_if",
+                    request->table);
     if (request->saves && (request->output || request->table ||
                            (request->format != FORMAT_TEXT && request->format != FORMAT_HTML)))
         return fail(0, "--save names a whole text report or page itself; use -o for any other");

@@ -1,6 +1,7 @@
 /* The options that `report` and `diff` share, and where their output goes. */
 #pragma once
 
+#include "analysis/input/proposal.h"
 #include "analysis/input/selection.h"
 #include "analysis/text/sheet.h"
 #include "options/help.h"
@@ -17,6 +18,7 @@ struct output_request {
     const struct report_command *command;
     const char *inputs[2];
     struct selection selection;
+    struct proposals proposals; /* the caller frees them */
     enum output_format format;
     bool has_format, saves;
     const char *output; /* NULL for stdout */

@@ -54,9 +54,10 @@ static int take_iterations(const char *value, struct range_choice *iterations)
     char *text = memory_copy_text(value);
     bool is_valid = parse_numbers(text, iterations) && iterations->first <= iterations->last;
     free(text);
-    return is_valid ? 0
-                    : fail(0, "--iterations '%s' names no iterations; write it like 13, 100-199 or 5-",
-                           value);
+    return is_valid
+               ? 0
+               : fail(0, "--iterations '%s' names no iterations; write it like 13, 100-199 or 5-",
+                      value);
 }
 
 int selection_take(const struct flag *flag, const char *value, void *field)
@@ -89,7 +90,7 @@ int selection_take(const struct flag *flag, const char *value, void *field)
     return status;
 }
 
-bool *selection_ranks(const struct selection *selection, struct timeline *timeline)
+bool *selection_listed_ranks(const char *list, const char *option, struct timeline *timeline)
 {
     int64_t count = timeline_rows(timeline, TABLE_RANKS), chosen = 0;
     bool *ranks = memory_zeroed(count + 1, sizeof *ranks);
@@ -98,19 +99,24 @@ bool *selection_ranks(const struct selection *selection, struct timeline *timeli
         int64_t host = timeline_value(timeline, COL_RANKS_HOST, rank);
         bool first_on_node = *map_at(&hosts, host, rank) == rank;
         ranks[rank] = timeline_value(timeline, COL_RANKS_RECORDED, rank) &&
-                      (!selection->ranks || ranks_contain(selection->ranks, rank, first_on_node));
+                      (!list || ranks_contain(list, rank, first_on_node));
         chosen += ranks[rank];
     }
     map_free(&hosts);
     if (chosen)
         return ranks;
-    if (selection->ranks)
-        message_print("--ranks %s names no recorded rank; the job had ranks 0 to %lld",
-                      selection->ranks, (long long)count - 1);
+    if (list)
+        message_print("%s%s names no recorded rank; the job had ranks 0 to %lld", option, list,
+                      (long long)count - 1);
     else
         message_print("%s holds no recorded rank", timeline_name(timeline));
     free(ranks);
     return NULL;
+}
+
+bool *selection_ranks(const struct selection *selection, struct timeline *timeline)
+{
+    return selection_listed_ranks(selection->ranks, "--ranks ", timeline);
 }
 
 /* A name may itself hold a colon, so the whole text is tried first. */

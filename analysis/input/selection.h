@@ -24,6 +24,8 @@ struct selection {
     enum phase_kind phase; /* these too are left to the model: see run_narrow_to_phase() */
     bool has_iterations;
     struct range_choice iterations;
+
+    const struct proposals *proposals; /* of --what-if (proposal.h), matched; or NULL */
 };
 
 /* From the timeline's origin. */
@@ -51,6 +53,9 @@ int selection_take(const struct flag *flag, const char *value, void *field);
 /* A flag for each rank: whether it is selected and left a log. The caller frees them.
  * NULL, after a message, if there is no such rank. */
 bool *selection_ranks(const struct selection *selection, struct timeline *timeline);
+
+/* The same for any list, or NULL for all. The message begins with `option`. */
+bool *selection_listed_ranks(const char *list, const char *option, struct timeline *timeline);
 
 /* An end that is not limited is at -TIMELINE_MAX_NS or TIMELINE_MAX_NS.
  * Returns 0, or -1 after a message. */

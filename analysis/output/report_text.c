@@ -4,6 +4,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/findings/focus.h"
+#include "analysis/findings/what_if.h"
 #include "analysis/kernel/kernel_report.h"
 #include "analysis/measure/caveats.h"
 #include "analysis/measure/devices.h"
@@ -143,6 +144,15 @@ static void write_verdict(const struct results *results, FILE *out)
             terminal_wrap(out, "  ", caveat->text);
 }
 
+static void write_what_if(const struct results *results, FILE *out)
+{
+    const struct what_if *what_if = results_find(results, &what_if_measure);
+    if (!what_if || !*what_if->row.text)
+        return;
+    fputs("\nWhat if\n", out);
+    terminal_wrap(out, "  ", what_if->row.text);
+}
+
 /* Returns its width. */
 static int write_gauge(struct gauge gauge, FILE *out)
 {
@@ -247,6 +257,7 @@ void report_write_text(const struct results *results, size_t most_rows, FILE *ou
     const struct next_command *next_command = RESULT(results, next_command);
     write_heading(results, out);
     write_stuck(results, most_rows, out);
+    write_what_if(results, out);
     write_verdict(results, out);
     if (overview->time_ns > 0 && !RESULT(results, stuck)->spoils_run) {
         write_efficiencies(RESULT(results, focus)->results, out);

@@ -1,7 +1,7 @@
 """Random programs, and a simulator that runs one forwards: an oracle that shares no method with
 the report, which works backwards from the logs. Times are in ns."""
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 
 from synthetic.logs import ANY, Job
 from waits.test_one_sided import Window
@@ -28,11 +28,12 @@ def random_program(seed, steps=150, gpu=True, nccl=False, all_kinds=False):
 
 class Simulation:
     """With `free_mpi`, calls take no time but for waiting. `delays` are mpiprof's own. With
-    `threads`, each rank also has a listener, a thread that polls MPI and one that polls CUDA."""
+    `threads`, each rank also has a listener, a thread that polls MPI and one that polls CUDA.
+    `slower` has factors for "network", ("rank", N), ("kernel", NAME) and ("range", NAME)."""
 
-    def __init__(self, size, program, free_mpi=False, delays=False, threads=False):
+    def __init__(self, size, program, free_mpi=False, delays=False, threads=False, slower=None):
         self.job = Job(size, unit=1)
-        self.cost = (lambda ns: 0) if free_mpi else (lambda ns: ns)
+        self.slower = defaultdict(lambda: 1, {"network": 0} if free_mpi else slower or {})
         self.delays = delays
         self.now = [1] * size
         self.in_mpi = [0] * size
@@ -59,6 +60,9 @@ class Simulation:
         for time in range(1, end - 50, end // 40 + 50):
             rank.thread(3).cuda_polls(time, time + 40, calls=3, inside=20)
 
+    def cost(self, ns):
+        return ns * self.slower["network"]
+
     def call(self, rank, ns, kind=None, until=0):
         start = self.now[rank]
         self.waits[rank, kind] += max(0, until - start)
@@ -67,11 +71,15 @@ class Simulation:
         return start, self.now[rank]
 
     def host(self, rank, ns):
+        return self.spend(rank, ns * self.slower["rank", rank])
+
+    def spend(self, rank, ns):
         self.now[rank] += ns
         return self.now[rank] - ns, self.now[rank]
 
     def work(self, ranks, times, name):
         for rank, ns in zip(ranks, times):
+            ns *= self.slower["range", name.lower()]
             self.job[rank].range(name.lower(), *self.host(rank, ns))
 
     def delay(self, ranks, times, name):
@@ -154,8 +162,9 @@ class Simulation:
         rank, stream = ranks[0], times[1] % 2
         launch = self.host(rank, 7)
         start = max(launch[0], self.streams[rank][stream]) + 9
-        self.streams[rank][stream] = start + times[0]
-        self.job[rank].kernel(f"k{name}", start, start + times[0], launch, stream=20 + stream)
+        end = start + times[0] * self.slower["rank", rank] * self.slower["kernel", f"k{name}"]
+        self.streams[rank][stream] = end
+        self.job[rank].kernel(f"k{name}", start, end, launch, stream=20 + stream)
 
     def nccl(self, ranks, times, name):
         """An allreduce. Its waits are left out of `waits`: they depend on what runs beside them."""
@@ -172,4 +181,5 @@ class Simulation:
     def synchronize(self, ranks, times, name):
         rank, stream = ranks[0], times[1] % 2
         blocked = max(0, self.streams[rank][stream] - self.now[rank])
-        self.job[rank].synchronize(*self.host(rank, blocked + 3), stream=20 + stream)
+        start = self.spend(rank, blocked)[0]
+        self.job[rank].synchronize(start, self.host(rank, 3)[1], stream=20 + stream)

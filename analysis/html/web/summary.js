@@ -85,6 +85,10 @@ export function summary() {
         verdict(),
         element(
             "div.card.findings",
+            report.what_if?.text && [
+                element("h2", "What if"),
+                element("p.what-if", report.what_if.text),
+            ],
             element("h2", "Findings"),
             report.findings.length ? report.findings.map(finding) : noFindings(),
             next && [element("h4", "Next: measure the kernels that matter"), commandLine(next)],

@@ -1,0 +1,15 @@
+/* The answer to --what-if: the time of the window and of the loop, with all its changes at once. */
+#pragma once
+
+#include "analysis/measure/results.h"
+
+/* Times are -1 where there is no answer: nothing was asked, the job hung, or it has no loop. */
+struct what_if {
+    struct what_if_row {
+        int64_t before_ns, after_ns;
+        int64_t loop_before_ns, loop_after_ns;
+        const char *text; /* "" if nothing was asked */
+    } row;
+};
+
+extern const struct measure what_if_measure;
