@@ -18,7 +18,7 @@ enum {
     MOST_LOOKED_BACK = 256, /* CUDA calls, or kernels */
 };
 
-struct exchange {
+struct halo_exchange {
     struct rows rows;
     struct period period;
     int64_t work_before_ns; /* host time since the last one */
@@ -42,7 +42,7 @@ struct halo_scan {
     struct cursor peers, bytes;
     struct time_sweep kernels;
     int64_t next_wait, left_ns, last_end_ns, host_ns;
-    struct exchange open; /* it has no rows if there is none */
+    struct halo_exchange open; /* it has no rows if there is none */
     struct halo_point *points;
     struct map neighbours;
     bool met_remote, met_absent; /* so far; for requests whose peers an earlier call named */
@@ -93,7 +93,7 @@ static bool waits_for(const struct halo_scan *scan, int64_t row, int64_t kernel)
 
 /* The order of the calls tells, and not the times: on a small problem the interior's kernel may end
  * before the exchange that was meant to run beside it. */
-static bool leaves_kernel(const struct halo_scan *scan, const struct exchange *exchange)
+static bool leaves_kernel(const struct halo_scan *scan, const struct halo_exchange *exchange)
 {
     const struct run *run = scan->search->run;
     const struct rank_run *rank = scan->search->rank;
@@ -136,7 +136,7 @@ static struct period own_time(struct halo_scan *scan, int64_t row)
     return call;
 }
 
-static bool could_gain(const struct halo_scan *scan, const struct exchange *exchange)
+static bool could_gain(const struct halo_scan *scan, const struct halo_exchange *exchange)
 {
     if (exchange->has_peer ? exchange->has_absent_peer : scan->met_absent)
         return false;
@@ -151,7 +151,7 @@ static struct halo_point *point_of(const struct halo_scan *scan, int64_t row)
 /* The first call of each bare exchange has this mark until its place proves to be a halo's. */
 enum { FIRST_OF_EXCHANGE = PATTERN_COUNT };
 
-static void keep_bare(struct halo_scan *scan, const struct exchange *exchange)
+static void keep_bare(struct halo_scan *scan, const struct halo_exchange *exchange)
 {
     struct pattern_search *search = scan->search;
     point_of(scan, exchange->rows.first)->bare++;
@@ -169,8 +169,8 @@ static void keep_bare(struct halo_scan *scan, const struct exchange *exchange)
 
 static void close_exchange(struct halo_scan *scan)
 {
-    struct exchange exchange = scan->open;
-    scan->open = (struct exchange){0};
+    struct halo_exchange exchange = scan->open;
+    scan->open = (struct halo_exchange){0};
     if (!exchange.sends || !exchange.receives || !exchange.has_completed)
         return;
     struct halo_point *point = point_of(scan, exchange.rows.first);
@@ -203,7 +203,7 @@ static void see_peer(struct halo_scan *scan, int64_t peer, bool is_in_exchange)
 /* Whether the host worked between starting its sends and this first call that blocks. */
 static bool worked_since_posting(const struct halo_scan *scan, struct period call)
 {
-    const struct exchange *open = &scan->open;
+    const struct halo_exchange *open = &scan->open;
     int64_t ns = call.start_ns - open->posted_ns;
     if (scan->has_gpu && main_kernel(scan, (struct period){open->posted_ns, call.start_ns}) >= 0)
         return true;
@@ -213,13 +213,13 @@ static bool worked_since_posting(const struct halo_scan *scan, struct period cal
 static void add_to_exchange(struct halo_scan *scan, int64_t row, struct period call)
 {
     const struct call_point *point = run_point(scan->search->run, row);
-    struct exchange *open = &scan->open;
+    struct halo_exchange *open = &scan->open;
     bool is_both = point->role == ROLE_START || point->role == ROLE_NEIGHBOR;
     bool sends = is_both || log_role_has(point->role, ROLE_SENDS);
     bool receives = is_both || log_role_has(point->role, ROLE_DELIVERS);
     bool blocks = point->blocks && point->role != ROLE_START;
     if (open->rows.first == open->rows.end) {
-        *open = (struct exchange){{row}, call, scan->host_ns, INT64_MAX};
+        *open = (struct halo_exchange){{row}, call, scan->host_ns, INT64_MAX};
         scan->host_ns = 0;
     }
     open->rows.end = row + 1;

@@ -386,10 +386,3 @@ struct report_finding rule_launch_bound(const struct evidence *evidence)
             format_time(fix.total->typical.ns).text);
     return finding;
 }
-
-/* Its row in findings.c goes with it. */
-struct report_finding rule_small_messages(const struct evidence *evidence)
-{
-    (void)evidence;
-    return (struct report_finding){0};
-}
