@@ -58,5 +58,5 @@ rule_function rule_slow_iterations, rule_setup_cost, rule_teardown_cost;
 
 /* rules_patterns.c, with the measure that they need */
 extern const struct measure patterns_measure;
-rule_function rule_small_messages, rule_host_staging, rule_halo_no_overlap, rule_pageable_copies,
-    rule_needless_sync, rule_launch_bound;
+rule_function rule_host_staging, rule_halo_no_overlap, rule_pageable_copies, rule_needless_sync,
+    rule_launch_bound;

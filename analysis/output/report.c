@@ -20,6 +20,7 @@
     X("verdict", run_verdict_measure)                 \
     X("caveats", caveats_measure)                     \
     X("findings", findings_measure)                   \
+    X("what_if", what_if_measure)                     \
     X("phases", phase_table_measure)                  \
     X("loop", phase_table_measure)                    \
     X("loop_efficiency", loop_efficiency_measure)     \

@@ -113,7 +113,7 @@ def slow_node(mended):
 
 @pytest.mark.parametrize("fault, evidence", [
     (straggler, "kernel stencil on rank 5"), (imbalance, "between 3.00 ms and 24.0 ms"),
-    (host_staging, "80 copies (80.0 MiB)"), (halo_no_overlap, "20.0 ms moving data"),
+    (host_staging, "80 copies (80.0 MiB)"), (halo_no_overlap, "1.00 ms in MPI_Sendrecv"),
     (pageable_copies, "10 copies (160 MiB)"), (needless_sync, "199 times"),
     (launch_bound, "after 199 short kernels"), (crowded_gpu, "3 other GPUs"),
     (slow_gpu, "900 MHz, the others' at 1410. It was throttled: heat."),
