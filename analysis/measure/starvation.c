@@ -132,7 +132,7 @@ static void add_work(struct rank_delay *delay, uint64_t key, struct period perio
         delay->shares[i] += density(&stretch) * (double)reading_overlap(&readings[i], &stretch);
 }
 
-struct rank_walk {
+struct starved_walk {
     const struct run *run;
     const struct rank_run *rank;
     struct rank_delay *delay;
@@ -143,7 +143,7 @@ struct rank_walk {
 };
 
 /* Adds the work that leads to a call, and returns the part of the call that is still to come. */
-static struct period reach_call(struct rank_walk *walk, uint64_t key, struct period call)
+static struct period reach_call(struct starved_walk *walk, uint64_t key, struct period call)
 {
     struct period window = walk->run->window;
     call.start_ns = clamp64(call.start_ns, walk->now_ns, window.end_ns);
@@ -155,7 +155,7 @@ static struct period reach_call(struct rank_walk *walk, uint64_t key, struct per
     return call;
 }
 
-static void pass_cuda(struct rank_walk *walk, int64_t row)
+static void pass_cuda(struct starved_walk *walk, int64_t row)
 {
     const struct run *run = walk->run;
     if (run_get(run, COL_CUDA_MPI, row) >= 0 ||
@@ -169,7 +169,7 @@ static void pass_cuda(struct rank_walk *walk, int64_t row)
 
 /* When the call had what it waited for. One that yields its CPU to its partner gets it back when
  * that one next waits, which looks like a wait for the partner's progress; that is its own time. */
-static int64_t wait_end_ns(struct rank_walk *walk, int64_t row)
+static int64_t wait_end_ns(struct starved_walk *walk, int64_t row)
 {
     const struct packed *rows = &walk->rank->waits.value;
     while (walk->wait < rows->count && packed_get(rows, walk->wait) < row)
@@ -184,7 +184,7 @@ static int64_t wait_end_ns(struct rank_walk *walk, int64_t row)
     return INT64_MIN;
 }
 
-static void pass_mpi(struct rank_walk *walk, int64_t row)
+static void pass_mpi(struct starved_walk *walk, int64_t row)
 {
     const struct run *run = walk->run;
     struct call_ref ref = {COL_MPI_START, row};
@@ -208,8 +208,8 @@ static void pass_mpi(struct rank_walk *walk, int64_t row)
 static void list_stretches(const struct run *run, const struct rank_run *rank,
                            struct rank_delay *delay)
 {
-    struct rank_walk walk = {run, rank, delay, run->window.start_ns,
-                             .bytes = timeline_cursor(run->timeline, COL_MPI_BYTES)};
+    struct starved_walk walk = {run, rank, delay, run->window.start_ns,
+                                .bytes = timeline_cursor(run->timeline, COL_MPI_BYTES)};
     struct rows mpi = run_rows_within(run, COL_MPI_START, rank->mpi, run->window);
     struct rows cuda = run_rows_within(run, COL_CUDA_START, rank->cuda, run->window);
     mpi.first -= mpi.first > rank->mpi.first; /* it may be in that call as the window begins */

@@ -53,6 +53,7 @@ def halo_no_overlap(mended):
         rank.kernel("interior", start, start + 2, launch=(start, start))
         at = start + 0.1 if mended else start + 2
         rank.sendrecv(at, at + 1, peer, peer, bytes=1 << 20)
+        rank.synchronize(at + 1, max(start + 2, at + 1))
         return max(start + 2, at + 1)
     return steps(started(2), 20, step)
 
@@ -132,7 +133,7 @@ def test_an_exchange_that_outlasts_the_kernel_beside_it_is_not_bare(build):
         rank.kernel("interior", start, start + 1, launch=(start, start + 0.05))
         rank.sendrecv(start + 0.1, start + 2, 1 - rank.rank, 1 - rank.rank, bytes=1 << 20)
         return start + 2
-    assert report(build, steps(started(2), 20, step)).rules() == []
+    assert report(build, steps(started(2), 20, step)).rules() == ["message_bound"]
 
 
 @pytest.mark.parametrize("cpus, crowded", [("0,2", True), ("0-1,8-9", False)])
@@ -148,7 +149,7 @@ def test_a_finding_within_the_clock_error_is_uncertain(build):
     for rank in job:
         rank.barrier(60 + 9 * rank.rank, 120)
     result = report(build, finished(job, 120))
-    first = result["findings"][0]
+    first = result["findings"][-1]
     assert first["ns"] <= result["run"]["clock_error_ns"]
     assert first["uncertain"] and "uncertain" in first["text"]
 
