@@ -2,6 +2,7 @@
 
 #include "analysis/measure/bursts.h"
 #include "analysis/measure/comm_labels.h"
+#include "analysis/measure/devices.h"
 #include "analysis/measure/phase_table.h"
 #include "analysis/model/change.h"
 #include "analysis/model/work.h"
@@ -88,7 +89,9 @@ static size_t choose_subjects(const struct evidence *evidence, transfer_filter *
     size_t fitting = 0, chosen = 0;
     int64_t all_ns = 0;
     /* On a shared GPU, NCCL's kernels last through the other ranks' turns. */
-    bool judges_nccl = !found_ns(evidence, "shared_gpu");
+    bool judges_nccl = true;
+    VEC_EACH (&RESULT(evidence->results, devices)->list, device)
+        judges_nccl &= device->rank_count < 2;
     VEC_EACH (&RESULT(evidence->results, transfers)->subjects, subject)
         if (subject->max_ns > 0 && filter(subject) && (judges_nccl || !subject->example.is_nccl)) {
             fixes[fitting++].subject = subject;

@@ -19,9 +19,10 @@ enum { MOST_STAGES = 4, MOST_STEPS_BETWEEN_VARIANTS = 32 };
 /* Pieces are no steps if they hold under this share of the work. */
 #define LEAST_WORK 0.1
 
-/* A rhythm has up to this many pieces. Neighbours differ by this part of the usual work, and by
- * this many times as much as pieces that are one period apart. */
-enum { LONGEST_RHYTHM = 8, RHYTHM_PART = 3, RHYTHM_CONTRAST = 3 };
+/* A rhythm has up to this many pieces. Neighbours differ by this many times as much as pieces that
+ * are one period apart, and by this share of the usual work. */
+enum { LONGEST_RHYTHM = 8, RHYTHM_CONTRAST = 3 };
+#define RHYTHM_SHARE 0.7
 
 /* Pieces with no more work than this are a burst, which ends at one with this many times as much.
  */
@@ -297,13 +298,13 @@ static int64_t work_contrast_ns(const struct pieces *pieces, size_t distance)
 }
 
 /* Where all calls come from one routine, only the work between them shows the step: long, short,
- * long, short. */
+ * long, short. But on a busy machine the scheduler's turns make such a rhythm too. */
 static bool has_rhythm(const struct pieces *pieces, size_t period)
 {
-    if (pieces->list.count <= period * LEAST_ITERATIONS)
+    if (pieces->list.count <= period * LEAST_ITERATIONS || pieces->sequence->is_disturbed)
         return false;
     int64_t contrast_ns = work_contrast_ns(pieces, 1);
-    return RHYTHM_PART * contrast_ns > work_contrast_ns(pieces, 0) &&
+    return (double)contrast_ns > RHYTHM_SHARE * (double)work_contrast_ns(pieces, 0) &&
            RHYTHM_CONTRAST * work_contrast_ns(pieces, period) < contrast_ns;
 }
 

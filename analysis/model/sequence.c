@@ -3,7 +3,7 @@
 #include "analysis/model/work.h"
 #include "base/map.h"
 
-enum { MOST_TOKENS = UINT16_MAX, MOST_EVENTS = INT32_MAX - 1 };
+enum { MOST_TOKENS = UINT16_MAX, MOST_EVENTS = INT32_MAX - 1, DISTURBED_PART = 10 };
 
 struct launch_order {
     int64_t launch_ns, row;
@@ -95,10 +95,21 @@ static struct launch_order *order_kernels(const struct run *run, const struct ra
     return kernels.items;
 }
 
+static bool was_disturbed(struct timeline *timeline, int64_t rank)
+{
+    int64_t ns = 0, delay_ns = 0;
+    for (int64_t row = 0; row < timeline_rows(timeline, TABLE_CPU_USE); row++)
+        if (timeline_value(timeline, COL_CPU_USE_RANK, row) == rank) {
+            ns += timeline_value(timeline, COL_CPU_USE_DURATION, row);
+            delay_ns += max64(0, timeline_value(timeline, COL_CPU_USE_DELAY, row));
+        }
+    return delay_ns > ns / DISTURBED_PART;
+}
+
 struct sequence sequence_of(const struct run *run, int64_t rank)
 {
     struct sequence_builder builder = {
-        {.window = run->window},
+        {.window = run->window, .is_disturbed = was_disturbed(run->timeline, rank)},
         memory_zeroed(run->points.count + 1, sizeof *builder.point_tokens),
         .end_ns = run->window.start_ns};
     size_t count, next = 0;

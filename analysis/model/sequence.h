@@ -10,12 +10,11 @@ struct sequence {
     struct packed starts, ends; /* an end is the latest so far, so that they ascend */
     struct packed works;        /* the time outside MPI before the event, added up */
     struct period window;
-    VEC(struct sequence_token {
-        bool communicates;
-    }) kinds; /* by token */
+    bool is_disturbed; /* the rank often waited for a CPU, which lengthened some of its work */
+    VEC(struct sequence_token { bool communicates; }) kinds; /* by token */
 };
 
-/* Of the events that start in the run's window. */
+/* Of the events that start in the run's window. It calls timeline_value(). */
 struct sequence sequence_of(const struct run *run, int64_t rank);
 void sequence_free(struct sequence *sequence);
 

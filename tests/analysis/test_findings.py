@@ -147,7 +147,7 @@ def test_a_finding_within_the_clock_error_is_uncertain(build):
     job[0].barrier(1, 60)
     job[1].barrier(3, 60)
     for rank in job:
-        rank.barrier(60 + 9 * rank.rank, 120)
+        rank.barrier(60 + 40 * rank.rank, 120)
     result = report(build, finished(job, 120))
     first = result["findings"][-1]
     assert first["ns"] <= result["run"]["clock_error_ns"]

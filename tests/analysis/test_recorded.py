@@ -18,7 +18,7 @@ def test_the_slow_rank_of_a_training_loop_is_the_straggler(build):
     victim, culprit = result["ranks"]
     assert culprit["useful_ns"] - victim["useful_ns"] == approx(25 * 80 * MS, rel=0.05)
     assert result["run"]["ideal_ns"] == approx(culprit["useful_ns"], rel=0.01)
-    assert result.rules()[0] == "straggler" and "rank 1 is a" in result["findings"][0]["text"]
+    assert result.rules() == ["straggler", "setup_cost"] and result["findings"][0]["ranks"] == "1"
     assert result.ms("blame", "rank")[1] == approx(25 * 80, rel=0.05)
     assert result.ms("by_rank", "rank")[1] - result.ms("by_rank", "rank")[0] > 25 * 80
 

@@ -149,8 +149,8 @@ function tree() {
         "Efficiency",
         element(
             "ul.tree",
-            communicates && branch(MPI_TREE, report.loop_efficiency),
-            report.run.gpus > 0 && branch(GPU_TREE, report.loop_gpu_efficiency),
+            communicates && branch(MPI_TREE, report.efficiency),
+            report.run.gpus > 0 && branch(GPU_TREE, report.gpu_efficiency),
         ),
     );
 }
