@@ -15,7 +15,7 @@ typedef void *abi_session; /* older headers have no MPI_Session */
 #define ABI_VARIABLES(X) \
     X(ompi_mpi_byte) X(ompi_mpi_char) X(ompi_mpi_comm_null) X(ompi_mpi_comm_self) \
     X(ompi_mpi_comm_world) X(ompi_mpi_datatype_null) X(ompi_mpi_double) X(ompi_mpi_float) \
-    X(ompi_mpi_int) X(ompi_request_null)
+    X(ompi_mpi_group_null) X(ompi_mpi_int) X(ompi_request_null)
 /* clang-format on */
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, variable) ((type)real_mpi.variable)

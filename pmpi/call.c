@@ -77,7 +77,9 @@ const void *call_resolve_guard(struct call *call, const void *frame)
         abandon_call();
     if (!shim_thread.guard)
         return frame;
-    if (callbacks_made(call->function, arch_return_address(frame), shim_thread.guard_return))
+    /* A signal handler may end the job from inside malloc, so those calls must not need it. */
+    if (!log_role_has(library_functions[call->function].role, ROLE_IS_MILESTONE) &&
+        callbacks_made(call->function, arch_return_address(frame), shim_thread.guard_return))
         begin_callback(call, frame, is_chained);
     return NULL;
 }

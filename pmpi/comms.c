@@ -138,7 +138,7 @@ void comms_put_epoch(enum log_epoch_kind kind, MPI_Group group)
     int saved_errno = errno;
     struct members members = {0};
     MPI_Group world;
-    if (world_group(&world)) {
+    if (group != MPI_GROUP_NULL && world_group(&world)) {
         add_group(&members, group, &world);
         real_mpi.Group_free(&world);
     }
@@ -285,7 +285,15 @@ void comms_retire(struct comm *comm)
 
 void comms_remove(int64_t handle)
 {
-    comms_retire(comms_find(handle));
+    struct comm *comm = comms_find(handle);
+    if (!comm->is_doomed)
+        comms_retire(comm);
+}
+
+void comms_doom(struct comm *comm)
+{
+    if (comm != &comms_unknown)
+        comm->is_doomed = true;
 }
 
 /* The start of MPI */

@@ -25,6 +25,7 @@ struct comm {
     uint64_t creations; /* MPI orders a communicator's collectives, so no lock guards it */
     bool has_sources;   /* its LOG_COMM_SOURCEs are written; likewise */
     struct members members;
+    bool is_doomed;
 };
 
 extern struct lookup comms_by_handle;
@@ -62,6 +63,10 @@ void comms_rename(const struct comm *comm, const char *name);
 
 /* Before MPI frees it, since another thread may get the handle at once. */
 void comms_remove(int64_t handle);
+
+/* A recorded call will retire it, so comms_remove() leaves it alone. A tool behind us frees it
+ * with a nested call. */
+void comms_doom(struct comm *comm);
 
 /* The same once MPI has freed it, so that its attributes' callbacks could still use it. */
 void comms_retire(struct comm *comm);

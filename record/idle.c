@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+#include "arch/arch.h"
 #include "base/compare.h"
 
 enum {
@@ -43,8 +44,8 @@ static struct idle_verdict judge(struct idle_meter *meter)
     meter->rested = false;
     if (!sleeps && (!switches || meter->excess_ns > 0))
         return verdict;
-    double busy = (double)busy_ns * (double)meter->reading_period / READING_PERIOD_NS;
-    verdict.idle = clamp64(meter->reading.ticks - before.ticks - (int64_t)busy, 0, verdict.gaps);
+    int64_t busy = busy_ns / 1000 * meter->reading_period / (READING_PERIOD_NS / 1000);
+    verdict.idle = clamp64(meter->reading.ticks - before.ticks - busy, 0, verdict.gaps);
     meter->rested = idle_was_most(verdict);
     return verdict;
 }
@@ -61,7 +62,9 @@ int64_t idle_begin(struct idle_meter *meter, int64_t short_gap_ns, int64_t start
 {
     if (!meter->reading_period) {
         meter->short_gap_ns = short_gap_ns;
+        struct arch_float_state floats = arch_hold_float_traps(); /* the flags are the program's */
         meter->reading_period = max64(ticks_from_ns(READING_PERIOD_NS), 1);
+        arch_restore_float_traps(&floats);
         meter->short_gap = meter->reading_period * short_gap_ns / READING_PERIOD_NS;
         take_reading(meter);
         return 0;

@@ -132,6 +132,9 @@ static bool quota_admits(const struct log_record *record)
     case LOG_COMM_MEMBERS: /* all or none */
         spent += RECORD_BYTES;
         return record->comm_members.comm <= last_comm;
+    case LOG_COMM_SOURCE:
+        spent += RECORD_BYTES;
+        return record->comm_source.comm <= last_comm;
     case LOG_COMM_NAME:
     case LOG_THREAD_NAME:
     case LOG_STREAM_NAME:

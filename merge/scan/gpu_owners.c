@@ -104,10 +104,9 @@ static void learn_streams(struct owner_search *search, struct located_call call,
 static int owner_of(struct owner_search *search, struct stream_use use)
 {
     const struct scan *scan = search->scan;
-    return *users_of(search, use) == BY_MPI ||
-                   gpu_track_is_mpis(scan, &scan->definitions->stream_names, use.stream)
-               ? BY_MPI
-               : BY_PROGRAM;
+    int64_t users = *users_of(search, use); /* MPI may have made the context's default stream */
+    bool is_named = !users && gpu_track_is_mpis(scan, &scan->definitions->stream_names, use.stream);
+    return users == BY_MPI || is_named ? BY_MPI : BY_PROGRAM;
 }
 
 static void learn_names(struct owner_search *search, struct located_call call,

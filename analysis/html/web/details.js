@@ -30,6 +30,7 @@ const DETAILS = {
     bytes: ["Size", format.bytes],
     calls: ["Polls", format.count, 2],
     between_ns: ["Between polls", format.time, 1],
+    idle_ns: ["Idle between polls", format.time, 1],
     grid_x: ["Grid", triple("grid")],
     block_x: ["Block", triple("block")],
     registers: ["Registers", String],

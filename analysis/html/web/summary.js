@@ -146,7 +146,7 @@ function branch([key, meaning, children], figures) {
 
 function tree() {
     return card(
-        "Efficiency",
+        report.phases.length ? "Efficiency of the whole run" : "Efficiency",
         element(
             "ul.tree",
             communicates && branch(MPI_TREE, report.efficiency),
