@@ -69,20 +69,18 @@ struct report_finding rule_slow_iterations(const struct evidence *evidence)
         .place = typical->place};
 }
 
-/* If there is set-up between loops too, the longest stretch stands for it. */
+/* What lies between two loops is judged with them. */
 static struct report_finding outside_loops(struct results *results, enum phase_kind kind,
                                            const char *title)
 {
-    const struct phase_row *longest = NULL;
-    int64_t ns = 0;
-    VEC_EACH (&RESULT(results, phase_table)->rows, row)
-        if (row->kind == phase_names[kind]) {
-            ns += row->ns;
-            longest = !longest || row->ns > longest->ns ? row : longest;
-        }
-    if (!longest)
+    const struct phase_table *table = RESULT(results, phase_table);
+    struct period window = results->run->window, span = table->phases.span;
+    struct period period = kind == PHASE_SETUP ? (struct period){window.start_ns, span.start_ns}
+                                               : (struct period){span.end_ns, window.end_ns};
+    int64_t ns = period.end_ns - period.start_ns;
+    if (ns <= 0)
         return (struct report_finding){0};
-    struct shares shares = path_shares(results, longest->period);
+    struct shares shares = path_shares(results, period);
     struct shares by_name = shares_by_activity(&shares);
     const struct share *top = by_name.items;
     struct report_finding finding = {.ns = ns, .phase = phase_names[kind]};
@@ -91,7 +89,7 @@ static struct report_finding outside_loops(struct results *results, enum phase_k
             results, "The %s takes %s. Its largest part, %s, is %s, mostly on rank %lld.", title,
             format_time(ns).text, format_time(top->ns).text, activity_phrase(results, top),
             (long long)top->rank);
-        finding.place = results_place(results, top->rank, longest->period);
+        finding.place = results_place(results, top->rank, period);
     }
     VEC_FREE(&shares);
     VEC_FREE(&by_name);

@@ -108,7 +108,8 @@ static struct balance balance_of(const struct results *results)
     return balance;
 }
 
-/* If the busiest rank lies outside --ranks, it is all ranks' work that must be evened out. */
+/* If the busiest rank lies outside --ranks, it is all ranks' work that must be evened out. The
+ * simulation evens out each activity. What that saves beyond max - mean is serialisation's. */
 static int64_t balance_saving_ns(const struct run *run, struct balance balance)
 {
     if (run->ranks[balance.busiest->rank].selected)
@@ -182,10 +183,11 @@ struct report_finding rule_straggler(const struct evidence *evidence)
         count == 1 ? "is a straggler. It works" : "are stragglers. They work",
         count == 1 ? "" : "up to ", format_time(most_ns).text, format_time(balance.median_ns).text,
         blame_sentence(results, rank), binding_fault(results, rank));
-    return (struct report_finding){.text = text,
-                                   .ranks = list,
-                                   .ns = balance_saving_ns(results->run, balance),
-                                   .place = place_of(results, rank)};
+    return (struct report_finding){
+        .text = text,
+        .ranks = list,
+        .ns = min64(balance.lost_ns, balance_saving_ns(results->run, balance)),
+        .place = place_of(results, rank)};
 }
 
 struct report_finding rule_imbalance(const struct evidence *evidence)
@@ -201,10 +203,11 @@ struct report_finding rule_imbalance(const struct evidence *evidence)
         format_time(balance.least_ns).text, format_time(balance.busiest->useful_ns).text,
         (long long)rank, results->run->ranks[rank].selected ? "" : " (outside --ranks)",
         blame_sentence(results, -1), binding_fault(results, rank));
-    return (struct report_finding){.text = text,
-                                   .ranks = busy_ranks(results, balance, &count),
-                                   .ns = balance_saving_ns(results->run, balance),
-                                   .place = place_of(results, rank)};
+    return (struct report_finding){
+        .text = text,
+        .ranks = busy_ranks(results, balance, &count),
+        .ns = min64(balance.lost_ns, balance_saving_ns(results->run, balance)),
+        .place = place_of(results, rank)};
 }
 
 /* Taking turns */
@@ -213,7 +216,8 @@ static const char *turns_remedy(enum wait_kind kind)
 {
     switch (kind) {
     case WAIT_LATE_SENDER:
-        return "Send earlier and receive later, or pass a chain's work on in smaller pieces.";
+        return "Balance each part of a step rather than the total. In a chain, send earlier and "
+               "pass the work on in smaller pieces.";
     case WAIT_LATE_RECEIVER:
         return "Post the receive earlier, or send with MPI_Isend and wait later.";
     case WAIT_AT_BARRIER:

@@ -66,7 +66,8 @@ static void say_efficiency(struct results *results, const char *where, struct ru
             ? results_format(results, "Parallel efficiency is %s%s: %s.", percent.text, where,
                              RESULT(results, rank_times)->nccl_kernels
                                  ? "communication seldom blocks the hosts"
-                                 : "MPI costs this run little")
+                             : *where ? "MPI costs it little"
+                                      : "MPI costs this run little")
             : results_format(results,
                              "Parallel efficiency is %s%s: most of the rest is lost to %s.",
                              percent.text, where, loss));
@@ -93,7 +94,7 @@ static void say_withheld(struct results *results, struct run_verdict *verdict)
 static const char *spread_blame(struct results *results)
 {
     struct shares sums = shares_by_activity(&RESULT(results, blame)->shares);
-    const char *text = results_format(results, "Several ranks are late, chiefly in %s",
+    const char *text = results_format(results, "Several ranks are late, chiefly because of %s",
                                       activity_phrase(results, sums.items));
     VEC_FREE(&sums);
     return text;
@@ -204,21 +205,21 @@ static void say_hang(struct results *results, struct run_verdict *verdict)
 
 static void say_loop(struct results *results, struct run_verdict *verdict)
 {
-    const double notable_drift = 0.2;
     const struct phase_table *table = RESULT(results, phase_table);
     const struct loop_row *loop = &table->loop;
     size_t others = table->phases.loops.count - 1;
     double share = (double)(table->phases.span.end_ns - table->phases.span.start_ns) /
                    (double)RESULT(results, overview)->time_ns;
-    const char *drift =
-        fabs(loop->drift) > notable_drift
-            ? results_format(results, " The last iterations take %s %s than the first.",
-                             format_percent(fabs(loop->drift)).text,
-                             loop->drift > 0 ? "longer" : "less time")
-            : "";
+    const char *drift = loop->drifts ? results_format(results, " They %s from %s to %s.",
+                                                      loop->drift > 0 ? "grow" : "shrink",
+                                                      format_time(loop->first_ns).text,
+                                                      format_time(loop->last_ns).text)
+                                     : "";
     say(verdict, "loop",
         results_format(results, "%s %s of the run, %s %lld iterations of typically %s.%s",
-                       others ? results_format(results, "The %zu loops take", others + 1)
+                       others ? results_format(results,
+                                               "The %zu loops, with what lies between them, take",
+                                               others + 1)
                               : "The loop takes",
                        format_percent(share).text, others ? "the longest with" : "with",
                        (long long)loop->iterations, format_time(loop->median_ns).text, drift));

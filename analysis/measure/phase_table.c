@@ -4,13 +4,13 @@
 
 #include "analysis/measure/overview.h"
 #include "analysis/measure/rank_times.h"
-#include "analysis/measure/stuck.h"
 #include "analysis/model/load.h"
 #include "analysis/model/view.h"
 #include "base/quantile.h"
 #include "engine/pool.h"
 
 enum { LEAST_FOR_DRIFT = 8 };
+#define NOTABLE_DRIFT 0.2
 
 struct phase_work {
     struct run run;
@@ -51,30 +51,49 @@ static void add_phase(struct results *results, struct phase_table *table, enum p
                                 overview_ratio(overview, mean_ns, (double)work.most_ns), period});
 }
 
-static int64_t median_ns(const struct loop *loop, size_t first, size_t end)
+struct quartiles {
+    int64_t lower_ns, median_ns, upper_ns;
+};
+
+static struct quartiles quartiles_of(const struct loop *loop, size_t first, size_t end)
 {
     struct quantile_sample times = {0};
     for (size_t i = first; i < end; i++)
         quantile_add(&times, loop_iteration_ns(loop, i));
-    return quantile_at(&times, 0.5);
+    return (struct quartiles){quantile_at(&times, 0.25), quantile_at(&times, 0.5),
+                              quantile_at(&times, 0.75)};
+}
+
+static void measure_drift(const struct loop *loop, struct loop_row *row)
+{
+    size_t count = loop->iterations.count;
+    struct quartiles first = quartiles_of(loop, 0, count / 4),
+                     last = quartiles_of(loop, count - count / 4, count);
+    row->first_ns = first.median_ns;
+    row->last_ns = last.median_ns;
+    row->drift = ratio_of((double)last.median_ns, (double)first.median_ns) - 1;
+    row->drifts = count >= 2 * (size_t)LEAST_FOR_DRIFT && fabs(row->drift) > NOTABLE_DRIFT &&
+                  (last.lower_ns > first.upper_ns || last.upper_ns < first.lower_ns);
 }
 
 static struct loop_row describe_loop(const struct phases *phases)
 {
     const struct loop *loop = phases->longest;
-    size_t count = loop->iterations.count, quarter = count / 4;
-    struct loop_row row = {phases->marked_by, phases->rank,
-                           (int64_t)count,    loop_ns(loop),
-                           INT64_MAX,         median_ns(loop, 0, count),
-                           loop_ns(loop) / (int64_t)count, .drift = NAN};
+    size_t count = loop->iterations.count;
+    struct loop_row row = {phases->marked_by,
+                           phases->rank,
+                           (int64_t)count,
+                           loop_ns(loop),
+                           INT64_MAX,
+                           quartiles_of(loop, 0, count).median_ns,
+                           loop_ns(loop) / (int64_t)count,
+                           .drift = NAN};
     for (size_t i = 0; i < count; i++) {
         row.min_ns = min64(row.min_ns, loop_iteration_ns(loop, i));
         row.max_ns = max64(row.max_ns, loop_iteration_ns(loop, i));
     }
     if (count >= LEAST_FOR_DRIFT)
-        row.drift = ratio_of((double)median_ns(loop, count - quarter, count),
-                             (double)median_ns(loop, 0, quarter)) -
-                    1;
+        measure_drift(loop, &row);
     return row;
 }
 

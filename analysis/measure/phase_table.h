@@ -17,6 +17,8 @@ struct loop_row {
     int64_t rank, iterations, ns;
     int64_t min_ns, median_ns, mean_ns, max_ns; /* of an iteration */
     double drift; /* by what fraction the last quarter's median exceeds the first's; or NaN */
+    int64_t first_ns, last_ns; /* those medians */
+    bool drifts;               /* notably, and by more than the iterations scatter */
 };
 
 struct phase_table {

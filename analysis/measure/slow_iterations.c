@@ -9,7 +9,7 @@
 #include "base/quantile.h"
 
 enum { LEAST_FOR_OUTLIERS = 5, MOST_LISTED = 10, USUAL_WALKED = 8, LEAST_ROUTINE = 3 };
-enum { RANKS_LOOKED_AT = 16 };
+enum { RANKS_LOOKED_AT = 16, MOST_SLOW_PART = 4 };
 
 struct slow_search {
     struct results *results;
@@ -57,6 +57,13 @@ static void list_slow(struct slow_search *search)
     }
     find_routine(search, 0);
     find_routine(search, 1);
+    if (search->slow.count <= loop->iterations.count / MOST_SLOW_PART)
+        return;
+    size_t kept = 0; /* so many are no exceptions, but the loop's scatter */
+    VEC_EACH (&search->slow, slow)
+        if (slow->is_routine)
+            search->slow.items[kept++] = *slow;
+    search->slow.count = kept;
 }
 
 /* What was different */
@@ -200,8 +207,10 @@ static void measure_slow(struct results *results, void *result)
     found->usual_waiting = 1;
     if (table->loop.iterations >= LEAST_FOR_OUTLIERS)
         list_slow(&search);
-    if (!search.slow.count)
+    if (!search.slow.count) {
+        VEC_FREE(&search.slow);
         return;
+    }
     found->usual_waiting = usual_waiting(&search);
     bool keep_time = usual_distance(&search, false);
     VEC_EACH (&search.slow, slow)

@@ -12,8 +12,9 @@
 #define OUTER_SPAN 0.4
 
 /* What comes this often belongs to every step: the fields of a halo, the stages of a scheme. What
- * takes the place of a core token up to the second distance makes a step of another kind, as when
- * particles move between ranks. */
+ * takes the place of a core token makes a step of another kind, as when particles move between
+ * ranks. Beyond the second distance it must replace a message, since a solver's last iteration too
+ * may leave out some calls. */
 enum { MOST_STAGES = 4, MOST_STEPS_BETWEEN_VARIANTS = 32 };
 
 /* Pieces are no steps if they hold under this share of the work. */
@@ -240,28 +241,44 @@ static struct marking measure_marking(const struct pieces *pieces, const bool *m
     return marking;
 }
 
-static int64_t count_cores(const struct pieces *pieces)
+/* Whether the token is of the core; and with `only_messages`, a call between two ranks. */
+static bool counts_as_core(const struct pieces *pieces, size_t token, bool only_messages)
+{
+    return pieces->presence[token].is_core &&
+           (!only_messages || pieces->sequence->kinds.items[token].is_message);
+}
+
+static int64_t count_cores(const struct pieces *pieces, bool only_messages)
 {
     int64_t cores = 0;
     for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
-        cores += pieces->presence[token].is_core;
+        cores += counts_as_core(pieces, token, only_messages);
     return cores;
 }
 
-/* Marks the pieces that have the token. Returns whether most of them lack a core token. */
-static bool mark_token(const struct pieces *pieces, int64_t wanted, bool *marked)
+static void mark_token(const struct pieces *pieces, int64_t wanted, bool *marked)
 {
-    int64_t cores = count_cores(pieces), lacking = 0;
     for (size_t i = 0; i < pieces->list.count; i++) {
-        int64_t own_cores = 0;
         marked[i] = false;
-        PIECE_TOKENS (pieces, i, token) {
+        PIECE_TOKENS (pieces, i, token)
             marked[i] |= *token == wanted;
-            own_cores += pieces->presence[*token].is_core;
-        }
-        lacking += marked[i] && own_cores < cores;
     }
-    return 2 * lacking > pieces->presence[wanted].pieces;
+}
+
+/* Whether most of the marked pieces lack a core token. */
+static bool replaces_core(const struct pieces *pieces, const bool *marked, bool only_messages)
+{
+    int64_t cores = count_cores(pieces, only_messages), marks = 0, lacking = 0;
+    for (size_t i = 0; i < pieces->list.count; i++) {
+        if (!marked[i])
+            continue;
+        int64_t own_cores = 0;
+        PIECE_TOKENS (pieces, i, token)
+            own_cores += counts_as_core(pieces, *token, only_messages);
+        marks++;
+        lacking += own_cores < cores;
+    }
+    return 2 * lacking > marks;
 }
 
 static bool is_plain(const struct pieces *pieces, size_t index)
@@ -331,14 +348,14 @@ static bool alternates(const struct pieces *pieces, const bool *marked, int64_t 
     size_t others = 0;
     for (size_t i = 0; distance == 2 && i < pieces->list.count; i++)
         others += !marked[i] && !is_plain(pieces, i);
-    return count_cores(pieces) >= RICH_CORE && 3 * others > pieces->list.count;
+    return count_cores(pieces, false) >= RICH_CORE && 3 * others > pieces->list.count;
 }
 
 static bool marks_outer_loop(const struct pieces *pieces, int64_t token, bool *marked)
 {
-    bool replaces = mark_token(pieces, token, marked);
+    mark_token(pieces, token, marked);
     struct marking marking = measure_marking(pieces, marked);
-    if ((replaces && marking.distance <= MOST_STEPS_BETWEEN_VARIANTS) ||
+    if (replaces_core(pieces, marked, marking.distance > MOST_STEPS_BETWEEN_VARIANTS) ||
         alternates(pieces, marked, marking.distance))
         return false;
     mark_variants(pieces, marking.distance, marked);

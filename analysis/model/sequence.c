@@ -24,10 +24,10 @@ static int compare_launches(const void *left, const void *right)
 }
 
 /* Beyond the limit, all new kinds of event share the last token. */
-static int64_t new_token(struct sequence *sequence, bool communicates)
+static int64_t new_token(struct sequence *sequence, struct sequence_token kind)
 {
     if (sequence->kinds.count < MOST_TOKENS)
-        VEC_PUSH(&sequence->kinds, (struct sequence_token){communicates});
+        VEC_PUSH(&sequence->kinds, kind);
     return (int64_t)sequence->kinds.count - 1;
 }
 
@@ -57,7 +57,12 @@ static void append_call(struct sequence_builder *builder, const struct run *run,
         return;
     if (!point->polls) {
         if (!*token)
-            *token = new_token(&builder->sequence, point->role != ROLE_OTHER) + 1;
+            *token = new_token(&builder->sequence,
+                               (struct sequence_token){
+                                   point->role != ROLE_OTHER,
+                                   log_role_has(point->role,
+                                                ROLE_SENDS | ROLE_RECEIVES | ROLE_ON_REQUESTS)}) +
+                     1;
         append(builder, *token - 1, call);
     }
     builder->mpi_ns += call.end_ns - call.start_ns - run_get(run, COL_MPI_BETWEEN, row);
@@ -69,7 +74,8 @@ static void append_kernel(struct sequence_builder *builder, const struct run *ru
     int64_t name = run_get(run, COL_KERNELS_NAME, kernel.row);
     int64_t *token = map_at(&builder->kernel_tokens, name, -1);
     if (*token < 0)
-        *token = new_token(&builder->sequence, run->string_traits[name] & IS_NCCL);
+        *token = new_token(&builder->sequence,
+                           (struct sequence_token){run->string_traits[name] & IS_NCCL});
     int64_t end_ns = run_period(run, COL_KERNELS_START, kernel.row).end_ns;
     append(builder, *token, (struct period){kernel.launch_ns, end_ns});
 }

@@ -5,13 +5,18 @@
 
 #include "analysis/model/run.h"
 
+struct sequence_token {
+    bool communicates;
+    bool is_message; /* between two ranks */
+};
+
 struct sequence {
     VEC(uint16_t) tokens;
     struct packed starts, ends; /* an end is the latest so far, so that they ascend */
     struct packed works;        /* the time outside MPI before the event, added up */
     struct period window;
     bool is_disturbed; /* the rank often waited for a CPU, which lengthened some of its work */
-    VEC(struct sequence_token { bool communicates; }) kinds; /* by token */
+    VEC(struct sequence_token) kinds; /* by token */
 };
 
 /* Of the events that start in the run's window. It calls timeline_value(). */

@@ -10,6 +10,7 @@ from support.commands import run
 from synthetic.logs import MS
 
 CALL_MS = 0.01
+MESSAGES = "bef"  # the other calls are reductions
 
 
 def job_of(script):
@@ -19,6 +20,8 @@ def job_of(script):
             if word.isupper():
                 rank.kernel(word, now, now + 0.2, launch=(now, now))
                 rank.synchronize(now, now + 0.2)
+            elif word in MESSAGES:
+                rank.sendrecv(now, now + CALL_MS, 1 - rank.rank, 1 - rank.rank, site=word)
             elif word != ".":
                 rank.allreduce(now, now + CALL_MS, site=word)
         now += 1 if word == "." else 0.2 if word.isupper() else CALL_MS
@@ -52,6 +55,8 @@ SHAPES = {
     "particles that move when they must": (
         steps(100, lambda i: ("e.bb" if i in (8, 15, 27, 36, 49, 55, 70, 78, 91) else "ff") +
               ".rr"), 100),
+    "particles that seldom move": (
+        steps(400, lambda i: "c" + ("e.bb" if i in (50, 135, 190, 288, 340) else "ff") + "."), 400),
     "output": (steps(200, lambda i: "h.d" + every(25, i, "o" + "p" * 30 + "q...")), 200),
     "output out of step": (steps(40, lambda i: "e." + "t" * (i * 2 % 5 < 2)), 40),
     "a solver": (steps(20, lambda i, solve=solves(1, 20, 40): solve(i) + "s.t"), 20),
@@ -96,7 +101,8 @@ def test_the_phases_have_their_times(build):
 
 
 def test_two_loops_in_a_row(build):
-    result = report(build, job_of(steps(30, lambda _: ".a") + "m" + steps(40, lambda _: ".b")))
+    result = report(build, job_of(".a" * 30 + "m" + "." * 60 + "n" + ".d" * 40))
+    assert "setup_cost" not in result.rules()
     assert [row["iterations"] for row in loops(result)] == [30, 40]
     assert result["loop"]["iterations"] == 40
 
@@ -113,7 +119,7 @@ def test_a_program_without_a_loop(build, script):
 def test_drift(build):
     job = job_of(steps(40, lambda i: "." * (2 + i // 20) + "a")).write("logs")
     assert report(build, job)["loop"]["drift"] == approx(0.5, abs=0.01)
-    assert "The last iterations take 50% longer than the first." in prose(text(build, job))
+    assert "They grow from 2.01 ms to 3.01 ms." in prose(text(build, job))
 
 
 def test_a_slow_iteration_is_named_with_what_was_different(build):
@@ -151,6 +157,26 @@ def test_a_few_stalls_make_no_straggler(build):
     [finding] = report(build, stalled(range(40)).write("all"))["findings"]
     assert (finding["rule"], finding["ranks"]) == ("straggler", "1")
     assert finding["end_ns"] - finding["start_ns"] == approx(0.5 * MS, abs=2)
+
+
+def test_a_different_late_rank_each_time_is_no_exception(build):
+    job, now, chance = started(2), 0, random.Random(4)
+    for _ in range(150):
+        entries = [now + (5 if chance.random() < 0.22 else 1) for _ in job]
+        now = max(entries)
+        for rank, entry in zip(job, entries):
+            rank.barrier(entry, now)
+    assert report(build, finished(job, now)).rules() == ["serialisation"]
+
+
+def test_a_chain_of_nearly_even_ranks_has_no_straggler(build):
+    job = started(2)
+    for now in range(0, 340, 17):
+        job[0].send(now + 9, now + 9, to=1, site="on")
+        job[1].recv(now, now + 9, source=0, site="in")
+        job[1].send(now + 17, now + 17, to=0, site="back")
+        job[0].recv(now + 9, now + 17, source=1, site="home")
+    assert report(build, finished(job, 340)).rules() == ["serialisation"]
 
 
 def test_a_late_set_up_is_not_the_loops_fault(build):
