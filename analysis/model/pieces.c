@@ -355,7 +355,7 @@ static bool marks_outer_loop(const struct pieces *pieces, int64_t token, bool *m
 {
     mark_token(pieces, token, marked);
     struct marking marking = measure_marking(pieces, marked);
-    if (replaces_core(pieces, marked, marking.distance > MOST_STEPS_BETWEEN_VARIANTS) ||
+    if ((marking.distance <= MOST_STEPS_BETWEEN_VARIANTS && replaces_core(pieces, marked, false)) ||
         alternates(pieces, marked, marking.distance))
         return false;
     mark_variants(pieces, marking.distance, marked);
@@ -420,17 +420,21 @@ static bool marks_bursts(const struct pieces *pieces, bool *marked)
                1 - CORE_DENSITY + 1 / (double)kept;
 }
 
+/* Pieces in which other calls now and then replace the usual messages are steps, whatever else
+ * comes and goes. */
 static bool mark_outer_loop(const struct pieces *pieces, bool *marked)
 {
-    int64_t limit = INT64_MAX;
-    for (int trial = 0; trial < MOST_OUTER_TRIALS; trial++) {
-        int64_t token = next_outer_token(pieces, limit);
-        if (token < 0)
-            break;
-        if (marks_outer_loop(pieces, token, marked))
-            return true;
-        limit = pieces->presence[token].runs;
+    int64_t tokens[MOST_OUTER_TRIALS], count = 0;
+    for (int64_t limit = INT64_MAX;
+         count < MOST_OUTER_TRIALS && (tokens[count] = next_outer_token(pieces, limit)) >= 0;) {
+        mark_token(pieces, tokens[count], marked);
+        if (replaces_core(pieces, marked, true))
+            return false;
+        limit = pieces->presence[tokens[count++]].runs;
     }
+    for (int64_t i = 0; i < count; i++)
+        if (marks_outer_loop(pieces, tokens[i], marked))
+            return true;
     return marks_rhythm(pieces, marked) || marks_work(pieces, marked) ||
            marks_bursts(pieces, marked);
 }

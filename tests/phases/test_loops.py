@@ -57,6 +57,8 @@ SHAPES = {
               ".rr"), 100),
     "particles that seldom move": (
         steps(400, lambda i: "c" + ("e.bb" if i in (50, 135, 190, 288, 340) else "ff") + "."), 400),
+    "particles that are checked every second step": (
+        steps(100, lambda i: every(2, i, "c") + (every(10, i, "e.bb") or "ff") + ".rr"), 100),
     "output": (steps(200, lambda i: "h.d" + every(25, i, "o" + "p" * 30 + "q...")), 200),
     "output out of step": (steps(40, lambda i: "e." + "t" * (i * 2 % 5 < 2)), 40),
     "a solver": (steps(20, lambda i, solve=solves(1, 20, 40): solve(i) + "s.t"), 20),
