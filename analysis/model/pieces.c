@@ -13,8 +13,8 @@
 
 /* What comes this often belongs to every step: the fields of a halo, the stages of a scheme. What
  * takes the place of a core token makes a step of another kind, as when particles move between
- * ranks. Beyond the second distance it must replace a message, since a solver's last iteration too
- * may leave out some calls. */
+ * ranks. Beyond the second distance it must replace messages alone, since a solver's last iteration
+ * too may leave out some calls. */
 enum { MOST_STAGES = 4, MOST_STEPS_BETWEEN_VARIANTS = 32 };
 
 /* Pieces are no steps if they hold under this share of the work. */
@@ -241,19 +241,22 @@ static struct marking measure_marking(const struct pieces *pieces, const bool *m
     return marking;
 }
 
-/* Whether the token is of the core; and with `only_messages`, a call between two ranks. */
-static bool counts_as_core(const struct pieces *pieces, size_t token, bool only_messages)
+struct core_count {
+    int64_t messages, others;
+};
+
+static void count_core(const struct pieces *pieces, size_t token, struct core_count *count)
 {
-    return pieces->presence[token].is_core &&
-           (!only_messages || pieces->sequence->kinds.items[token].is_message);
+    if (pieces->presence[token].is_core)
+        ++*(pieces->sequence->kinds.items[token].is_message ? &count->messages : &count->others);
 }
 
-static int64_t count_cores(const struct pieces *pieces, bool only_messages)
+static struct core_count count_cores(const struct pieces *pieces)
 {
-    int64_t cores = 0;
+    struct core_count count = {0};
     for (size_t token = 0; token < pieces->sequence->kinds.count; token++)
-        cores += counts_as_core(pieces, token, only_messages);
-    return cores;
+        count_core(pieces, token, &count);
+    return count;
 }
 
 static void mark_token(const struct pieces *pieces, int64_t wanted, bool *marked)
@@ -265,18 +268,19 @@ static void mark_token(const struct pieces *pieces, int64_t wanted, bool *marked
     }
 }
 
-/* Whether most of the marked pieces lack a core token. */
+/* Whether most of the marked pieces lack some of the core; with `only_messages`, nothing else. */
 static bool replaces_core(const struct pieces *pieces, const bool *marked, bool only_messages)
 {
-    int64_t cores = count_cores(pieces, only_messages), marks = 0, lacking = 0;
+    struct core_count all = count_cores(pieces);
+    int64_t marks = 0, lacking = 0;
     for (size_t i = 0; i < pieces->list.count; i++) {
         if (!marked[i])
             continue;
-        int64_t own_cores = 0;
+        struct core_count own = {0};
         PIECE_TOKENS (pieces, i, token)
-            own_cores += counts_as_core(pieces, *token, only_messages);
+            count_core(pieces, *token, &own);
         marks++;
-        lacking += own_cores < cores;
+        lacking += own.others < all.others ? !only_messages : own.messages < all.messages;
     }
     return 2 * lacking > marks;
 }
@@ -348,7 +352,8 @@ static bool alternates(const struct pieces *pieces, const bool *marked, int64_t 
     size_t others = 0;
     for (size_t i = 0; distance == 2 && i < pieces->list.count; i++)
         others += !marked[i] && !is_plain(pieces, i);
-    return count_cores(pieces, false) >= RICH_CORE && 3 * others > pieces->list.count;
+    struct core_count cores = count_cores(pieces);
+    return cores.messages + cores.others >= RICH_CORE && 3 * others > pieces->list.count;
 }
 
 static bool marks_outer_loop(const struct pieces *pieces, int64_t token, bool *marked)

@@ -63,6 +63,9 @@ SHAPES = {
     "output out of step": (steps(40, lambda i: "e." + "t" * (i * 2 % 5 < 2)), 40),
     "a solver": (steps(20, lambda i, solve=solves(1, 20, 40): solve(i) + "s.t"), 20),
     "a solver, set up in each step": (steps(20, lambda i, solve=solves(2, 3, 9): "s." + solve(i)), 20),
+    "a solver that leaves after its norm": (
+        steps(20, lambda i, chance=random.Random(5): "n" + "f.dn" * chance.randint(40, 60) + "e."),
+        20),
     "one hard solve": (steps(20, lambda i: "h.dd" * (200 if i == 13 else 30) + "s"), 20),
     "three solves a step": (steps(10, lambda i, solve=solves(3, 10, 20):
                                  "c." + steps(3, lambda j: "n" + solve(j))), 10),
