@@ -15,11 +15,12 @@
 /* A thread that is idle between its polls does nothing but wait: it spins, in the wider sense of
  * `is_spin`. A few idle gaps in a row may be one look at several events, but a long streak of them
  * is a spin. */
-enum { LONG_STREAK_CALLS = 64, LONG_STREAK_NS = 1000000, MOST_RUNS = 32 };
+enum { LONG_STREAK_CALLS = 64, LONG_STREAK_NS = 1000000, MOST_BUSY_GAPS = 16, MOST_RUNS = 32 };
 
 struct poll_run {
     int64_t start_ticks, end_ticks;
     int64_t streak_calls, streak_ticks; /* since its last long gap */
+    int64_t busy_gaps;                  /* since its last long streak */
     int64_t piece_start_ticks;          /* of the part that is not logged yet, */
     struct log_cuda_polls piece;        /* and the rest about it */
 };
@@ -56,7 +57,8 @@ static bool was_idle_until(const struct poll_run *run, int64_t ticks)
 }
 
 /* A spin survives a busy gap after a long streak, as when an interrupt takes its processor, unless
- * that gap would be a tenth of it. Polls amid work end where a spin begins. */
+ * that gap would be a tenth of it. It survives a few more that are a hundredth, since interrupts
+ * come in bursts. Polls amid work end where a spin begins. */
 static bool continue_run(struct poll_run *run, int64_t start_ticks)
 {
     static int64_t long_streak;
@@ -73,7 +75,10 @@ static bool continue_run(struct poll_run *run, int64_t start_ticks)
     run->streak_calls = 0;
     if (was_one_streak && !is_streak_long)
         piece->is_spin = false;
-    return !piece->is_spin || (is_streak_long && gap < (run->end_ticks - run->start_ticks) / 10);
+    run->busy_gaps = is_streak_long ? 1 : run->busy_gaps + 1;
+    return !piece->is_spin ||
+           (run->busy_gaps <= MOST_BUSY_GAPS &&
+            gap < (run->end_ticks - run->start_ticks) / (is_streak_long ? 10 : 100));
 }
 
 /* A spin lasts up to the poll that succeeds. */

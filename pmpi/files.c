@@ -13,7 +13,7 @@ static void add_file(struct comm *from, int64_t handle, const char *name)
         *query = '\0';
     char *at = host && (!query || host < query) ? strrchr(host, '@') : NULL;
     if (at)
-        memmove(host + strlen("://"), at + 1, strlen(at));
+        memmove(host + strlen("://"), at + 1, strlen(at + 1) + 1);
     comms_add_copy(from, handle, copy ? copy : "");
     free(copy);
 }

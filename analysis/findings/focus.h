@@ -6,7 +6,7 @@
 
 struct focus {
     struct results *results; /* of the loops; or of the whole window, if there is none */
-    struct run *view;        /* NULL if the loops are so nearly all that the window's figures serve */
+    struct run *view; /* NULL if the loops are so nearly all that the window's figures serve */
     bool is_loop;
 };
 

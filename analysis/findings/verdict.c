@@ -39,6 +39,14 @@ static const char *transfer_loss(const struct results *results)
                : "MPI calls themselves";
 }
 
+static bool waits_for_outsiders(const struct results *results)
+{
+    double fraction = 0;
+    VEC_EACH (&RESULT(results, blame)->shares, share)
+        fraction += results->run->ranks[share->rank].selected ? 0 : share->fraction;
+    return fraction > 0.5;
+}
+
 static const char *main_loss(struct results *results)
 {
     const struct efficiencies *efficiencies = RESULT(results, efficiencies);
@@ -47,10 +55,11 @@ static const char *main_loss(struct results *results)
     if (isnan(efficiency->serialisation) ||
         efficiency->transfer < fmin(efficiency->load_balance, efficiency->serialisation))
         return transfer_loss(results);
-    if (efficiency->load_balance <= efficiency->serialisation)
+    if (efficiency->load_balance <= efficiency->serialisation && !waits_for_outsiders(results))
         return "load imbalance";
     double busiest_ns = efficiency->communication * (double)RESULT(results, overview)->time_ns;
-    if (2 * (double)blame->outsider.useful_ns <= busiest_ns + (double)efficiencies->ideal_ns)
+    if (efficiency->load_balance > efficiency->serialisation &&
+        2 * (double)blame->outsider.useful_ns <= busiest_ns + (double)efficiencies->ideal_ns)
         return "ranks taking turns";
     return results_format(results, "waiting for busier ranks outside --ranks, such as rank %lld",
                           (long long)blame->outsider.rank);

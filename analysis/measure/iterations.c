@@ -149,8 +149,10 @@ static void measure_repetitions(struct results *results, void *found)
     int tried = 0;
     VEC_EACH (&RESULT(results, summaries)->ranges, range)
         if (range->count >= LEAST_INSTANCES * results->run->selected_count &&
-            run_range_is_programs(results->run, range->name_string,
-                                  timeline_word_of(results->run->timeline, WORDS_SOURCE, range->detail_string)) && tried++ < MOST_REPEATS)
+            run_range_is_programs(
+                results->run, range->name_string,
+                timeline_word_of(results->run->timeline, WORDS_SOURCE, range->detail_string)) &&
+            tried++ < MOST_REPEATS)
             measure_range(results, range, found);
 }
 

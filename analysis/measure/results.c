@@ -21,7 +21,7 @@ struct schedule {
     VEC(struct scheduled_measure) measures; /* each after those that it needs */
     unsigned stages;
     const struct results *outer; /* whose run this one borrows, or a view of that */
-    bool has_cursor_user; /* a measure is running that may call timeline_value() */
+    bool has_cursor_user;        /* a measure is running that may call timeline_value() */
     VEC(char *) texts;
 };
 
@@ -70,9 +70,9 @@ static void plan_measure(struct results *all, const struct measure *measure)
         let_read(&given, all, *need);
     }
     map_at(&all->readable, (uintptr_t)measure, (int64_t)schedule->measures.count);
-    const struct scheduled_measure *done =
-        schedule->outer && schedule->outer->run == all->run ? scheduled(schedule->outer, measure)
-                                                            : NULL;
+    const struct scheduled_measure *done = schedule->outer && schedule->outer->run == all->run
+                                               ? scheduled(schedule->outer, measure)
+                                               : NULL;
     VEC_PUSH(&schedule->measures,
              (struct scheduled_measure){measure, given,
                                         done ? done->result : memory_zeroed(1, measure->size), done,

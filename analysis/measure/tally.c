@@ -108,7 +108,7 @@ struct shares shares_by_activity(const struct shares *shares)
     struct map places = {0};
     VEC_EACH (shares, share) {
         size_t place = *map_at(&places, share->activity, (int64_t)sums.count);
-        if (place == sums.count) {
+        if (place >= sums.count) {
             VEC_PUSH(&sums, *share);
         } else {
             sums.items[place].ns += share->ns;

@@ -78,7 +78,8 @@ void shares_from_map(struct results *results, struct map *map, int64_t whole_ns,
                      struct shares *shares);
 void shares_sort(struct shares *shares);
 
-/* Adds up sorted shares over the ranks. Each sum keeps the rank with most. The caller frees them. */
+/* Adds up sorted shares over the ranks. Each sum keeps the rank with most. The caller frees them.
+ */
 struct shares shares_by_activity(const struct shares *shares);
 
 /* The time above which one of many is an outlier, from their median and median deviation. */

@@ -150,7 +150,7 @@ static struct marked_loop mark_by_ranges(const struct run *run, const struct pha
         if (!run_range_is_programs(run, name, run_word(run, COL_RANGES_SOURCE, row)))
             continue;
         size_t place = *map_at(&places, name, (int64_t)ranges.count);
-        if (place == ranges.count)
+        if (place >= ranges.count)
             VEC_PUSH(&ranges, (struct marked_loop){.name = name});
         add_instance(run, &ranges.items[place], run_period(run, COL_RANGES_START, row));
     }

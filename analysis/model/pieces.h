@@ -49,9 +49,9 @@ static inline struct rows pieces_events(const struct pieces *pieces, size_t inde
                                                               : pieces->end};
 }
 
-#define PIECE_TOKENS(pieces, index, token)                                                \
-    for (const uint16_t *token = (pieces)->members.items +                                \
-                                 (pieces)->sets.items[(pieces)->list.items[index].set].first, \
-                        *token##_end = (pieces)->members.items +                          \
+#define PIECE_TOKENS(pieces, index, token)                                                        \
+    for (const uint16_t *token = (pieces)->members.items +                                        \
+                                 (pieces)->sets.items[(pieces)->list.items[index].set].first,     \
+                        *token##_end = (pieces)->members.items +                                  \
                                        (pieces)->sets.items[(pieces)->list.items[index].set].end; \
          token < token##_end; token++)

@@ -24,7 +24,7 @@ struct caller_thread {
     struct period life, latest_call; /* in MPI, but for its start and its end */
     int64_t listening_ns;
     int64_t polling_until_ns; /* a poll before this takes up its latest */
-    double depths, entries; /* of other threads, during its life */
+    double depths, entries;   /* of other threads, during its life */
 };
 
 struct open_call {
@@ -47,7 +47,8 @@ static struct caller_thread *thread_of(struct thread_search *search, struct call
     int64_t number = run_get(search->run, column, call.row);
     size_t place = *map_at(&search->places, number, (int64_t)search->threads.count);
     if (place == search->threads.count)
-        VEC_PUSH(&search->threads, (struct caller_thread){number, .life = {INT64_MAX, INT64_MIN}, .polling_until_ns = INT64_MIN});
+        VEC_PUSH(&search->threads, (struct caller_thread){number, .life = {INT64_MAX, INT64_MIN},
+                                                          .polling_until_ns = INT64_MIN});
     return &search->threads.items[place];
 }
 

@@ -100,10 +100,8 @@ static void halo(void)
         MPI_Request requests[2];
         MPI_Irecv(in, BYTES, MPI_BYTE, (rank + size - 1) % size, 0, WORLD, &requests[0]);
         MPI_Isend(out, BYTES, MPI_BYTE, (rank + 1) % size, 0, WORLD, &requests[1]);
-        if (!mended)
-            MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
-        work(mended ? 4 * UNIT_US : UNIT_US);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        work(UNIT_US);
     }
     free(out);
     free(in);

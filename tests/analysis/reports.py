@@ -2,6 +2,7 @@
 import json
 from collections import Counter
 
+import h5py
 from pytest import approx
 
 from support.commands import run
@@ -63,6 +64,15 @@ def report(build, source, *options):
     """`source` is a synthetic job, a folder of logs or a timeline."""
     result = run(build.mpiprof, "report", written(source), "--format", "json", *options)
     return Report(json.loads(result.stdout)).check()
+
+
+def report_as_if_idle(build, logs):
+    """For a real run beside other tests, where cpu_starved would hide the program's own faults."""
+    run(build.mpiprof, "merge", logs)
+    with h5py.File(f"{logs}.h5", "r+") as file:
+        for column in "delay_ns", "stolen_ns", "throttled_ns":
+            file["cpu_use"][column][...] = 0
+    return report(build, f"{logs}.h5")
 
 
 def text(build, source, *options):

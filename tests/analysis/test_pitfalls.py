@@ -29,6 +29,14 @@ def test_waiting_for_a_straggler_outside_the_selection_is_not_taking_turns(build
     assert "--replay-ranks 2,0 " in result["run"]["next_command"]
 
 
+def test_a_selected_rank_that_idles_for_others_is_no_imbalance_among_the_selected(build):
+    job = started(40)
+    for rank in job:
+        rank.barrier(10 if rank.rank == 0 else 39 if rank.rank == 1 else 40, 40)
+    result = report(build, finished(job, 40), "--ranks", "0,1")
+    assert "outside --ranks" in result.texts("verdict")["efficiency"]
+
+
 def test_one_rank_is_not_called_late_and_typical(build):
     job = started(1)
     job[0].kernel("k", 0, 5, launch=(0, 0))

@@ -4,7 +4,7 @@ import json
 import pytest
 from pytest import approx
 
-from analysis.reports import finished, prose, report, started, text
+from analysis.reports import finished, prose, report, report_as_if_idle, started, text
 from support.commands import run
 from synthetic.logs import MS, S, UNIX_NS, Host, Job
 
@@ -23,7 +23,7 @@ def test_a_real_run(build, mpi, mode, host, parallel):
                  mpi.program("clock_unequal"), mode,
                  env={"SKEW_EPOCH": run("date", "+%s").stdout.strip()})
     worked = [int(line) for line in result.stdout.split()]
-    found = report(build, "logs")
+    found = report_as_if_idle(build, "logs")
     assert found["run"]["nodes"] == 2 and found["run"]["clock_error_ns"] in (None, -1)
     assert found["run"]["time_ns"] == approx(max(worked), rel=0.05)
     assert found["efficiency"]["parallel"] == approx(sum(worked) / 2 / max(worked), rel=0.05)

@@ -67,6 +67,11 @@ def test_the_hosts_work_before_a_spin_is_no_part_of_it(double):
         ("cudaEventQuery", 65, 0), ("cudaEventQuery", 1000, 1)]
 
 
+def test_a_burst_of_interrupts_does_not_cut_a_spin(double):
+    assert any(double.play("jolts 0.03", program="queries").cuda["duration_ns"].max() > 150e6
+               for _ in range(10))  # a busy machine may cut it too
+
+
 def test_more_threads_than_open_runs(double):
     timeline = double.play("cuda " + f"thread poll:{EVENT}:9 " * 40)
     assert rows(timeline) == [("cudaEventQuery", 9, 1)] * 40

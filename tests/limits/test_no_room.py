@@ -191,7 +191,7 @@ def equal_ranks():
 
 def assert_nothing_is_invented(result, time_ms):
     assert result["run"]["time_ns"] == time_ms * MS and result["efficiency"]["load_balance"] == 1
-    assert not result["stuck"] and not result["findings"]
+    assert not result["stuck"] and result.rules() in ([], ["collective_bound"])  # the barriers
 
 
 @pytest.mark.parametrize("cause, words", [

@@ -61,13 +61,13 @@ def test_a_long_name_is_cut(build, length, notes):
 
 
 def test_names_past_a_million_share_one(build):
-    """NVTX's own name takes one of the 2^20 - 1, and a wait for the disk would take two."""
+    """Of the 2^20 - 1, NVTX and the list of CPUs take one each, and a wait for the disk two."""
     said = our_lines(record(build, "names", (1 << 20) + 8))
     assert sum("more than 1048575 different names" in line for line in said) == 1
     run(build.mpiprof, "merge", "logs")
     with h5py.File("logs.h5") as file:
         names = names_of_own_ranges(file)
-        assert len(names) == (1 << 20) + 8 and sum(names[-20:] == names[-1]) in (10, 12)
+        assert len(names) == (1 << 20) + 8 and sum(names[-20:] == names[-1]) in (11, 13)
         assert file["strings"].asstr()[names[-1]] == "(too many names)"
         assert file["strings"].asstr()[names[-13]] == f"{(1 << 20) - 5:x}"
 

@@ -168,7 +168,9 @@ def test_a_program_built_with_address_sanitizer(mpi):
     need_compiler("AddressSanitizer", mpi.tools["cc"], "-fsanitize=address")
     run(mpi.tools["cc"], "-D_GNU_SOURCE", "-fsanitize=address", "-w", HERE / "habits.c", "-o",
         "checked")
-    timeline = mpi.timeline(2, "./checked", "plain", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    # hwloc would load Mesa's OpenCL, whose exceptions a C program's sanitizer cannot handle.
+    timeline = mpi.timeline(2, "./checked", "plain",
+                            env={"ASAN_OPTIONS": "detect_leaks=0", "HWLOC_COMPONENTS": "-opencl"})
 
     assert timeline.mpi.counts() == plain_counts(2)
 

@@ -62,13 +62,15 @@ SHAPES = {
     "output": (steps(200, lambda i: "h.d" + every(25, i, "o" + "p" * 30 + "q...")), 200),
     "output out of step": (steps(40, lambda i: "e." + "t" * (i * 2 % 5 < 2)), 40),
     "a solver": (steps(20, lambda i, solve=solves(1, 20, 40): solve(i) + "s.t"), 20),
-    "a solver, set up in each step": (steps(20, lambda i, solve=solves(2, 3, 9): "s." + solve(i)), 20),
+    "a solver, set up in each step": (
+        steps(20, lambda i, solve=solves(2, 3, 9): "s." + solve(i)), 20),
     "a solver that leaves after its norm": (
         steps(20, lambda i, chance=random.Random(5): "n" + "f.dn" * chance.randint(40, 60) + "e."),
         20),
     "one hard solve": (steps(20, lambda i: "h.dd" * (200 if i == 13 else 30) + "s"), 20),
-    "three solves a step": (steps(10, lambda i, solve=solves(3, 10, 20):
-                                 "c." + steps(3, lambda j: "n" + solve(j))), 10),
+    "three solves a step": (
+        steps(10, lambda i, solve=solves(3, 10, 20): "c." + steps(3, lambda j: "n" + solve(j))),
+        10),
     "one routine, and a reduction every fifth step": (
         steps(200, lambda i: "x...x." + every(5, i, "g") + every(40, i, "n")), 200),
     "sweeps that alternate": (steps(20, lambda i: "hABCDEFGHIJKLMNOP" + "XY"[i % 2]), 20),

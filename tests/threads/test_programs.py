@@ -2,7 +2,7 @@
 import pytest
 from pytest import approx
 
-from analysis.reports import report
+from analysis.reports import report_as_if_idle
 from synthetic.logs import MS
 
 
@@ -23,7 +23,7 @@ def test_useful_time_is_what_the_ranks_worked(build, mpi, threads):
         lines = mpi.profile(4, mpi.program("stepping"), threads, output=f"logs{attempt}").stdout
         worked = {int(rank): float(ms) for rank, ms in map(str.split, lines.splitlines())}
         try:
-            return check(report(build, f"logs{attempt}"), worked)
+            return check(report_as_if_idle(build, f"logs{attempt}"), worked)
         except AssertionError:
             if attempt == 2:
                 raise

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from analysis.reports import report
+from analysis.reports import report_as_if_idle
 from synthetic.logs import MS
 
 STEPS = 30
@@ -16,7 +16,7 @@ STEPS = 30
 def test_the_fault_is_found(any_mpi, fault, rule, words):
     for attempt in range(5):
         run = any_mpi.profile(2, any_mpi.program("costly"), fault, STEPS, output=f"logs{attempt}")
-        findings = report(any_mpi.build, f"logs{attempt}")["findings"]
+        findings = report_as_if_idle(any_mpi.build, f"logs{attempt}")["findings"]
         found = [finding for finding in findings if finding["rule"] == rule]
         if found:
             break

@@ -1,6 +1,7 @@
 /* queries PAUSE MS: on the stand-in for a GPU, polls for a kernel for 100 ms, and between the polls
  * sleeps or computes for MS. With "both" it first computes, and then sleeps. "bursts" computes
- * after every fifth poll, and "spin" only after the first. */
+ * after every fifth poll, and "spin" only after the first. "jolts" is a long spin that is held up
+ * five times in quick succession, as by interrupts. */
 #include <stdlib.h>
 
 #include "tests/cupti/double/double.h"
@@ -35,6 +36,14 @@ int main(int argc, char **argv)
         double_poll(query, 1, 0, 0);
         compute_ms(ms);
         double_poll(query, 1064, 0, 0);
+    }
+    if (IS(pause, "jolts")) {
+        poll_for_a_while(1, compute_ms, 0);
+        for (int jolt = 0; jolt < 5; jolt++) {
+            compute_ms(ms);
+            double_poll(query, 3, 0, 0);
+        }
+        poll_for_a_while(1, compute_ms, 0);
     }
     double_poll_with_success(query);
     tell_wait(0, waited_ms);
