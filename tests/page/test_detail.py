@@ -20,7 +20,7 @@ TOTALS = """run.ranks.map((rank) => ["mpi", "kernel"].map((kind) => rank.tracks
 def long_run(build, tmp_path_factory):
     """64 ranks and nearly two million events."""
     folder = tmp_path_factory.mktemp("page") / "long run"
-    run(build.path / "tests/synthetic/generate", folder, 64, 1_100_000, 2, 0, "late", "gpu")
+    run(build.path / "tests/synthetic/generate", folder, 64, 1_100_000, 16, 0, "slow", "gpu")
     return build.merge(folder)
 
 

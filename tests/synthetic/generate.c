@@ -1,4 +1,4 @@
-/* generate DIR RANKS CALLS [HOSTS [SECONDS [late|passive|gpu]...]]
+/* generate DIR RANKS CALLS [HOSTS [SECONDS [late|slow|passive|gpu]...]]
  *
  * Writes the logs of a job too large to run here, and prints its known answers as JSON.
  *
@@ -8,6 +8,7 @@
  * others are hours off, and their rates wander within 100 ppm.
  *
  *   late     the ranks of the last host work a quarter of a period longer
+ *   slow     in place of that, each message takes a quarter of a period longer
  *   passive  no pings
  *   gpu      in each iteration a range, with a kernel and a synchronisation inside */
 #include <errno.h>
@@ -30,7 +31,7 @@ enum { PARENT_CLOCK = 1, NVTX, STEP, LAUNCH, STENCIL, SYNCHRONIZE, UUID };
 
 static struct {
     int64_t ranks, hosts, iterations, period_ns;
-    bool late, passive, gpu;
+    bool late, slow, passive, gpu;
     int64_t calls, late_sender_ns;
 } job;
 
@@ -189,7 +190,8 @@ static void record_exchange(struct log *log, int64_t iteration, int64_t half)
     int64_t send_ns = send_time(log->rank, iteration, half);
     int64_t sent_ns = send_ns + CALL_NS + noise(log->rank, send_ns, 400), wait_ns = sent_ns + 40;
     int64_t late_ns = send_time(from, iteration, half) - wait_ns;
-    int64_t done_ns = wait_ns + (late_ns > 0 ? late_ns : 0) + LATENCY_NS + noise(to, wait_ns, 500);
+    int64_t done_ns = wait_ns + (late_ns > 0 ? late_ns : 0) + LATENCY_NS + noise(to, wait_ns, 500) +
+                      (job.slow ? job.period_ns / 4 : 0);
     int64_t handle = 0x55aa00001000, bytes = 4096 + 8 * noise(half, iteration / 20, 200);
     RECORD(log, LOG_ENTER_ON, ticks(log, post_ns), .enter_on = {IRECV, WORLD, from, half});
     RECORD(log, LOG_EXIT_REQUEST, ticks(log, post_ns + CALL_NS + noise(from, post_ns, 60)),
@@ -276,7 +278,8 @@ int main(int count, char **words)
     job.ranks = count > 3 ? strtoll(words[2], NULL, 10) : 0;
     job.hosts = count > 4 ? strtoll(words[4], NULL, 10) : 1;
     if (job.hosts < 1 || job.ranks < job.hosts) {
-        message_print("usage: generate DIR RANKS CALLS [HOSTS [SECONDS [late|passive|gpu]...]]");
+        message_print(
+            "usage: generate DIR RANKS CALLS [HOSTS [SECONDS [late|slow|passive|gpu]...]]");
         return EXIT_USAGE;
     }
     job.iterations = 1 + strtoll(words[3], NULL, 10) * REDUCE_EVERY / job.ranks /
@@ -285,6 +288,7 @@ int main(int count, char **words)
     job.period_ns = job.period_ns < MIN_PERIOD_NS ? MIN_PERIOD_NS : job.period_ns;
     for (int i = 6; i < count; i++) {
         job.late |= strcmp(words[i], "late") == 0;
+        job.slow |= strcmp(words[i], "slow") == 0;
         job.passive |= strcmp(words[i], "passive") == 0;
         job.gpu |= strcmp(words[i], "gpu") == 0;
     }
