@@ -9,46 +9,90 @@
 #include "base/quantile.h"
 #include "engine/pool.h"
 
+/* Runs of polls from several sites overlap, and so do the calls of callbacks. */
+enum { CALLS_OPEN_AT_ONCE = 256 };
+
 enum { LEAST_FOR_DRIFT = 8 };
 #define NOTABLE_DRIFT 0.2
 
 struct phase_work {
     struct run run;
-    int64_t sum_ns, most_ns; /* of useful time */
+    const struct rank_times *whole;
+    int64_t *useful_ns; /* by selected rank */
 };
 
-static void add_useful(void *context, struct rows ranks)
+/* The calls before the phase need not be swept, unless they are several threads'. */
+static void measure_useful(void *context, struct rows selected)
 {
     struct phase_work *work = context;
-    for (int64_t rank = ranks.first; rank < ranks.end; rank++) {
-        struct rank_result result = {rank};
-        if (work->run.ranks[rank].selected)
-            rank_times_measure_useful(&work->run, &result);
-        pool_lock();
-        work->sum_ns += result.useful_ns;
-        work->most_ns = max64(work->most_ns, result.useful_ns);
-        pool_unlock();
+    for (int64_t i = selected.first; i < selected.end; i++) {
+        struct rank_result result = {work->whole->ranks.items[i].rank};
+        struct rank_run *rank = &work->run.ranks[result.rank];
+        int64_t first =
+            run_rows_within(&work->run, COL_MPI_START, rank->mpi, work->run.window).first;
+        if (!rank->threads)
+            rank->mpi.first = max64(rank->mpi.first, first - CALLS_OPEN_AT_ONCE);
+        rank_times_measure_useful(&work->run, &result);
+        work->useful_ns[i] = result.useful_ns;
     }
+}
+
+static void rate_phase(const struct results *results, struct phase_row *row,
+                       const int64_t *useful_ns)
+{
+    const struct overview *overview = RESULT(results, overview);
+    double sum_ns = 0, most_ns = 0;
+    for (int64_t i = 0; i < overview->selected_ranks; i++) {
+        double ns = (double)clamp64(useful_ns[i], 0, row->ns);
+        sum_ns += ns;
+        most_ns = fmax(most_ns, ns);
+    }
+    double mean_ns = sum_ns / (double)overview->selected_ranks;
+    row->parallel = overview_ratio(overview, mean_ns, (double)row->ns);
+    row->load_balance = overview_ratio(overview, mean_ns, most_ns);
+}
+
+/* The longest loop has the useful time that the other phases leave, which saves a pass over it. */
+static void rate_phases(const struct results *results, struct phase_table *table)
+{
+    const struct run *run = results->run;
+    const struct rank_times *whole = RESULT(results, rank_times);
+    size_t count = whole->ranks.count;
+    int64_t *useful_ns = memory_zeroed(2 * count, sizeof *useful_ns), *left_ns = useful_ns + count;
+    struct rank_run *ranks = memory_zeroed(run->rank_count + 1, sizeof *ranks);
+    for (size_t i = 0; i < count; i++)
+        left_ns[i] = whole->ranks.items[i].useful_ns;
+    struct phase_row *longest = NULL;
+    VEC_EACH (&table->rows, row) {
+        if (row->period.start_ns == table->phases.longest->period.start_ns) {
+            longest = row;
+            continue;
+        }
+        struct phase_work work = {view_shallow(run, row->period), whole, useful_ns};
+        work.run.ranks = memcpy(ranks, run->ranks, run->rank_count * sizeof *ranks);
+        pool_for((int64_t)count, 1, measure_useful, &work);
+        rate_phase(results, row, useful_ns);
+        for (size_t i = 0; i < count; i++)
+            left_ns[i] -= useful_ns[i];
+    }
+    if (longest)
+        rate_phase(results, longest, left_ns);
+    free(ranks);
+    free(useful_ns);
 }
 
 static void add_phase(struct results *results, struct phase_table *table, enum phase_kind kind,
                       struct period period, size_t iterations)
 {
-    const struct run *run = results->run;
-    const struct overview *overview = RESULT(results, overview);
     int64_t ns = period.end_ns - period.start_ns;
     if (ns <= 0)
         return;
-    struct phase_work work = {view_shallow(run, period)};
-    pool_for(run->rank_count, 1, add_useful, &work);
-    double mean_ns = (double)work.sum_ns / (double)run->selected_count;
     struct timeline_place place = results_place(results, table->phases.rank, period);
     VEC_PUSH(&table->rows,
              (struct phase_row){phase_names[kind], place.start_ns, place.end_ns, ns,
                                 kind == PHASE_LOOP ? (int64_t)iterations : -1,
-                                (double)ns / (double)overview->time_ns,
-                                overview_ratio(overview, mean_ns, (double)ns),
-                                overview_ratio(overview, mean_ns, (double)work.most_ns), period});
+                                (double)ns / (double)RESULT(results, overview)->time_ns,
+                                .period = period});
 }
 
 struct quartiles {
@@ -115,6 +159,7 @@ static void measure_phases(struct results *results, void *result)
         from_ns = loop->period.end_ns;
     }
     add_phase(results, table, PHASE_TEARDOWN, (struct period){from_ns, run->window.end_ns}, 0);
+    rate_phases(results, table);
     table->loop = describe_loop(&table->phases);
 }
 
@@ -160,7 +205,8 @@ const struct measure phase_table_measure = {
     .compute = measure_phases,
     .size = sizeof(struct phase_table),
     .stages = RUN_ALL,
-    .needs = {&overview_measure},
+    .needs = {&overview_measure, &rank_times_measure},
+    .is_long = true,
     .sheets = sheets,
     .release = release_phases,
 };

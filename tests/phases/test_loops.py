@@ -195,6 +195,7 @@ def test_a_late_set_up_is_not_the_loops_fault(build):
             rank.barrier(now, now)
     result = report(build, finished(job, 130))
     assert result["efficiency"]["parallel"] < 0.7 and result["loop_efficiency"]["parallel"] == 1
+    assert [row["parallel"] for row in result["phases"]] == approx([0.5, 1])
     assert result.rules() == ["setup_cost"]
     assert "code before MPI_Bcast" in result["findings"][0]["text"]
     assert "100% in the loop" in result.texts("verdict")["efficiency"]
