@@ -60,7 +60,8 @@ def test_under_srun(build, any_mpi, trainer, env):
         assert abs(ranks["clock_offset_ns"][rank] - true_ns) <= ranks["clock_error_ns"][rank] + 3e6
     found = report(build, "logs.h5")
     assert (found["run"]["nccl_kernels"], found["run"]["nccl_unmatched"]) == (24, 0)
-    assert "efficiency" in found.texts("verdict") and not found["run"]["partial"]
+    # So short a run may have its efficiencies withheld, for the clocks' error.
+    assert {"efficiency", "clocks"} & found.texts("verdict").keys() and not found["run"]["partial"]
     words = shlex.split(found["run"]["next_command"])
     assert words[:3] == ["srun", "-n", "2"] and words[-7:-4] == [str(word) for word in TORCHRUN]
 
