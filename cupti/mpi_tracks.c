@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unwind.h>
 
+#include "base/path.h"
 #include "log/own_names.h"
 #include "record/module.h"
 #include "record/recorder.h"
@@ -31,7 +32,7 @@ struct stack_look {
 
 static bool is_among(const char *path, const char *const *beginnings)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = path_base_name(path);
     while (*beginnings && strncmp(name, *beginnings, strlen(*beginnings)) != 0)
         beginnings++;
     return *beginnings != NULL;

@@ -4,6 +4,7 @@
 
 #include "arch/call_site.h"
 #include "base/hash.h"
+#include "base/path.h"
 #include "pmpi/points.h"
 #include "record/lock.h"
 #include "record/module.h"
@@ -28,7 +29,7 @@ static bool is_file_call(const void *return_address)
 /* Open MPI's components are files of their own, and ROMIO's calls MPI as a program does. */
 static bool is_component(const struct module *module)
 {
-    const char *slash = strrchr(module->name, '/'), *name = slash ? slash + 1 : module->name;
+    const char *name = path_base_name(module->name);
     return strncmp(name, "mca_", 4) == 0 || strncmp(name, "libmca_", 7) == 0;
 }
 

@@ -68,11 +68,6 @@ const char *results_format(const struct results *results, const char *format, ..
 
 /* What many measures' rows hold */
 
-struct rank_list {
-    int *items;
-    size_t count, capacity;
-};
-
 /* Sorts it and drops repeats. */
 void rank_list_tidy(struct rank_list *list);
 

@@ -28,7 +28,7 @@ struct describing {
 
 static const char *describe_meeting(struct results *results, const struct meeting *meeting)
 {
-    const struct rank_set *missing = &meeting->missing;
+    const struct rank_list *missing = &meeting->missing;
     const char *mismatch = !meeting->mismatched ? ""
                            : meeting->in_nccl   ? "; its members' collectives or sizes differ"
                                                 : "; its members called different collectives";
@@ -244,7 +244,7 @@ static void group_positions(struct describing *describing, struct stuck_ranks *g
 
 static const char *describe_cycle(struct results *results, const struct pendings *pendings)
 {
-    struct rank_set cycle = pendings_cycle(results->run, pendings);
+    struct rank_list cycle = pendings_cycle(results->run, pendings);
     const char *text = "";
     for (size_t i = 0; i < cycle.count; i++)
         if (i < CYCLE_NAMED || i + 1 == cycle.count)

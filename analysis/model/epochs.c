@@ -97,7 +97,7 @@ static int64_t unflushed_bytes(const struct window_state *state)
 
 static void suspect_members(struct epoch_reader *reader, struct window_state *state, int64_t row)
 {
-    struct rank_set members = members_of_comm(reader->linker->run, state->window);
+    struct rank_list members = members_of_comm(reader->linker->run, state->window);
     int64_t bytes = unflushed_bytes(state) + BYTES_PER_MEMBER * (int64_t)members.count;
     VEC_EACH (&members, member)
         progress_suspect(reader->linker, row, *member, bytes, -1, -1);

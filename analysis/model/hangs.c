@@ -69,7 +69,7 @@ static void consider(struct hang_search *search, struct absentee other)
  * was not waiting itself. Else -1. */
 static int64_t only_sender(const struct hang_search *search, const struct pending *pending)
 {
-    struct rank_set members = members_of_comm(search->run, pending->comm);
+    struct rank_list members = members_of_comm(search->run, pending->comm);
     int64_t found = -1, count = 0;
     VEC_EACH (&members, member) {
         if (*member != pending->rank && (members.count == 2 || !search->is_waiting[*member])) {

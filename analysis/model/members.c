@@ -1,8 +1,8 @@
 #include "analysis/model/members.h"
 
-struct rank_set members_of_comm(const struct run *run, int64_t comm)
+struct rank_list members_of_comm(const struct run *run, int64_t comm)
 {
-    struct rank_set members = {0};
+    struct rank_list members = {0};
     bool *is_member = memory_zeroed(run->rank_count + 1, sizeof *is_member);
     int64_t first = timeline_value(run->timeline, COL_COMMS_FIRST, comm);
     int64_t size = min64(timeline_value(run->timeline, COL_COMMS_SIZE, comm), run->rank_count);

@@ -193,12 +193,12 @@ static void note_arrivals(struct pending_reader *reading)
 }
 
 /* The members, or else the sources that these places in the topology name. */
-static struct rank_set awaited_in(const struct pending_reader *reading, int64_t comm,
-                                  struct rows edges)
+static struct rank_list awaited_in(const struct pending_reader *reading, int64_t comm,
+                                   struct rows edges)
 {
     if (edges.first == edges.end)
         return members_of_comm(reading->run, comm);
-    struct rank_set sources = {0};
+    struct rank_list sources = {0};
     for (int64_t i = edges.first; i < edges.end; i++) {
         int source = (int)reading->topology.items[i].source;
         if (source >= 0 && (!sources.count || source != sources.items[sources.count - 1]))
@@ -207,11 +207,11 @@ static struct rank_set awaited_in(const struct pending_reader *reading, int64_t 
     return sources;
 }
 
-static struct rank_set missing_from(const struct pending_reader *reading, int64_t collective,
-                                    int64_t comm, struct rows edges)
+static struct rank_list missing_from(const struct pending_reader *reading, int64_t collective,
+                                     int64_t comm, struct rows edges)
 {
     const struct run *run = reading->run;
-    struct rank_set missing = {0}, awaited = {0};
+    struct rank_list missing = {0}, awaited = {0};
     for (int rank = 0; collective == FINALIZE_KEY && rank < run->rank_count; rank++)
         if (run->ranks[rank].finalize < 0)
             VEC_PUSH(&missing, rank);
@@ -309,9 +309,9 @@ void pendings_read(const struct run *run, struct pendings *pendings)
 /* Deadlocks */
 
 /* Who waits for whom. Nodes are the ranks, then the meetings, which keeps the edges few. */
-static struct rank_set *edges_of(const struct run *run, const struct pendings *pendings)
+static struct rank_list *edges_of(const struct run *run, const struct pendings *pendings)
 {
-    struct rank_set *edges =
+    struct rank_list *edges =
         memory_zeroed(run->rank_count + pendings->meetings.count, sizeof *edges);
     VEC_EACH (&pendings->items, pending) {
         int64_t target = pending->meeting >= 0 ? run->rank_count + pending->meeting : pending->peer;
@@ -336,9 +336,9 @@ enum visit { UNSEEN, ON_PATH, DONE };
 /* Of a call's several operations, all but any one may have finished. So a rank is in no proven
  * deadlock if it waits for nobody, or for anyone who is in none; a meeting, if all whom it lacks
  * are in none. Marks these DONE. */
-static void rule_out(const struct rank_set *edges, size_t nodes, size_t ranks, uint8_t *visits)
+static void rule_out(const struct rank_list *edges, size_t nodes, size_t ranks, uint8_t *visits)
 {
-    struct rank_set *waiters = memory_zeroed(nodes, sizeof *waiters), cleared = {0};
+    struct rank_list *waiters = memory_zeroed(nodes, sizeof *waiters), cleared = {0};
     size_t *needed = memory_zeroed(nodes, sizeof *needed);
     for (size_t node = 0; node < nodes; node++) {
         VEC_EACH (&edges[node], target)
@@ -363,7 +363,7 @@ static void rule_out(const struct rank_set *edges, size_t nodes, size_t ranks, u
 
 /* A depth-first search that uses up the edges. Leaves the way to a cycle and round it in `path`,
  * and returns the node at which it closes; or -1. */
-static int find_cycle(struct rank_set *edges, uint8_t *visits, int start, struct rank_set *path)
+static int find_cycle(struct rank_list *edges, uint8_t *visits, int start, struct rank_list *path)
 {
     VEC_PUSH(path, start);
     while (path->count) {
@@ -382,10 +382,10 @@ static int find_cycle(struct rank_set *edges, uint8_t *visits, int start, struct
     return -1;
 }
 
-struct rank_set pendings_cycle(const struct run *run, const struct pendings *pendings)
+struct rank_list pendings_cycle(const struct run *run, const struct pendings *pendings)
 {
     size_t nodes = run->rank_count + pendings->meetings.count;
-    struct rank_set *edges = edges_of(run, pendings), path = {0}, cycle = {0};
+    struct rank_list *edges = edges_of(run, pendings), path = {0}, cycle = {0};
     uint8_t *visits = memory_zeroed(nodes, 1);
     rule_out(edges, nodes, (size_t)run->rank_count, visits);
     int closing = -1;

@@ -15,9 +15,9 @@ struct pending {
 };
 
 struct meeting {
-    struct rank_set missing; /* members that had not come */
-    int64_t name;            /* the call that the first member made */
-    bool mismatched;         /* another made a different one */
+    struct rank_list missing; /* members that had not come */
+    int64_t name;             /* the call that the first member made */
+    bool mismatched;          /* another made a different one */
     bool in_nccl;
 };
 
@@ -35,6 +35,6 @@ struct pendings {
 void pendings_read(const struct run *run, struct pendings *pendings);
 
 /* Ranks that each wait for the next, and the last for the first; none if there is no such cycle. */
-struct rank_set pendings_cycle(const struct run *run, const struct pendings *pendings);
+struct rank_list pendings_cycle(const struct run *run, const struct pendings *pendings);
 
 void pendings_free(struct pendings *pendings);

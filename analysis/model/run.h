@@ -56,6 +56,11 @@ struct rank_run {
     int64_t delay_ns, delay_wait_ns;  /* its own measurements; its waiting that they all caused */
 };
 
+struct rank_list {
+    int *items;
+    size_t count, capacity;
+};
+
 struct periods {
     struct period *items;
     size_t count, capacity;

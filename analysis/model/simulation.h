@@ -85,15 +85,6 @@ struct simulation *simulation_run(struct run *run, struct rank_run *ranks,
                                   const struct change *change);
 void simulation_free(struct simulation *sim);
 
-/* From the window's start until the last rank is done, or waits for something beyond its end. */
-struct simulated_times {
-    int64_t changed_ns, unchanged_ns;
-    int64_t selected_ns; /* with the change, until the last selected rank is */
-};
-
-/* Of a simulation with a change. */
-struct simulated_times simulation_times(struct simulation *sim);
-
 /* When the simulated work reaches the recorded time `ns`, or its end if that is earlier.
  * It may instead hold the actor, for the partner of an NCCL kernel. */
 int64_t simulation_work(struct simulation *sim, struct actor *actor, int64_t work, int64_t ns);

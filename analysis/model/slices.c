@@ -200,7 +200,7 @@ static void simulate_slice(struct run_slicing *slicing, int64_t index)
                                          : slice_of(&run, &run.ranks[rank], events);
 
     struct simulation *sim = simulation_run(&run, ranks, slicing->change);
-    struct simulated_times times = simulation_times(sim);
+    struct simulated_times times = simulated_times_of(sim);
     slicing->changed_ns += times.changed_ns;
     slicing->unchanged_ns += times.unchanged_ns;
     slicing->selected_ns += times.selected_ns;

@@ -8,7 +8,7 @@
  * are spread over its time, each with about a thousand exchanges or more of each rank. */
 #pragma once
 
-#include "analysis/model/simulation.h"
+#include "analysis/model/simulated_times.h"
 
 struct simulated_times slices_simulate(const struct run *run, const struct change *change);
 

@@ -183,3 +183,16 @@ class Simulation:
         blocked = max(0, self.streams[rank][stream] - self.now[rank])
         start = self.spend(rank, blocked)[0]
         self.job[rank].synchronize(start, self.host(rank, 3)[1], stream=20 + stream)
+
+
+def program_with_meetings(seed, steps):
+    """Now and then all ranks meet. In every third run their GPUs may still be busy then."""
+    size, plain = random_program(seed, steps=steps, gpu=seed % 3 > 0)
+    everyone, program = list(range(size)), []
+    for number, step in enumerate(plain):
+        program.append(step)
+        if number % 40 == 0:
+            program += [("synchronize", [rank], [0, stream], "") for rank in everyone
+                        for stream in (0, 1) if seed % 3 == 1]
+            program.append(("collective", everyone, [500], "Allreduce"))
+    return size, program

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from analysis.reports import finished, report, started
-from analysis.simulation import Simulation, random_program
+from analysis.simulation import Simulation, program_with_meetings, random_program
 from support.commands import run
 
 
@@ -49,15 +49,7 @@ def test_every_kind_of_wait_with_and_without_threads_that_listen(build, seed):
 
 @pytest.mark.parametrize("seed", range(200, 206))
 def test_a_run_that_is_long_enough_to_be_replayed_in_slices(build, seed):
-    """Now and then all ranks meet. In every third run their GPUs may still be busy then."""
-    size, steps = random_program(seed, steps=2500, gpu=seed % 3 > 0)
-    everyone, program = list(range(size)), []
-    for number, step in enumerate(steps):
-        program.append(step)
-        if number % 40 == 0:
-            program += [("synchronize", [rank], [0, stream], "") for rank in everyone
-                        for stream in (0, 1) if seed % 3 == 1]
-            program.append(("collective", everyone, [500], "Allreduce"))
+    size, program = program_with_meetings(seed, steps=2500)
     result = report(build, Simulation(size, program).job)
     assert result["run"]["ideal_ns"] == Simulation(size, program, free_mpi=True).time_ns
 

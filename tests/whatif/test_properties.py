@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from analysis.reports import text
-from analysis.simulation import Simulation, random_program
+from analysis.simulation import Simulation, program_with_meetings, random_program
 from support.commands import run
 from whatif.predictions import what_if
 
@@ -45,14 +45,7 @@ def test_a_prediction_is_the_time_of_the_changed_program(build, seed):
 
 @pytest.mark.parametrize("seed", range(40, 43))
 def test_slices_give_what_the_whole_would(build, seed):
-    size, steps = random_program(seed, steps=2000, gpu=seed % 3 > 0)
-    everyone, program = list(range(size)), []
-    for number, step in enumerate(steps):
-        program.append(step)
-        if number % 40 == 0:
-            program += [("synchronize", [rank], [0, stream], "") for rank in everyone
-                        for stream in (0, 1) if seed % 3 == 1]
-            program.append(("collective", everyone, [500], "Allreduce"))
+    size, program = program_with_meetings(seed, steps=2000)
     assert what_if(build, Simulation(size, program).job, "rank:1=0.5")["after_ns"] == \
         Simulation(size, program, slower={("rank", 1): 2}).time_ns
 
